@@ -1,0 +1,27 @@
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test benchmarks
+
+demo: .venv/runtime
+	$(BIN)/bayespp demo
+
+test: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q -n 2
+
+benchmarks: .venv/benchmarks
+	$(BIN)/python benchmarks/run.py
+
+$(BIN)/python:
+	@python=$$(sh scripts/find-python) && echo "Making .venv with $$python" && "$$python" -m venv .venv
+
+.venv/runtime: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/dev .venv/benchmarks: .venv/%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[$*]"
+	@touch $@ .venv/runtime
