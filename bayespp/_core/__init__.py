@@ -1,0 +1,1 @@
+"""The model wrapper, diagnostics, errors, input checks and the printing of results."""

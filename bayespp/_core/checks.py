@@ -1,0 +1,142 @@
+"""Checks on what users pass in."""
+
+import math
+import numbers
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from bayespp._core.arrays import Array, Seed
+from bayespp._core.errors import ModelError
+
+PARTICLES = (100, 100_000)
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ModelError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def positive(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise ModelError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
+
+
+def probability(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise ModelError(f"{name} must lie between 0 and 1, such as 0.9, not {value!r}.")
+    return float(value)
+
+
+def whole(name: str, value: Any, low: int = 0, high: float = math.inf) -> int:
+    integral = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not integral or not low <= value <= high:
+        span = f"from {low} to {high:,}" if high < math.inf else f"of at least {low}"
+        raise ModelError(f"{name} must be a whole number {span}, not {value!r}.")
+    return int(value)
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError) as error:
+        raise ModelError(
+            f"random_seed must be a whole number of at least 0 or a Generator, not {seed!r}."
+        ) from error
+
+
+def options(given: Mapping[str, Any] | None, method: str) -> dict[str, Any]:
+    """Check the settings that are bayespp's own. PyMC checks those that go to it."""
+    if given is not None and not isinstance(given, Mapping):
+        raise ModelError(f"options must be a dict, not {given!r}.")
+    given = dict(given or {})
+    if method not in ("nuts", "map", "bridge", "pymc-smc"):
+        known = ["particles"] if method == "smc" else []
+        if unknown := [name for name in given if name not in known]:
+            takes = f"only {known[0]!r}" if known else "no options"
+            raise ModelError(f"method={method!r} takes {takes}, not {unknown[0]!r}.")
+        if given:
+            whole("particles", given["particles"], *PARTICLES)
+    return given
+
+
+def real_array(name: str, values: Any) -> Array:
+    """Copy into an array of floats, with NaN for what is missing."""
+    if np.ma.isMaskedArray(values):
+        values = np.ma.filled(values.astype(float), np.nan)
+    if getattr(getattr(values, "dtype", None), "kind", "") in ("c", "m", "M"):
+        raise ModelError(f"{name} must hold real numbers, not {values.dtype}. Convert it first.")
+    try:
+        return np.array(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{name} must hold numbers only: {error}.") from error
+
+
+def column(name: str, values: Any, *, allow_missing: bool = False) -> Array:
+    """Copy into a vector of finite floats."""
+    array = np.atleast_1d(real_array(name, values))
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ModelError(f"{name} must be one column of numbers, but has the shape {array.shape}.")
+    bad = np.isinf(array) if allow_missing else ~np.isfinite(array)
+    if bad.any():
+        index = int(np.argmax(bad))
+        raise ModelError(f"{row_name(name, values, index)} is {array[index]}. Remove that row.")
+    return array
+
+
+def row_name(name: str, values: Any, position: int) -> str:
+    """A row of a pandas column goes by its label."""
+    return f"{name}[{values.index[position] if hasattr(values, 'iloc') else position}]"
+
+
+def same_rows(first: Any, second: Any) -> None:
+    """Rows pair up by position, which is surely wrong if one table was shuffled on its own."""
+    if hasattr(first, "iloc") and hasattr(second, "iloc") and len(first) == len(second):
+        shuffled = not first.index.equals(second.index) and first.index.isin(second.index).all()
+        if shuffled:
+            raise ModelError(
+                "The inputs and the targets have the same index in different orders. Align them, "
+                "as with y.loc[x.index], or pair them by position with y.to_numpy()."
+            )
+
+
+def counts(name: str, values: Any) -> Array:
+    """Copy into a vector of whole numbers, none negative."""
+    array = column(name, values)
+    if np.any(bad := (array != np.floor(array)) | (array < 0) | (array > 2**53)):
+        index = int(np.argmax(bad))
+        raise ModelError(f"{name} must be whole numbers of at least 0, not {array[index]:g}.")
+    return array.astype(np.int64)
+
+
+def number(name: str, value: Any, low: float = -math.inf, below: float = math.inf) -> float:
+    if not (
+        isinstance(value, numbers.Real) and math.isfinite(value) and low <= float(value) < below
+    ):
+        span = f" of at least {low:g}" * (low > -math.inf) + f" and under {below:g}" * (
+            below < math.inf
+        )
+        raise ModelError(f"{name} must be a number{span}, not {value!r}.")
+    return float(value)
+
+
+def probabilities(name: str, values: Any, tolerance: float = 1e-5) -> Array:
+    """Copy distributions that lie on the last axis."""
+    array = real_array(name, values)
+    rows = array.reshape(-1, array.shape[-1]) if array.size else np.zeros((1, 0))
+    sums = rows.sum(axis=1)
+    for bad, fault in (
+        (~np.isfinite(sums), "are missing or infinite"),
+        (np.any(rows < 0, axis=1), "are negative"),
+        (np.abs(sums - 1) > tolerance, "do not sum to one"),
+    ):
+        if bad.any():
+            index = int(np.argmax(bad))
+            place = f" in row {index}" * (len(rows) > 1)
+            shown = ", ".join(f"{value:g}" for value in rows[index, :10])
+            raise ModelError(f"{name} has probabilities that {fault}{place}: {shown}.")
+    return array

@@ -1,0 +1,52 @@
+"""Notes and doubts that travel with a result."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from bayespp._core.errors import InferenceWarning
+
+_PACKAGE = str(Path(__file__).parents[1]) + os.sep
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """Something to know about a result. A doubt makes it unreliable, and a note does not."""
+
+    code: str
+    level: Literal["note", "doubt"]
+    value: float
+    threshold: float
+    message: str
+    # Shared with every copy, so that a doubt warns once however many results inherit it.
+    _warned: list[bool] = field(default_factory=list, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return f"[{self.code}] {self.message}"
+
+
+def note(code: str, message: str, value: float = float("nan")) -> Diagnostic:
+    return Diagnostic(code, "note", float(value), float("nan"), message)
+
+
+def doubt(code: str, message: str, value: float = float("nan")) -> Diagnostic:
+    return Diagnostic(code, "doubt", float(value), float("nan"), message)
+
+
+def graded(code: str, message: str, value: float, threshold: float, *, bad: bool) -> Diagnostic:
+    return Diagnostic(code, "doubt" if bad else "note", float(value), float(threshold), message)
+
+
+def about(label: str, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Say which part of a larger result these concern."""
+    return [replace(item, message=f"{label}: {item.message}") for item in diagnostics]
+
+
+def warn_of_doubts(diagnostics: Iterable[Diagnostic]) -> None:
+    for item in diagnostics:
+        if item.level == "doubt" and not item._warned:
+            item._warned.append(True)
+            warnings.warn(str(item), InferenceWarning, skip_file_prefixes=(_PACKAGE,))

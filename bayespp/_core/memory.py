@@ -1,0 +1,36 @@
+"""Keeping glibc from handing each freed temporary back to the system.
+
+Faulting those pages in again can take twice as long as the arithmetic on them.
+"""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+_KEPT_BYTES = 30 * 2**20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def expect_large_temporaries() -> None:
+    """glibc raises its thresholds to the largest block that it has seen freed."""
+    np.empty(_KEPT_BYTES, dtype=np.uint8)
+
+
+@contextmanager
+def without_eager_trimming() -> Iterator[None]:
+    """Dask pins those thresholds low in its workers. Lift them for the length of a task."""
+    pinned = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    if not (pinned.isdecimal() and platform.libc_ver()[0] == "glibc"):
+        yield
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES)
+    mallopt(_M_TRIM_THRESHOLD, 2 * _KEPT_BYTES)
+    try:
+        yield
+    finally:
+        mallopt(_M_TRIM_THRESHOLD, int(pinned))

@@ -1,0 +1,1 @@
+"""Arrays and callables in, arrays out. A population is an array of shape (dimension, points)."""

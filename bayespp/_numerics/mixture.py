@@ -1,0 +1,113 @@
+"""A mixture of multivariate Student-t distributions: the proposal for moves and for the bridge."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, special
+
+from bayespp._core.arrays import Array
+
+
+class Position(NamedTuple):
+    """Where points stand in a mixture. The first two have one row for each component."""
+
+    distances: Array
+    shares: Array
+    log_density: Array
+
+    def replaced(self, where: Array, other: "Position") -> "Position":
+        return Position(*(np.where(where, new, old) for new, old in zip(other, self, strict=True)))
+
+
+class Component(NamedTuple):
+    weight: float
+    mean: Array
+    factor: Array
+
+
+def log_t_kernel(distances: Array, dof: float, dimension: int) -> Array:
+    """Log density of a standard multivariate t at these squared distances."""
+    constant = special.gammaln((dof + dimension) / 2) - special.gammaln(dof / 2)
+    constant -= dimension / 2 * np.log(dof * np.pi)
+    return constant - (dof + dimension) / 2 * np.log1p(distances / dof)
+
+
+def lower_factor(columns: Array) -> Array:
+    """The Cholesky factor of columns @ columns.T, without squaring the condition number."""
+    factor = np.linalg.qr(columns.T, mode="r").T
+    return factor * np.sign(np.diagonal(factor))
+
+
+class Mixture:
+    """Component k has the centre `means[k]` and the lower-triangular scale `factors[k]`."""
+
+    def __init__(self, weights: Array, means: Array, factors: Array, dof: float) -> None:
+        self.weights = weights / weights.sum()
+        self.means, self.factors, self.dof = means, factors, dof
+        self.size, self.dimension = means.shape
+        self.whiteners = np.array([linalg.lapack.dtrtri(f, lower=1)[0] for f in factors])
+        log_volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
+        self.log_heights = (np.log(self.weights) - log_volumes)[:, None]
+
+    def extended(self, components: list[Component]) -> "Mixture":
+        """Add components, with weights kept moderate so that particles cross both ways."""
+        weights, means, factors = (np.array(part) for part in zip(*components, strict=True))
+        return Mixture(
+            np.r_[self.weights, np.clip(weights, 0.1, 10)],
+            np.vstack([self.means, means]),
+            np.vstack([self.factors, factors]),
+            self.dof,
+        )
+
+    def distances(self, z: Array) -> Array:
+        """Squared Mahalanobis distance from each component."""
+        distances = np.empty((self.size, z.shape[1]))
+        for k in range(self.size):
+            white = self.whiteners[k] @ (z - self.means[k, :, None])
+            np.einsum("ij,ij->j", white, white, out=distances[k])
+        return distances
+
+    def locate(self, z: Array) -> Position:
+        distances = self.distances(z)
+        log_parts = self.log_heights + log_t_kernel(distances, self.dof, self.dimension)
+        if self.size == 1:
+            return Position(distances, np.ones_like(distances), log_parts[0])
+        top = log_parts.max(axis=0)
+        parts = np.exp(log_parts - top)
+        total = parts.sum(axis=0)
+        return Position(distances, parts / total, top + np.log(total))
+
+    def log_density(self, z: Array) -> Array:
+        return self.locate(z).log_density
+
+    def gradient(self, z: Array) -> Array:
+        position = self.locate(z)
+        pull = position.shares * (self.dof + self.dimension) / (self.dof + position.distances)
+        gradient = np.zeros_like(z)
+        for k, whitener in enumerate(self.whiteners):
+            gradient -= pull[k] * (whitener.T @ (whitener @ (z - self.means[k, :, None])))
+        return gradient
+
+    def colour(self, white: Array, components: Array, *, transpose: bool = False) -> Array:
+        """Multiply each column by the factor of its component."""
+        factors = self.factors.transpose(0, 2, 1) if transpose else self.factors
+        if self.size == 1:
+            return factors[0] @ white
+        coloured = np.empty_like(white)
+        for k, factor in enumerate(factors):
+            members = np.flatnonzero(components == k)
+            coloured[:, members] = factor @ white[:, members]
+        return coloured
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        components = choose(rng, self.weights[:, None], count)
+        white = rng.standard_normal((self.dimension, count))
+        white *= np.sqrt(self.dof / rng.chisquare(self.dof, count))
+        return self.means.T[:, components] + self.colour(white, components)
+
+
+def choose(rng: np.random.Generator, shares: Array, count: int) -> Array:
+    """Draw a row index for each column of probabilities; one column may serve for all."""
+    if len(shares) == 1:
+        return np.zeros(count, dtype=int)
+    return (np.cumsum(shares[:-1], axis=0) < rng.random(count)).sum(axis=0)

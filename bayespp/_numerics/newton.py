@@ -1,0 +1,191 @@
+"""Finding a mode of a log density, and verifying that it is one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import optimize
+
+from bayespp._core.arrays import Array
+
+_DAMPING = np.r_[0, np.logspace(-15, 8, 24)]
+_STRETCHES = np.array([0.1, 0.3, 0.6, 2, 4, 16])
+_ESCAPES = np.logspace(-4, 2, 7)
+_SLIDES = np.logspace(-11, 2, 14)
+_EPSILON = np.finfo(float).eps
+_SINGULAR = 4 * _EPSILON
+_RIDGE = 1e-8
+SETTLED = 1e-8  # nats that a Newton step may still promise at a mode
+_QUASI_NEWTON_FROM = 100
+
+
+@dataclass(frozen=True)
+class Objective:
+    """`value` and `gradient` take points of shape (dimension, count), and `hessian` one point."""
+
+    value: Callable[[Array], Array]
+    gradient: Callable[[Array], Array]
+    hessian: Callable[[Array], Array]
+
+
+class Curvature:
+    """Minus the Hessian, as eigenvalues and directions, scaled so that units do not matter."""
+
+    def __init__(self, hessian: Array) -> None:
+        hessian = np.nan_to_num(hessian, posinf=0, neginf=0)
+        scales = np.sqrt(np.abs(np.diagonal(hessian)))
+        self.scales = np.where(scales > 1e-140, scales, 1.0)
+        scaled = np.clip(-hessian / np.outer(self.scales, self.scales), -1e100, 1e100)
+        self.values, self.vectors = np.linalg.eigh(scaled)
+        self.directions = self.vectors / self.scales[:, None]
+        self.floor = _SINGULAR * len(scales) * max(1.0, np.abs(self.values).max(initial=0))
+        self.magnitudes = np.maximum(np.abs(self.values), self.floor)
+
+    @property
+    def axes(self) -> Array:
+        """Columns of one standard deviation each, whose outer product is the covariance."""
+        return self.directions / np.sqrt(self.magnitudes)
+
+    @property
+    def nearly_singular(self) -> bool:
+        return bool(np.abs(self.values).min() < _RIDGE)
+
+    @property
+    def log_volume(self) -> float:
+        """Half the log determinant of the covariance."""
+        return float(-0.5 * np.log(self.magnitudes).sum() - np.log(self.scales).sum())
+
+
+@dataclass(frozen=True)
+class Mode:
+    """Where a search ended.
+
+    "flat" means that the density does not fall along the columns of `loose`: a ridge, or a
+    supremum that is only approached. "stalled" means that the point is not stationary.
+    """
+
+    point: Array
+    value: float
+    curvature: Curvature
+    shortfall: float
+    status: Literal["verified", "flat", "stalled"]
+    loose: Array
+
+    @property
+    def loose_rows(self) -> Array:
+        """The coordinates that take a part in the loose directions."""
+        share = np.abs(self.loose * self.curvature.scales[:, None])
+        return np.flatnonzero((share > 0.05 * share.max(axis=0, initial=0)).any(axis=1))
+
+
+def _candidates(curvature: Curvature, gradient: Array) -> Array:
+    """Steps to try: Newton's at many dampings and lengths, and escapes from a saddle."""
+    slopes = curvature.directions.T @ gradient
+    damped = curvature.directions @ (slopes[:, None] / (curvature.magnitudes[:, None] + _DAMPING))
+    steps = [damped, damped[:, :1] * _STRETCHES]
+    if curvature.values[0] < -curvature.floor:
+        steps.append(curvature.axes[:, :1] * np.r_[_ESCAPES, -_ESCAPES])
+    # Where there is no curvature to set a length, follow the slope.
+    steps.append((gradient / (np.linalg.norm(gradient) + 1e-300))[:, None] * _SLIDES)
+    return np.hstack(steps)
+
+
+def _within(steps: Array, limits: Array) -> Array:
+    return steps / np.maximum(1, (np.abs(steps) / limits[:, None]).max(axis=0))
+
+
+def _climb(objective: Objective, x: Array, iterations: int, caution: float) -> Array:
+    value = objective.value(x[:, None])[0]
+    floor = np.where(x == 0, np.inf, 0.1 * np.abs(x))
+    trail = [x]
+    for _ in range(iterations):
+        gradient = np.nan_to_num(objective.gradient(x[:, None])[:, 0], posinf=0, neginf=0)
+        steps = _candidates(Curvature(objective.hessian(x)), gradient)
+        # Carrying on as in the last few steps makes headway along a curved valley.
+        steps = np.hstack([steps, (x - trail[0])[:, None] * _STRETCHES])
+        if caution:
+            steps = _within(steps, (np.abs(x) + floor) / caution)
+        values = objective.value(x[:, None] + steps)
+        best = int(np.argmax(values))
+        if not values[best] > value + 2 * _EPSILON * max(abs(value), 1):
+            break
+        x, value = x + steps[:, best], values[best]
+        trail = [*trail[-3:], x]
+    return x
+
+
+def _polish(objective: Objective, x: Array) -> tuple[Array, Curvature, float]:
+    """Go on by the gradient, which still has digits where differences of values have none."""
+    curvature = Curvature(objective.hessian(x))
+    axes = curvature.axes[:, curvature.values > curvature.floor]
+    floor = objective.value(x[:, None])[0]
+    floor -= 1e-9 * max(abs(floor), 1)
+    slopes = axes.T @ objective.gradient(x[:, None])[:, 0]
+    for _ in range(8):
+        moved = x + axes @ slopes
+        new_slopes = axes.T @ objective.gradient(moved[:, None])[:, 0]
+        better = new_slopes @ new_slopes < slopes @ slopes
+        if not (better and objective.value(moved[:, None])[0] >= floor):
+            break
+        x, slopes = moved, new_slopes
+    return x, curvature, float(slopes @ slopes / 2)
+
+
+def _quasi_newton(objective: Objective, x: Array) -> Array:
+    def loss(point: Array) -> tuple[float, Array]:
+        value = objective.value(point[:, None])[0]
+        return -max(value, -1e300), -np.nan_to_num(objective.gradient(point[:, None])[:, 0])
+
+    return optimize.minimize(loss, x, jac=True, method="L-BFGS-B", options={"maxiter": 500}).x
+
+
+def _loose_directions(objective: Objective, x: Array, value: float, curvature: Curvature) -> Array:
+    """The principal and coordinate axes along which the density does not fall as at a mode."""
+
+    def drop(steps: Array) -> Array:
+        return value - objective.value(x[:, None] + steps)
+
+    singular = np.abs(curvature.values) <= curvature.floor
+    principal = np.where(singular, curvature.directions, curvature.axes)
+    axes = np.hstack([principal, np.diag(1 / curvature.scales)])
+    # One standard deviation may land in overflow, so look closer in as well.
+    reach = np.minimum(1, (1 + np.abs(x)) @ np.abs(axes) / (axes**2).sum(axis=0))
+    noise = min(8 * _EPSILON * max(abs(value), 1), 0.01)
+    loose = np.zeros(axes.shape[1], dtype=bool)
+    for length in (1, -1):
+        loose |= drop(axes * length) < max(1e-4, noise)
+        loose |= (drop(axes * length * reach) < 1e-4 * reach**2 - noise) & (reach > 1e-3)
+    # A curved ridge leaves a straight line at once, far sooner than its curvature says.
+    ridge = (np.abs(curvature.values) < _RIDGE) & (drop(1e-3 * principal) > 1e-4)
+    loose[: len(x)] |= singular | ridge
+    return axes[:, loose]
+
+
+def find_mode(
+    objective: Objective, start: Array, *, iterations: int | None = None, caution: float = 0
+) -> Mode:
+    """Climb from `start` by damped Newton steps, then test the end point.
+
+    A small gradient proves nothing on an ill-conditioned problem, so the test is the gain that
+    one more Newton step promises, and that the density falls on both sides along every axis.
+    With `caution`, no step changes a coordinate by more than 1 / caution of its size, which keeps
+    the search in the basin that a careful starting value points to.
+    """
+    if not len(start):
+        nothing = np.zeros((0, 0))
+        value = float(objective.value(start[:, None])[0])
+        return Mode(start, value, Curvature(nothing), 0.0, "verified", nothing)
+    with np.errstate(all="ignore"):
+        x = _quasi_newton(objective, start) if len(start) >= _QUASI_NEWTON_FROM else start
+        x = _climb(objective, x, iterations or max(50, 20_000 // (len(x) + 2)), caution)
+        x, curvature, shortfall = _polish(objective, x)
+        value = float(objective.value(x[:, None])[0])
+        loose = _loose_directions(objective, x, value, curvature)
+
+    status: Literal["verified", "flat", "stalled"] = "stalled"
+    if loose.size and np.isfinite(value):
+        status = "flat"
+    elif shortfall <= SETTLED + 1e3 * _EPSILON * abs(value) and curvature.values[0] > 0:
+        status = "verified" if np.isfinite(value) else status
+    return Mode(x, value, curvature, shortfall, status, loose)

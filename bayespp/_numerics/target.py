@@ -1,0 +1,103 @@
+"""What the samplers know about a problem."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from bayespp._core.arrays import Array
+
+
+class SamplingError(RuntimeError):
+    """The sampler cannot go on with this density."""
+
+
+class Hierarchy(Protocol):
+    """Coordinates whose prior has a location and a scale that depend on other coordinates."""
+
+    rows: Array
+    parents: Array  # the rows that set the scales
+
+    def location_and_log_scale(self, x: Array) -> tuple[Array, Array]:
+        """Give both for each of `rows`."""
+
+    def recentre(self, z: Array, power: Array, typical: Array) -> tuple[Array, Array]:
+        """Undo the partial non-centring of `charts.Uncentring`, and give the log Jacobian."""
+
+    def pull_back(self, z: Array, power: Array, typical: Array, gradient: Array) -> Array:
+        """Carry a gradient in x back to z, adding that of the log Jacobian."""
+
+
+def _no_rows() -> Array:
+    return np.zeros(0, dtype=int)
+
+
+@dataclass(frozen=True)
+class Target:
+    """An unnormalised density, and a normalised one to start from.
+
+    `densities` gives the logs of (start, target), with -inf wherever one is undefined.
+    `gradient(x, beta)` is that of (1 - beta) log start + beta log target.
+    In the rows `integers`, the densities are constant on each interval [k, k + 1).
+    In the rows `angles`, they are periodic and one period counts.
+    """
+
+    dimension: int
+    draw: Callable[[np.random.Generator, int], Array]
+    densities: Callable[[Array], tuple[Array, Array]]
+    gradient: Callable[[Array, float], Array]
+    has_gradient: Callable[[], bool]  # asked late, since finding out takes time
+    integers: Array = field(default_factory=_no_rows)
+    angles: Array = field(default_factory=_no_rows)
+    hierarchy: Hierarchy | None = None
+
+
+class Path(Protocol):
+    """The densities start^(1 - beta) target^beta, in the coordinates where moves are made."""
+
+    @property
+    def has_gradient(self) -> bool: ...
+
+    @property
+    def scale_rows(self) -> Array:
+        """The few coordinates that set the spread of the others."""
+
+    def densities(self, z: Array) -> tuple[Array, Array]: ...
+
+    def gradient(self, z: Array, beta: float) -> Array: ...
+
+
+class Particles(NamedTuple):
+    """Points with their two log densities."""
+
+    points: Array
+    log_start: Array
+    log_target: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.log_target)
+
+    @property
+    def log_ratio(self) -> Array:
+        return np.where(self.log_target > -np.inf, self.log_target - self.log_start, -np.inf)
+
+    def tempered(self, beta: float) -> Array:
+        if beta == 1:
+            return self.log_target
+        return (1 - beta) * self.log_start + beta * self.log_target
+
+    def take(self, which: Array | slice) -> "Particles":
+        if isinstance(which, slice):
+            return Particles(*(part[..., which] for part in self))
+        # Plain indexing would transpose the memory layout, which slows all that follows.
+        which = np.flatnonzero(which) if which.dtype == bool else which
+        return Particles(*(part.take(which, axis=-1) for part in self))
+
+    def replaced(self, where: Array, other: "Particles") -> "Particles":
+        return Particles(*(np.where(where, new, old) for new, old in zip(other, self, strict=True)))
+
+
+def join(groups: list[Particles]) -> Particles:
+    return Particles(*(np.concatenate(parts, axis=-1) for parts in zip(*groups, strict=True)))
