@@ -1,0 +1,50 @@
+"""The weighted average of several models' predictions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from bayespp._core.arrays import Array
+from bayespp._core.errors import ModelError
+from bayespp._core.mixtures import invert_cdf, invert_counting_cdf
+from bayespp._core.posterior import Of, Predictive
+
+
+class Average:
+    diagnostics = ()
+
+    def __init__(self, parts: Sequence[Predictive], weights: Sequence[float]) -> None:
+        self.parts, self.weights = parts, np.array(weights) / np.sum(weights)
+        self.size, self.discrete, self.classes = parts[0].size, parts[0].discrete, parts[0].classes
+        kinds = {(part.size, part.discrete, part.classes) for part in parts}
+        if len(kinds) > 1:
+            raise ModelError(
+                "The models predict different kinds or numbers of targets, so they have no "
+                "average. Use predict(..., using='best')."
+            )
+
+    def mean(self) -> Array:
+        return self.weights @ [part.mean() for part in self.parts]
+
+    def variance(self, of: Of) -> Array:
+        means = np.array([part.mean() for part in self.parts])
+        within = [part.variance(of) for part in self.parts]
+        return self.weights @ (within + (means - self.weights @ means) ** 2)
+
+    def cdf(self, values: Array, of: Of) -> Array:
+        return self.weights @ [part.cdf(values, of) for part in self.parts]
+
+    def quantile(self, level: float, of: Of) -> Array:
+        each = np.array([part.quantile(level, of) for part in self.parts])
+        invert = invert_counting_cdf if self.discrete and of == "target" else invert_cdf
+        return invert(lambda values: self.cdf(values, of), level, each.min(0), each.max(0))
+
+    def log_prob(self, values: Array) -> Array:
+        each = [part.log_prob(values) for part in self.parts]
+        return special.logsumexp(each, b=self.weights[:, None], axis=0)
+
+    def sample(self, rng: np.random.Generator, count: int) -> Array:
+        counts = rng.multinomial(count, self.weights)
+        draws = [part.sample(rng, n) for part, n in zip(self.parts, counts, strict=True) if n]
+        return rng.permutation(np.concatenate(draws))

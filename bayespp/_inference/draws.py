@@ -1,0 +1,107 @@
+"""A posterior that is known through draws of a PyMC model."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayespp._core.arrays import Array
+from bayespp._core.posterior import Predictive, Replicas
+from bayespp._core.result import FrozenDict
+from bayespp._exact.summaries import unknown
+from bayespp._pymc import traces
+from bayespp._pymc.predictive import DrawsPredictive, replicate
+from bayespp._pymc.queries import Encoded, read_queries
+from bayespp._pymc.reading import ModelGraph
+from bayespp._pymc.regression import Regression
+
+
+class Draws:
+    """`free` holds the free variables, with points last and one chain after another."""
+
+    def __init__(
+        self,
+        graph: ModelGraph,
+        free: Mapping[str, Array],
+        chains: int,
+        *,
+        idata: Any = None,
+        points: Array | None = None,
+    ) -> None:
+        self.graph, self.free, self.chains = graph, free, chains
+        self.count = max((values.shape[-1] for values in free.values()), default=1)
+        self._idata, self._points = idata, points
+
+    @classmethod
+    def at(cls, graph: ModelGraph, points: Array, chains: int = 1) -> "Draws":
+        return cls(graph, graph.constrained(points), chains, points=points)
+
+    @classmethod
+    def read(cls, graph: ModelGraph, idata: Any) -> "Draws":
+        return cls(graph, *traces.read_draws(graph, idata), idata=idata)
+
+    @property
+    def points(self) -> Array:
+        """The unconstrained draws."""
+        if self._points is None:
+            self._points = traces.unconstrained_draws(self.graph, self._idata, self.free)
+        return self._points
+
+    @cached_property
+    def variables(self) -> dict[str, Array]:
+        derived = self.graph.derived(self.free)
+        shapes = {name: (*values.shape[:-1], self.count) for name, values in derived.items()}
+        return {**self.free, **{n: np.broadcast_to(x, shapes[n]) for n, x in derived.items()}}
+
+    def mean(self) -> dict[str, Array]:
+        if self.count == 1:  # keeps integers whole
+            return {name: values[..., 0] for name, values in self.variables.items()}
+        return {name: values.mean(axis=-1) for name, values in self.variables.items()}
+
+    def probs(self) -> Mapping[Any, float] | None:
+        layout = self.graph.layout
+        if not layout.dimension == len(layout.integers) == 1:
+            return None
+        values, counts = np.unique(next(iter(self.free.values())), return_counts=True)
+        return FrozenDict(zip(values.tolist(), (counts / self.count).tolist(), strict=True))
+
+    def sd(self) -> dict[str, Array]:
+        if self.count == 1:
+            return unknown(self.mean())
+        return {name: values.std(axis=-1, ddof=1) for name, values in self.variables.items()}
+
+    def quantile(self, level: float) -> dict[str, Array]:
+        if self.count == 1:
+            return unknown(self.mean())
+        return {
+            name: np.quantile(
+                values * 1,
+                level,
+                -1,
+                method="linear" if values.dtype.kind == "f" else "inverted_cdf",
+            )
+            for name, values in self.variables.items()
+        }
+
+    def idata(self) -> Any:
+        if self._idata is None:
+            self._idata = traces.to_idata(self.graph, self.variables, self.chains)
+        return self._idata
+
+    @cached_property
+    def regression(self) -> Regression:
+        return Regression(self.graph)
+
+    def encoded(self, inputs: Any) -> Encoded:
+        return read_queries(self.regression, self.graph.model._encode(inputs))
+
+    def gibbs(self, inputs: Any, rng: np.random.Generator | None) -> Predictive:
+        queries = None if inputs is None else self.encoded(inputs)
+        return DrawsPredictive(self.regression, self.free, queries, rng if self.count > 1 else None)
+
+    def replicate(self, rng: np.random.Generator, count: int) -> Replicas:
+        return replicate(self.regression, self.free, rng.integers(self.count, size=count), rng)
+
+    def predictive(self, inputs: Any) -> Predictive:
+        return self.gibbs(inputs, None)

@@ -1,0 +1,168 @@
+"""The methods of `fit` that need PyMC."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from bayespp._core.diagnostics import Diagnostic, graded, note
+from bayespp._core.errors import ModelError
+from bayespp._core.model import as_model
+from bayespp._core.progress import Report
+from bayespp._core.result import FrozenDict
+from bayespp._exact.finite import VARIABLE, FinitePosterior
+from bayespp._inference.convergence import CHAIN_CODES, judge_chains
+from bayespp._inference.draws import Draws
+from bayespp._inference.fitted import Fit, frozen
+from bayespp._inference.storing import read_stamp
+from bayespp._numerics.clusters import effective_size
+from bayespp._numerics.population import RUNS
+from bayespp._numerics.search import Peak
+from bayespp._numerics.smc import SmcRun
+from bayespp._pymc.joint import Joint
+from bayespp._pymc.optima import Goal, Optimum, find_optimum
+from bayespp._pymc.reading import ModelGraph
+from bayespp._pymc.samplers import sample_nuts
+from bayespp._pymc.traces import check_belonging, check_observed, read_draws
+
+_LAPLACE_DRAWS = 4000
+_LEAST_LAPLACE_SHARE = 0.05
+_POSTERIOR_TOLERANCE = 0.1
+_STALE = 1e-4  # nats
+
+
+def graph_of(source: Any) -> ModelGraph:
+    """Read a model. A fit keeps the data as they were when it was made."""
+    if not isinstance(source, Fit):
+        return ModelGraph(as_model(source))
+    return (
+        source._posterior.graph
+        if isinstance(source._posterior, Draws)
+        else ModelGraph(source.model)
+    )
+
+
+def of_draws(method: str, draws: Draws, diagnostics: Iterable[Diagnostic], **more: Any) -> Fit:
+    model = draws.graph.model
+    return Fit(method=method, model=model, _posterior=draws, diagnostics=tuple(diagnostics), **more)
+
+
+def of_particles(graph: ModelGraph, run: SmcRun, diagnostics: Iterable[Diagnostic]) -> Fit:
+    points = run.points.reshape(len(run.points), -1)
+    return of_draws("smc", Draws.at(graph, points, RUNS), diagnostics)
+
+
+def by_smc(
+    graph: ModelGraph, rng: np.random.Generator, options: Mapping[str, Any], report: Report
+) -> Fit:
+    joint = Joint(graph, rng)
+    run, diagnostics = joint.smc(_POSTERIOR_TOLERANCE, report, options.get("particles"))
+    return of_particles(graph, run, [*joint.diagnostics, *diagnostics])
+
+
+def by_nuts(
+    graph: ModelGraph, rng: np.random.Generator, options: Mapping[str, Any], *, progressbar: bool
+) -> Fit:
+    draws = Draws.read(graph, sample_nuts(graph, rng, options, progressbar=progressbar))
+    return of_draws("nuts", draws, judge_chains(draws))
+
+
+def _from_stored_mode(graph: ModelGraph, idata: Any, method: Any, stored: list[Diagnostic]) -> Fit:
+    """A point or a Gaussian is no sample of the posterior, and must not pass for one."""
+    check_observed(graph, idata)
+    draws = Draws(graph, *read_draws(graph, idata, complete=method != "ml"), idata=idata)
+    mode = draws if draws.count == 1 else Draws.at(graph, draws.points.mean(1, keepdims=True))
+    if graph.layout.dimension and not any(item.level == "doubt" for item in stored):
+        fresh = find_optimum(graph, method, np.random.default_rng(0), lambda _: None)
+        x = np.where(np.isnan(mode.points), fresh.peak.point[:, None], mode.points)
+        gap = fresh.peak.mode.value - fresh.density.value(x)[0]
+        if np.isfinite(x).all() and gap > _STALE and fresh.peak.mode.status == "verified":
+            message = f"The model has a point {gap:.2g} nats above the stored one. Fit it again."
+            stored = [*stored, graded("stale-mode", message, gap, _STALE, bad=True)]
+    view, point = graph.model._interpret(mode), frozen(mode.mean())
+    if isinstance(view, FinitePosterior):
+        point = FrozenDict({VARIABLE: view.leading(1)[0][0]})
+    return of_draws(method, draws, stored, _point=point)
+
+
+def from_trace(graph: ModelGraph, idata: Any) -> Fit:
+    idata = idata.copy(deep=True) if hasattr(idata, "children") else idata
+    method, stored = read_stamp(idata)
+    if method in ("ml", "map", "laplace"):
+        return _from_stored_mode(graph, idata, method, stored)
+    draws = Draws.read(graph, idata)
+    check_belonging(graph, idata, draws.points)
+    kept = [item for item in stored if item.code not in CHAIN_CODES]
+    return of_draws("idata", draws, [*kept, *judge_chains(draws)])
+
+
+def _at_peak(graph: ModelGraph, optimum: Optimum, peak: Peak) -> Draws:
+    free = graph.constrained(peak.point[:, None])
+    free |= {p.name: np.full(free[p.name].shape, np.nan) for p in optimum.absent}
+    return Draws(graph, free, 1, points=peak.point[:, None])
+
+
+def _modes(graph: ModelGraph, optimum: Optimum) -> dict[str, Any]:
+    point, *others = (
+        frozen(_at_peak(graph, optimum, peak).mean()) for peak in [optimum.peak, *optimum.others]
+    )
+    return {"_point": point, "other_modes": tuple(others)}
+
+
+def of_optimum(graph: ModelGraph, goal: Goal, optimum: Optimum) -> Fit:
+    draws = _at_peak(graph, optimum, optimum.peak)
+    return of_draws(goal, draws, optimum.diagnostics, **_modes(graph, optimum))
+
+
+def by_search(
+    graph: ModelGraph,
+    goal: Goal,
+    rng: np.random.Generator,
+    options: Mapping[str, Any],
+    report: Report,
+) -> Fit:
+    return of_optimum(graph, goal, find_optimum(graph, goal, rng, report, options))
+
+
+def _log_mass(peak: Peak) -> float:
+    mode = peak.mode
+    return mode.value + mode.curvature.log_volume + len(mode.point) / 2 * np.log(2 * np.pi)
+
+
+def by_laplace(graph: ModelGraph, rng: np.random.Generator, report: Report) -> tuple[Fit, float]:
+    """Return the Gaussian around the mode of the unconstrained posterior, and its log mass."""
+    layout = graph.layout
+    if len(layout.integers):
+        raise ModelError(
+            f"Laplace's method needs continuous variables, and {layout.names(layout.integers)} "
+            "is discrete. Use method='smc'."
+        )
+    optimum = find_optimum(graph, "laplace", rng, report)
+    mode = optimum.peak.mode
+    if mode.status != "verified":
+        reason = next(item.message for item in optimum.diagnostics if item.level == "doubt")
+        raise ModelError(f"Laplace's method needs a smooth mode. {reason}")
+
+    # Mirrored and whitened draws have exactly the Gaussian's mean and covariance.
+    half = max(_LAPLACE_DRAWS // 2, 2 * layout.dimension)
+    white = np.linalg.qr(rng.standard_normal((half, layout.dimension)))[0].T * np.sqrt(half - 0.5)
+    white = rng.permutation(np.hstack([white, -white]), axis=1)
+    points = mode.point[:, None] + mode.curvature.axes @ white
+    log_ratios = optimum.density.value(points) + (white**2).sum(axis=0) / 2
+    share = effective_size(np.exp(log_ratios - log_ratios.max())) / len(log_ratios)
+
+    diagnostics = [
+        *optimum.diagnostics,
+        note("approximation", "Laplace's method takes the posterior to be Gaussian."),
+    ]
+    elsewhere = sum(np.exp(_log_mass(peak) - _log_mass(optimum.peak)) for peak in optimum.others)
+    if elsewhere > 0.05:
+        message = f"Other modes hold {elsewhere:.2g} times the mass of this one. Use method='smc'."
+        diagnostics.append(graded("missed-mass", message, elsewhere, 0.05, bad=True))
+    if share < _LEAST_LAPLACE_SHARE:
+        message = "The posterior is far from that Gaussian. Use method='smc' or 'nuts'."
+        diagnostics.append(graded("not-gaussian", message, share, _LEAST_LAPLACE_SHARE, bad=True))
+    draws = Draws.at(graph, points, RUNS)
+    return of_draws("laplace", draws, diagnostics, **_modes(graph, optimum)), _log_mass(
+        optimum.peak
+    )

@@ -1,0 +1,143 @@
+"""What a fit expects at new inputs."""
+
+import numbers
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bayespp._core import checks
+from bayespp._core.arrays import Array, Seed, read_only
+from bayespp._core.errors import ModelError
+from bayespp._core.labels import codes_of, index_of_yes, label_array
+from bayespp._core.posterior import Of, Predictive
+from bayespp._core.result import Block, Result
+from bayespp._core.text import Table, number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN = 10
+_RULES = {
+    "bayes": "Bayes-optimal prediction",
+    "gibbs": "Gibbs prediction",
+    "plug-in": "Plug-in prediction",
+    "average": "Model-averaged prediction",
+}
+
+
+class Interval(NamedTuple):
+    lower: Any
+    upper: Any
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Prediction(Result):
+    """A distribution for each query. `rule` is "bayes", "gibbs", "plug-in" or "average"."""
+
+    rule: str
+    _predictive: Predictive
+
+    def __len__(self) -> int:
+        return self._predictive.size
+
+    @cached_property
+    def _values(self) -> Array | None:
+        """What each class counts as in a mean: 1 for yes, or else its label if that is a number."""
+        classes = self.classes or ()
+        if len(classes) == 2:
+            return np.eye(2)[index_of_yes(classes)]
+        numeric = all(isinstance(label, numbers.Real) for label in classes)
+        return np.array(classes, dtype=float) if numeric else None
+
+    @property
+    def _coded(self) -> bool:
+        """Whether the predictive's own numbers are the target's."""
+        return self._values is not None and np.array_equal(self._values, range(len(self._values)))
+
+    @cached_property
+    def mean(self) -> Array:
+        """The expected target. For a yes/no target, the probability of yes."""
+        if self._values is None:
+            raise ModelError("These classes are not numbers, so they have no mean. Use probs.")
+        return read_only(self._predictive.mean() if self._coded else self.probs @ self._values)
+
+    @cached_property
+    def sd(self) -> Array:
+        """The standard deviation of a new observation, noise included."""
+        if self._coded:
+            return read_only(np.sqrt(self._predictive.variance("target")))
+        return read_only(np.sqrt(np.sum(self.probs * (self.mean[:, None] - self._values) ** 2, 1)))
+
+    def interval(self, prob: float = 0.9, of: Of = "target") -> Interval:
+        """An equal-tailed interval for a new observation or, with `of="mean"`, for the curve."""
+        tail = (1 - checks.probability("prob", prob)) / 2
+        checks.one_of("of", of, ("target", "mean"))
+        if not self._coded:
+            raise ModelError("These classes have no interval. Use probs.")
+        return Interval(*(read_only(self._predictive.quantile(q, of)) for q in (tail, 1 - tail)))
+
+    @property
+    def classes(self) -> tuple[Any, ...] | None:
+        """The labels of the columns of `probs`, or None if the target is not a class."""
+        return self._predictive.classes
+
+    @cached_property
+    def probs(self) -> Array:
+        """Class probabilities, with shape (queries, classes)."""
+        if self.classes is None:
+            raise ModelError("The target is not a class. Use mean, interval or log_prob.")
+        codes = range(len(self.classes))
+        logs = [self._predictive.log_prob(np.full(len(self), float(code))) for code in codes]
+        return read_only(np.exp(logs).T)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """For each query, its class probabilities, or its summaries with a 90% interval."""
+        import pandas as pd
+
+        if self.classes:
+            return pd.DataFrame(self.probs, columns=[f"P({label})" for label in self.classes])
+        median = self._predictive.quantile(0.5, "target")
+        return pd.DataFrame(
+            {"mean": self.mean, "sd": self.sd, "median": median, **self.interval()._asdict()}
+        )
+
+    def log_prob(self, y: Any) -> Array:
+        """The log density of each held-out target. A single query takes any number of them."""
+        labelled = self.classes and self.classes != tuple(range(len(self.classes)))
+        values = checks.column("y", codes_of("y", y, self.classes or ()) if labelled else y)
+        if self._predictive.discrete and np.any(fraction := values != np.floor(values)):
+            raise ModelError(f"The target is discrete, but y holds {values[fraction][0]:g}.")
+        if len(self) == 1:
+            distinct, places = np.unique(values, return_inverse=True)
+            each = [self._predictive.log_prob(value[None])[0] for value in distinct]
+            return read_only(np.array(each)[places])
+        if len(values) != len(self):
+            raise ModelError(f"y has {len(values)} values, but there are {len(self)} queries.")
+        return read_only(self._predictive.log_prob(values))
+
+    def sample(self, draws: int = 1000, *, random_seed: Seed = None) -> Array:
+        """Simulate new observations, with shape (draws, queries)."""
+        count = checks.whole("draws", draws, 1, 1_000_000_000 // len(self))
+        drawn = self._predictive.sample(checks.generator(random_seed), count)
+        return label_array(self.classes)[drawn.astype(int)] if self.classes else drawn
+
+    def _data(self) -> dict[str, Any]:
+        mean, sd = (None, None) if self._values is None else (self.mean, self.sd)
+        data = {"rule": self.rule, "mean": mean, "sd": sd}
+        return data | ({"classes": self.classes, "probs": self.probs} if self.classes else {})
+
+    def _verdict(self) -> str:
+        return f"{self._blocks()[0]}."
+
+    def _blocks(self) -> list[Block]:
+        if self.classes:
+            header, columns = [f"P({label})" for label in self.classes], self.probs.T
+        else:
+            header, columns = ["mean", "sd"], np.array([self.mean, self.sd])
+        rows = [[str(i), *map(number, row)] for i, row in enumerate(columns.T[:_SHOWN])]
+        more = [f"  and {len(self) - _SHOWN:,} more"] if len(self) > _SHOWN else []
+        title = f"{_RULES[self.rule]} for {len(self):,} quer{'y' if len(self) == 1 else 'ies'}"
+        return [title, Table(["query", *header], rows), *more]
