@@ -1,0 +1,1 @@
+"""Analyses of fits, on ArviZ."""

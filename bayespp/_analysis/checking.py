@@ -1,0 +1,177 @@
+"""`check`."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayespp._analysis.scorecard import Check, Row, score
+from bayespp._core import checks
+from bayespp._core.arrays import Seed
+from bayespp._core.diagnostics import Diagnostic, about
+from bayespp._core.errors import ModelError
+from bayespp._core.model import Model, as_model
+from bayespp._core.posterior import ClosedForm
+from bayespp._core.progress import on_terminal, progress
+from bayespp._core.result import verb
+from bayespp._exact.finite import ExactFinite, FinitePosterior
+from bayespp._inference.fitted import POINT_METHODS, SAMPLED_METHODS, Fit
+from bayespp._selection.marginal import TOLERANCE, EvidenceJob, Settings
+from bayespp._selection.score import Evidence
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+_EVIDENCE = "log_evidence"
+
+
+def _evidence_row(result: Evidence, exact: Any) -> Row:
+    if not isinstance(exact, numbers.Real):
+        raise ModelError(f"The reference for {_EVIDENCE!r} must be a number, not {exact!r}.")
+    if np.isnan(result.mcse):
+        raise ModelError(f"{result.method!r} is an approximation, with no error to check it by.")
+    return Row(
+        result.method,
+        "the data",
+        "log evidence",
+        result.log_evidence,
+        float(exact),
+        result.mcse or 1e-6,
+    )
+
+
+def _against_closed_form(
+    result: Fit | Evidence, form: ClosedForm, rng: np.random.Generator
+) -> list[Row]:
+    from bayespp._analysis import references
+
+    if isinstance(result, Evidence):
+        return [_evidence_row(result, form.log_evidence())]
+    posterior = form.posterior(rng)
+    if isinstance(posterior, FinitePosterior):
+        return list(references.rows_of_hypotheses(result, posterior))
+    if result.method in POINT_METHODS:
+        point = form.point(result.method)
+        return list(references.rows_of_point(result, point, posterior.sd())) if point else []
+    rows = list(references.rows_of_fit(result, references.statistics_of_posterior(posterior)))
+    if result.method in SAMPLED_METHODS and result.model.target:
+        rows += references.rows_of_predictive(result, posterior)
+    return rows
+
+
+def _run_engines(
+    model: Model, rng: np.random.Generator, options: Mapping[str, Any], *, progressbar: bool
+) -> list[Fit | Evidence]:
+    from bayespp._inference import engines
+
+    graph, found = engines.graph_of(model), list[Fit | Evidence]()
+
+    def evidence(source: Any, method: str) -> Evidence:
+        settings = Settings(method, progressbar=progressbar, cross_check=False)
+        return EvidenceJob(source, settings, rng).run(report)
+
+    if isinstance(model._closed_form(), ExactFinite):  # there is no gradient to follow
+        with progress(progressbar) as report:
+            smc = evidence(model, "smc")
+            return [smc.fit, smc]
+    nuts = engines.by_nuts(graph, rng, options, progressbar=on_terminal(progressbar))
+    with progress(progressbar) as report:
+        found += [engines.by_search(graph, goal, rng, {}, report) for goal in ("ml", "map")]
+        try:
+            model._require_proper_prior()
+        except ModelError:
+            return [*found, nuts, engines.by_smc(graph, rng, {}, report)]
+        smc = evidence(nuts, "smc")
+        return [*found, nuts, smc.fit, smc, evidence(nuts, "bridge")]
+
+
+def _against_reference(
+    source: Any,
+    reference: Any,
+    rng: np.random.Generator,
+    options: Mapping[str, Any],
+    *,
+    progressbar: bool,
+) -> Check:
+    from bayespp._analysis import references
+    from bayespp._inference import engines
+
+    if isinstance(source, Evidence) and not isinstance(reference, Mapping):
+        reference = {_EVIDENCE: reference}
+    if not isinstance(reference, Mapping):
+        raise ModelError('reference must be a dict by variable, such as {"p": stats.beta(9, 5)}.')
+    exact = {
+        name: references.statistics_of_reference(name, value)
+        for name, value in reference.items()
+        if name != _EVIDENCE
+    }
+    rows: list[Row] = []
+    inherited: list[Diagnostic] = []
+    if exact:
+        fit = source.fit if isinstance(source, Evidence) else source
+        if not isinstance(fit, Fit):
+            graph = engines.graph_of(source)
+            fit = engines.by_nuts(graph, rng, options, progressbar=on_terminal(progressbar))
+        rows += references.rows_of_fit(fit, exact)
+        inherited += fit.diagnostics
+    if _EVIDENCE in reference:
+        if not isinstance(source, Evidence):
+            with progress(progressbar) as report:
+                source = EvidenceJob(
+                    source, Settings("auto", TOLERANCE, None, progressbar), rng
+                ).run(report)
+        rows.append(_evidence_row(source, reference[_EVIDENCE]))
+        inherited += [item for item in source.diagnostics if item not in inherited]
+    return score(rows, inherited)
+
+
+@verb
+def check(
+    model_or_result: "Model | pm.Model | Fit | Evidence",
+    *,
+    reference: Mapping[str, Any] | float | None = None,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+    options: Mapping[str, Any] | None = None,
+) -> Check:
+    """Set estimates against exact values, in units of their Monte Carlo error.
+
+    Args:
+        model_or_result: For a catalogue model, every engine runs on its PyMC twin. Your own model
+            is fitted by NUTS. A `Fit` or an `Evidence` is checked as it is.
+        reference: By variable, a frozen SciPy distribution, or numbers for the posterior mean or
+            the point estimate. The key "log_evidence" takes the exact evidence. A catalogue
+            model needs none.
+        random_seed: The same seed gives the same result.
+        progressbar: Show the progress of a long run, on a terminal only.
+        options: Arguments of `pm.sample`.
+    """
+    source, rng = model_or_result, checks.generator(random_seed)
+    options = checks.options(options, "nuts")
+    fit = source.fit if isinstance(source, Evidence) else source
+    model = fit.model if isinstance(fit, Fit) else as_model(fit)
+    if reference is not None:
+        found = _against_reference(source, reference, rng, options, progressbar=progressbar)
+        return replace(found, _model=model)
+    form = model._closed_form()
+    if form is None:
+        raise ModelError(
+            "This model has no closed form. Give the exact values, as in "
+            'reference={"p": stats.beta(9, 5)}.'
+        )
+    if isinstance(source, Fit | Evidence):
+        return replace(
+            score(_against_closed_form(source, form, rng), source.diagnostics), _model=model
+        )
+    form.posterior(rng).mean()  # refuses an improper posterior before any engine runs
+    rows: list[Row] = []
+    doubts: dict[str, Diagnostic] = {}
+    for result in _run_engines(model, rng, options, progressbar=progressbar):
+        own = _against_closed_form(result, form, rng)
+        rows += own
+        for item in result.diagnostics if own else ():
+            if item.level == "doubt":
+                doubts.setdefault(item.message, about(result.method, [item])[0])
+    return replace(score(rows, doubts.values()), _model=model)

@@ -1,0 +1,182 @@
+"""Setting point estimates against posterior draws."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayespp._analysis import verdict
+from bayespp._analysis.verdict import MapVsPosterior, ParameterRow, RuleRow
+from bayespp._core import checks
+from bayespp._core.arrays import Array
+from bayespp._core.diagnostics import Diagnostic, about, note
+from bayespp._core.errors import ModelError
+from bayespp._core.progress import Report
+from bayespp._core.result import FrozenDict
+from bayespp._inference import engines
+from bayespp._inference.draws import Draws
+from bayespp._inference.fitted import Fit, element_name
+from bayespp._inference.prediction import Prediction
+from bayespp._pymc.density import Density
+from bayespp._pymc.optima import Goal
+from bayespp._pymc.predictive import DrawsPredictive
+from bayespp._pymc.queries import Encoded
+
+_MOST_IN_SAMPLE = 1000
+_RIVAL_MODE = 3.0  # nats below the highest
+
+
+def _draws(fit: Fit) -> Draws:
+    assert isinstance(fit._posterior, Draws)
+    return fit._posterior
+
+
+def _parameter_rows(fits: Mapping[str, Fit], prob: float) -> tuple[ParameterRow, ...]:
+    draws = _draws(fits["posterior"])
+    rows = []
+    for name in draws.graph.model._reported or draws.free:
+        values = (draws.free if name in draws.free else draws.variables)[name].astype(float)
+        nothing = np.full(values.shape[:-1], np.nan)
+        ml, mode, moved = (
+            np.asarray(fits[key].point[name], float) if key in fits else nothing
+            for key in ("ml", "map", "laplace")
+        )
+        mean, sd = values.mean(axis=-1), values.std(axis=-1, ddof=1)
+        lower, median, upper = np.quantile(values, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=-1)
+        unit = np.where(sd > 1e-12 * np.abs(mean), sd, np.inf)
+        columns = (
+            ml,
+            mode,
+            mean,
+            median,
+            sd,
+            lower,
+            upper,
+            (mode - mean) / unit,
+            moved,
+            (moved - mode) / unit,
+        )
+        rows += [
+            ParameterRow(
+                element_name(name, i, draws.graph.model._axis_labels(name)),
+                *(float(np.asarray(c)[i]) for c in columns),
+            )
+            for i in np.ndindex(nothing.shape)
+        ]
+    return tuple(rows)
+
+
+def _near_mode(fits: Mapping[str, Fit]) -> float:
+    if "map" not in fits:
+        return np.nan
+    draws = _draws(fits["posterior"])
+    density = Density(draws.graph.layout, list(draws.graph.terms_without_jacobian.values()))
+    return float(
+        np.mean(density.value(draws.points) >= density.value(_draws(fits["map"]).points) - 1)
+    )
+
+
+def _test_rows(draws: Draws, held_out: tuple[Any, Any] | None) -> tuple[Encoded | None, Array]:
+    """The queries and their targets. In sample, a spread of rows is enough."""
+    regression = draws.regression
+    if held_out:
+        y = checks.column("The held-out y", held_out[1])
+        if held_out[0] is None and regression.training:
+            raise ModelError(f"held_out needs values for the inputs {list(regression.training)}.")
+        given = Encoded({}, len(y)) if held_out[0] is None else draws.encoded(held_out[0])
+        return given, y
+    if not DrawsPredictive(regression, draws.free, None, None).separable:
+        return None, regression.observed
+    rows = np.unique(np.linspace(0, regression.rows - 1, _MOST_IN_SAMPLE).astype(int))
+    inputs = {name: values[rows] for name, values in regression.training.items()}
+    return Encoded(inputs, len(rows)), regression.observed[rows]
+
+
+def _rule_rows(
+    fits: Mapping[str, Fit], held_out: tuple[Any, Any] | None, prob: float, rng: np.random.Generator
+) -> tuple[RuleRow, ...]:
+    posterior = _draws(fits["posterior"])
+    queries, y = _test_rows(posterior, held_out)
+    sources = {key: _draws(fits[key]).free for key in ("ml", "map") if key in fits}
+    predictions = {
+        rule: Prediction(
+            rule=rule,
+            _predictive=DrawsPredictive(
+                posterior.regression, free, queries, rng if rule == "gibbs" else None
+            ),
+        )
+        for rule, free in (sources | {"gibbs": posterior.free, "bayes": posterior.free}).items()
+    }
+    best = predictions["bayes"]
+    best_scores, rows = best.log_prob(y), []
+    for rule, prediction in predictions.items():
+        lower, upper = prediction.interval(prob)
+        scores = prediction.log_prob(y)
+        with np.errstate(all="ignore"):
+            losses = best_scores - scores
+            summary = (
+                upper - lower,
+                (lower <= y) & (y <= upper),
+                scores,
+                prediction.sd / best.sd,
+                losses,
+            )
+            error = float(np.std(losses) / np.sqrt(len(y)))
+            rows.append(RuleRow(rule, *(float(np.mean(part)) for part in summary), error))  # type: ignore[call-arg]
+    return tuple(rows)
+
+
+def contrast(
+    posterior: Fit,
+    known: Fit | None,
+    held_out: tuple[Any, Any] | None,
+    prob: float,
+    rng: np.random.Generator,
+    report: Report,
+) -> MapVsPosterior:
+    """`known` is a point fit that need not be made again."""
+    graph = _draws(posterior).graph
+    fits, findings, reasons = {"posterior": posterior}, list[Diagnostic](), []
+    goals: dict[Goal, str] = {"ml": "ML", "map": "MAP", "laplace": "The unconstrained mode"}
+    for goal, label in goals.items():
+        fit = known
+        if fit is None or fit.method != goal or not isinstance(fit._posterior, Draws):
+            try:
+                fit = engines.by_search(graph, goal, rng, {}, report)
+            except ModelError as error:
+                findings.append(note("no-mode", f"{label}: {error}"))
+                continue
+        if fit.reliable:
+            fits[goal] = fit
+        # A missing mode is a finding of this analysis, not a flaw in it.
+        if goal != "laplace":
+            shown = [item for item in fit.diagnostics if fit.reliable or item.level == "doubt"]
+            findings += about(label, [replace(item, level="note") for item in shown])
+
+    if "map" not in fits:
+        reasons.append("There is no verified MAP.")
+    elif any(d.code == "several-modes" and d.value < _RIVAL_MODE for d in fits["map"].diagnostics):
+        reasons.append("The posterior has several modes of similar height.")
+    if not posterior.reliable:
+        reasons.append("The draws are in doubt, so they cannot confirm the MAP.")
+    try:
+        rules = _rule_rows(fits, held_out, prob, rng)
+    except ModelError as error:
+        if held_out:
+            raise
+        rules = ()
+        findings.append(note("no-prediction", f"Predictions were not compared. {error}"))
+    parameters = _parameter_rows(fits, prob)
+    reasons += verdict.reasons_from_parameters(parameters)
+    reasons += verdict.reasons_from_predictions(rules, held_out=bool(held_out))
+    return MapVsPosterior(
+        reasons=tuple(reasons),
+        fits=FrozenDict({key: fit for key, fit in fits.items() if key != "laplace"}),
+        near_mode=_near_mode(fits),
+        held_out=bool(held_out),
+        prob=prob,
+        diagnostics=(*posterior.diagnostics, *findings),
+        _parameters=parameters,
+        _rules=rules,
+    )

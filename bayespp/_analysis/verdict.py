@@ -1,0 +1,159 @@
+"""The result of `map_vs_posterior`, and the thresholds behind its verdict."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bayespp._core.result import Block, Result
+from bayespp._core.text import Table, number
+from bayespp._inference.fitted import Fit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_GAP = 0.3  # posterior standard deviations
+LEAST_SPREAD = 0.95  # of the Bayes-optimal predictive sd
+MOST_LOSS = 0.02  # nats for each held-out observation
+TYPICAL_SHARE = 0.05  # of draws within one nat of the mode's density
+_SHOWN = 20
+RULES = {"ml": "ML", "map": "MAP", "gibbs": "Gibbs", "bayes": "Bayes optimal"}
+
+
+class ParameterRow(NamedTuple):
+    parameter: str
+    ml: float
+    map: float
+    mean: float
+    median: float
+    sd: float
+    lower: float
+    upper: float
+    gap: float
+    unconstrained_map: float
+    shift: float
+
+
+class RuleRow(NamedTuple):
+    rule: str
+    width: float
+    coverage: float
+    log_score: float
+    relative_sd: float
+    loss: float
+    loss_se: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MapVsPosterior(Result):
+    """What a MAP estimate costs. `reasons` says why it is not adequate, and is empty if it is.
+
+    `fits` has the "posterior", and the "map" and "ml" where they exist. `near_mode` is the share
+    of draws whose density is within one nat of the mode's.
+    """
+
+    reasons: tuple[str, ...]
+    fits: Mapping[str, Fit]
+    near_mode: float
+    held_out: bool
+    prob: float
+    _parameters: tuple[ParameterRow, ...]
+    _rules: tuple[RuleRow, ...]
+
+    @property
+    def map_is_adequate(self) -> bool:
+        return not self.reasons
+
+    @property
+    def mode_is_typical(self) -> bool:
+        return bool(self.near_mode >= TYPICAL_SHARE)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """One row for each parameter. `gap` and `shift` are in posterior standard deviations."""
+        import pandas as pd
+
+        return pd.DataFrame(self._parameters).set_index("parameter")
+
+    @property
+    def predictions(self) -> "pd.DataFrame":
+        """One row for each rule. `loss` is the log score given up against Bayes optimal."""
+        import pandas as pd
+
+        return pd.DataFrame(self._rules, columns=RuleRow._fields).set_index("rule")
+
+    def _data(self) -> dict[str, Any]:
+        names = ("map_is_adequate", "reasons", "mode_is_typical", "near_mode", "held_out", "prob")
+        return {name: getattr(self, name) for name in names} | {
+            "parameters": [row._asdict() for row in self._parameters],
+            "predictions": [row._asdict() for row in self._rules],
+        }
+
+    def _worst(self, count: int) -> list[ParameterRow]:
+        """The parameters with the largest gaps, in the model's order."""
+        gaps = np.nan_to_num([abs(row.gap) for row in self._parameters])
+        return [self._parameters[i] for i in np.sort(np.argsort(-gaps, kind="stable")[:count])]
+
+    def _verdict(self) -> str:
+        if self.map_is_adequate:
+            return "The MAP is adequate as an estimate. It still gives no uncertainty."
+        return " ".join(["Use the full posterior.", *self.reasons])
+
+    def _blocks(self) -> list[Block]:
+        span = f"{self.prob:.0%} interval"
+        rows = [
+            [
+                row.parameter,
+                *map(number, (row.ml, row.map, row.mean, row.median)),
+                f"{number(row.lower)} to {number(row.upper)}",
+                *("-" if np.isnan(x) else f"{x:+.2f}" for x in (row.gap, row.shift)),
+            ]
+            for row in self._worst(_SHOWN)
+        ]
+        blocks: list[Block] = [
+            f"MAP against the posterior of {self.fits['posterior'].model._title()}",
+            Table(["", "ML", "MAP", "mean", "median", span, "gap", "shift"], rows),
+        ]
+        if hidden := len(self._parameters) - len(rows):
+            blocks.append(f"  and {hidden:,} more with smaller gaps")
+        if "map" in self.fits:
+            blocks += [
+                "In posterior sds, gap is MAP minus mean, and shift is how far the mode moves in "
+                "the unconstrained parameters.",
+                f"The mode is {'' if self.mode_is_typical else 'not '}typical: "
+                f"{self.near_mode:.0%} of the draws come within one nat of its density.",
+            ]
+        if self._rules:
+            where = "on held-out data" if self.held_out else "in sample, which flatters ML and MAP"
+            scores = [
+                [RULES[row.rule], number(row.width), f"{row.coverage:.1%}", number(row.log_score)]
+                for row in self._rules
+            ]
+            header = ["", f"width of {span}", "coverage", "log score"]
+            blocks += [f"Prediction {where}:", Table(header, scores)]
+        if self.map_is_adequate:
+            return [*blocks, self._verdict()]
+        return [*blocks, "Use the full posterior:", *(f"  - {reason}" for reason in self.reasons)]
+
+
+def reasons_from_parameters(rows: tuple[ParameterRow, ...]) -> list[str]:
+    reasons = []
+    for column, text in (
+        ("gap", "The MAP of {} is {:.1f} posterior sds from its mean."),
+        ("shift", "The mode of {} moves by {:.1f} posterior sds when reparameterised."),
+    ):
+        sizes = np.nan_to_num([abs(getattr(row, column)) for row in rows])
+        if sizes.max() > MOST_GAP:
+            reasons.append(text.format(rows[int(sizes.argmax())].parameter, sizes.max()))
+    return reasons
+
+
+def reasons_from_predictions(rows: tuple[RuleRow, ...], *, held_out: bool) -> list[str]:
+    reasons = []
+    for row in rows:
+        if row.rule == "map" and row.relative_sd < LEAST_SPREAD:
+            reasons.append(f"The MAP's predictions are {1 - row.relative_sd:.0%} too narrow.")
+        if row.rule == "map" and held_out and row.loss > np.fmax(MOST_LOSS, 2 * row.loss_se):
+            reasons.append(f"The MAP loses {row.loss:.2g} nats on each held-out observation.")
+    return reasons

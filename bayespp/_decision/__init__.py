@@ -1,0 +1,1 @@
+"""From probabilities and losses to actions."""

@@ -1,0 +1,151 @@
+"""`decide`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayespp._core import checks
+from bayespp._core.arrays import Array, read_only
+from bayespp._core.errors import ModelError
+from bayespp._core.labels import label_array
+from bayespp._core.result import Block, Result
+from bayespp._core.text import Table, counted, number
+from bayespp._decision.estimates import best_estimate, is_numerical
+from bayespp._decision.tables import read_loss, read_probabilities
+from bayespp._inference.prediction import Prediction
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TIE = 1e-12  # risks this close, as a share of their size, differ by rounding alone
+_SHOWN = 10
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Decision(Result):
+    """For each row, the best action and its expected loss.
+
+    A `rejected` row has the action None and the risk `reject_cost`.
+    """
+
+    actions: Array
+    rejected: Array
+    risk: Array
+    reject_cost: float | None
+    _risk_of_acting: Array
+    _loss: Table | None  # as it was read, since a transposed table is an easy mistake
+    _index: Any
+
+    def __len__(self) -> int:
+        return len(self.risk)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """One row for each decision."""
+        import pandas as pd
+
+        actions = pd.Series(self.actions, dtype=self.actions.dtype)
+        table = pd.DataFrame({"action": actions, "rejected": self.rejected, "risk": self.risk})
+        return table.set_axis(self._index)
+
+    @property
+    def rejection_curve(self) -> "pd.DataFrame":
+        """For each `reject_cost` that matters, the share `rejected` and the `risk` of the rest."""
+        import pandas as pd
+
+        costs, counts = np.unique(self._risk_of_acting, return_counts=True)
+        kept = np.cumsum(counts)
+        curve = {"reject_cost": costs, "rejected": 1 - kept / len(self)}
+        curve["risk"] = np.cumsum(costs * counts) / kept
+        return pd.DataFrame(curve)[::-1].reset_index(drop=True)
+
+    def _data(self) -> dict[str, Any]:
+        names = ("actions", "rejected", "risk", "reject_cost")
+        return {name: getattr(self, name) for name in names}
+
+    def _blocks(self) -> list[Block]:
+        def name(action: Any) -> str:
+            if action is None:
+                return "(rejected)"
+            return number(action) if isinstance(action, float) else str(action)
+
+        rows = [
+            [str(self._index[i]), name(self.actions[i]), number(self.risk[i])]
+            for i in range(len(self))[:_SHOWN]
+        ]
+        summary = f"Expected loss {number(self.risk.mean())} for each row"
+        if self.reject_cost is not None:
+            summary += f", with {self.rejected.sum():,} rejected at a cost of {self.reject_cost:g}"
+        blocks: list[Block] = [f"Decisions for {counted(len(self), 'row')}"]
+        blocks += [self._loss] if self._loss else []
+        blocks.append(Table(["row", "action", "risk"], rows))
+        if len(self) > _SHOWN:
+            totals = Counter(map(name, self.actions)).most_common()
+            each = "; in all, " + ", ".join(f"{action}: {count:,}" for action, count in totals)
+            blocks.append(f"  and {len(self) - _SHOWN:,} more" + each * (len(totals) <= _SHOWN))
+        return [*blocks, summary + "."]
+
+
+def _best_action(
+    source: Any, loss: Any, classes: Sequence[Any] | None
+) -> tuple[Array, Array, Table | None]:
+    if isinstance(source, Prediction) and source.classes is None:
+        raise ModelError(
+            "The target is a number, so use loss='squared', 'absolute', or the cost of each unit "
+            'of error, as in {"under": 3, "over": 1}.'
+        )
+    probs, labels = read_probabilities(source, classes)
+    matrix, actions = read_loss(loss, labels)
+    barred = np.isinf(matrix)  # an infinite loss counts only where its class is possible
+    risks = np.where((probs > 0) @ barred, np.inf, probs @ np.where(barred, 0, matrix))
+    least = risks.min(axis=1, keepdims=True)
+    chosen = np.argmax(risks <= least + _TIE * np.abs(least), axis=1)
+    rows = [
+        [f"truly {label}", *map(number, row)] for label, row in zip(labels, matrix, strict=True)
+    ]
+    worth_showing = not isinstance(loss, str) and max(matrix.shape) <= _SHOWN
+    table = Table(["loss of choosing", *map(str, actions)], rows) if worth_showing else None
+    return label_array(actions)[chosen], least[:, 0], table
+
+
+def decide(
+    prediction_or_probs: Any,
+    loss: Any = "zero_one",
+    *,
+    reject_cost: float | None = None,
+    classes: Sequence[Any] | None = None,
+) -> Decision:
+    """Take the action with the least expected loss. Ties go to the first action.
+
+    Args:
+        prediction_or_probs: A `Prediction`, or probabilities from any classifier: a DataFrame or a
+            dict by class, or an array with a column for each.
+        loss: For classes, "zero_one" or loss[truth][action], as nested dicts, a matrix, or a
+            DataFrame with a row for each truth. For a number, "squared", "absolute", or the cost
+            of each unit of error, as in {"under": 3, "over": 1}.
+        reject_cost: The loss of declining to act. Acting wins a tie.
+        classes: The labels of an array's columns, such as a classifier's `classes_`.
+    """
+    source = prediction_or_probs
+    if is_numerical(loss):
+        (actions, risk), table = best_estimate(source, loss), None
+    else:
+        actions, risk, table = _best_action(source, loss, classes)
+    cost = np.inf if reject_cost is None else checks.number("reject_cost", reject_cost)
+    rejected = (reject_cost is not None) & ~(risk <= cost + _TIE * abs(cost))
+    if reject_cost is not None:
+        actions = actions.astype(object)
+        actions[rejected] = None
+    return Decision(
+        actions=read_only(actions),
+        rejected=read_only(rejected),
+        risk=read_only(np.where(rejected, cost, risk)),
+        reject_cost=reject_cost,
+        diagnostics=source.diagnostics if isinstance(source, Prediction) else (),
+        _risk_of_acting=risk,
+        _loss=table,
+        _index=source.index if hasattr(source, "columns") else range(len(risk)),
+    )._warned()

@@ -1,0 +1,74 @@
+"""The best number to state, under each loss for a numerical target, and its expected loss."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayespp._core import checks
+from bayespp._core.arrays import Array
+from bayespp._core.errors import ModelError
+from bayespp._core.posterior import Predictive
+from bayespp._inference.prediction import Prediction
+
+_NODES = 24
+_MOST_COUNTED = 200
+
+
+def is_numerical(loss: Any) -> bool:
+    if isinstance(loss, Mapping) and set(loss) == {"under", "over"}:
+        return not any(np.ndim(cost) or isinstance(cost, Mapping) for cost in loss.values())
+    return isinstance(loss, str) and loss in ("squared", "absolute")
+
+
+def _tail(predictive: Predictive, action: Array, level: float) -> Array:
+    """How far y falls below the action on average or, for a level above 1/2, above it.
+
+    That is the smaller tail, whose error is not magnified by the larger cost.
+    """
+    side, mass = (1, 1 - level) if level > 0.5 else (-1, level)
+
+    def gap(share: float) -> Array:
+        beyond = max(mass * share, 1e-14)
+        return side * (predictive.quantile(1 - beyond if side > 0 else beyond, "target") - action)
+
+    counted, total = np.zeros(len(action), dtype=bool), np.zeros(len(action))
+    if predictive.discrete:  # the CDF is a staircase, so add up its steps where they are few
+        steps = gap(1e-9)
+        counted = steps <= _MOST_COUNTED
+        for step in range(int(steps[counted].max(initial=0))):
+            below = predictive.cdf(action + (step if side > 0 else -step - 1), "target")
+            total += (step < steps) * (1 - below if side > 0 else below)
+    if counted.all():
+        return total
+    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
+    t = (nodes + 1) / 2  # integrating over shares t^4 of the tail tames its far end
+    return np.where(counted, total, (2 * mass * t**3 * weights) @ np.array([gap(s) for s in t**4]))
+
+
+def _among_classes(prediction: Prediction, loss: Any, costs: list[float]) -> tuple[Array, Array]:
+    if not all(isinstance(label, numbers.Real) for label in prediction.classes or ()):
+        raise ModelError(f"The loss {loss!r} needs a numerical target. Give a table of losses.")
+    values, probs = np.array(prediction.classes, dtype=float), prediction.probs
+    if loss == "squared":
+        means = probs @ values
+        return means, np.sum(probs * (values - means[:, None]) ** 2, axis=1)
+    errors = values[:, None] - np.sort(values)
+    risks = probs @ np.maximum(costs[0] * errors, -costs[1] * errors)
+    return np.sort(values)[risks.argmin(axis=1)], risks.min(axis=1)
+
+
+def best_estimate(prediction: Any, loss: Any) -> tuple[Array, Array]:
+    if not isinstance(prediction, Prediction):
+        raise ModelError(f"The loss {loss!r} needs a Prediction of a numerical target.")
+    given = {"under": 1, "over": 1} if isinstance(loss, str) else loss
+    under, over = (checks.positive(f"loss[{side!r}]", given[side]) for side in ("under", "over"))
+    if prediction.classes:
+        return _among_classes(prediction, loss, [under, over])
+    if loss == "squared":
+        return prediction.mean, prediction.sd**2
+    level = under / (under + over)
+    action = prediction._predictive.quantile(level, "target")
+    bias = (action - prediction.mean) * (over if level > 0.5 else -under)
+    return action, (under + over) * _tail(prediction._predictive, action, level) + bias
