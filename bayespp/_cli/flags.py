@@ -1,0 +1,216 @@
+"""The commands and their flags."""
+
+import argparse
+import json
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+from bayespp._cli import model_files, selecting
+from bayespp._core.text import printable
+from bayespp._inference import fitting
+from bayespp._selection import marginal
+from bayespp._selection.comparing import JOBS
+from bayespp.models._regression import LIKELIHOODS, likelihood_name
+
+type Add = Callable[..., Any]
+
+_EXIT_CODES = """exit codes:
+  0 answered, 1 incomplete or a check failed, 2 bad input, 130 interrupted"""
+_EXECUTED = (
+    "FILE is Python code that defines `model`, or a dict `models`.\n"
+    "It is executed, so give only files that you trust."
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {printable(message)}. See {self.prog} --help.\n")
+
+
+def _seed(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
+    return int(text)
+
+
+def _option(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE, as in draws=2000")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
+
+
+def _likelihood(text: str) -> str:
+    try:
+        return likelihood_name(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error).rstrip(".")) from None
+
+
+def _layout(description: str, examples: Sequence[str]) -> dict[str, Any]:
+    lines = "".join(f"  bayespp {example}\n" for example in examples)
+    return {
+        "description": description,
+        "epilog": f"examples:\n{lines}\n{_EXIT_CODES}",
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+        "allow_abbrev": False,
+    }
+
+
+def _output_flags(command: argparse.ArgumentParser) -> Add:
+    add = command.add_argument
+    add("--seed", type=_seed, metavar="N", help="makes the run repeatable")
+    add(
+        "--option",
+        type=_option,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a setting of the sampler, such as draws=2000 or particles=1000",
+    )
+    add = command.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print JSON")
+    add("--plot", type=Path, metavar="FILE", help="save a picture as .png, .pdf or .svg")
+    add("--report", type=Path, metavar="FILE", help="save everything as one HTML page")
+    add("--strict", action="store_true", help="exit with 1 if the result is in doubt")
+    return add
+
+
+def _evidence_flags(add: Add, methods: Sequence[str]) -> None:
+    add("--method", choices=methods, default="auto", metavar="NAME", help=", ".join(methods))
+    add(
+        "--tolerance",
+        type=float,
+        default=marginal.TOLERANCE,
+        metavar="NATS",
+        help="the Monte Carlo error to work towards (%(default)s)",
+    )
+
+
+def _comparison_flags(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("comparison")
+    add = group.add_argument
+    add("--by", choices=JOBS, default="evidence", help="what to rank by (evidence)")
+    add("--beside", choices=JOBS, nargs="*", help="what else to show (evidence)")
+    _evidence_flags(add, (*marginal.METHODS, "nuts"))
+    add("--folds", type=int, metavar="K", help="for cv (leave one out)")
+    add("--stratify", action="store_true", help="give each fold a like share of y's values")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--jobs", type=int, default=1, metavar="N", help="processes to spread the models over")
+    add("--scheduler", metavar="ADDRESS", help="a Dask cluster to spread them over")
+
+
+def _polynomial_flags(command: argparse.ArgumentParser) -> Add:
+    add = command.add_argument
+    add("--max-degree", type=int, default=9, metavar="N", help="the highest degree to try (9)")
+    add("--check", action="store_true", help="also run SMC, and set it beside the closed form")
+    _comparison_flags(command)
+    return _output_flags(command)
+
+
+def _add_select(commands: Any) -> None:
+    summary = "choose the degree of a polynomial"
+    examples = [
+        "select data.csv --x speed --y distance --plot fit.png",
+        "select data.xlsx --x date --y cases --likelihood poisson --report cases.html",
+        "select data.csv --x speed --y distance --by cv --predict new.csv --output out.csv",
+        "select - --x speed --y distance --check --seed 1 --json < data.tsv",
+    ]
+    command = commands.add_parser(
+        "select", help=summary, **_layout(f"{summary.capitalize()}.", examples)
+    )
+    command.set_defaults(run=selecting.select)
+    add = command.add_argument
+    add("file", type=Path, metavar="FILE", help="CSV, TSV or xlsx, or - for standard input")
+    add("--x", required=True, metavar="COL", help="the column of inputs: numbers or dates")
+    add("--y", required=True, metavar="COL", help="the column of targets")
+    add(
+        "--likelihood",
+        type=_likelihood,
+        default="normal",
+        metavar="NAME",
+        help=", ".join(LIKELIHOODS),
+    )
+    add = _polynomial_flags(command)
+    add("--predict", type=Path, metavar="FILE", help="predict at the x values of this table")
+    add("--output", type=Path, metavar="FILE", help="save predictions as .csv, .tsv or .xlsx")
+    add = command.add_argument_group("for a file that is ambiguous").add_argument
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--date-order", choices=["dmy", "mdy"], help="whether the day or the month comes first")
+    add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 (utf-8)")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+    layout = _layout("Run select --check on a noisy sine.", ["demo", "demo --report demo.html"])
+    command = commands.add_parser("demo", help="run select --check on a noisy sine", **layout)
+    _polynomial_flags(command)
+    picture = Path("bayespp-demo.png")
+    command.set_defaults(run=selecting.demo, likelihood="normal", check=True, seed=0, plot=picture)
+
+
+def _add_model_commands(commands: Any) -> None:
+    for name, summary, more, examples in (
+        ("fit", "fit a model", "", ["--method map", "--save-draws draws.nc"]),
+        ("evidence", "compute a model's log evidence", "", ["--json", "--draws draws.nc"]),
+        (
+            "compare",
+            "rank models of the same data",
+            "",
+            ["other.py", "--by cv --folds 10 --jobs 2"],
+        ),
+        (
+            "map-vs-posterior",
+            "see whether the MAP estimate will do",
+            "\nIt may define `held_out = (inputs, y)`, on which to score predictions.",
+            ["--report map.html"],
+        ),
+        (
+            "check",
+            "set the samplers against exact values",
+            "\nUnless the model is from the catalogue, it must define `reference`, a dict"
+            "\nwith the exact posterior of each variable to check.",
+            ["--seed 1"],
+        ),
+    ):
+        description = f"{summary[0].upper()}{summary[1:]}.\n\n{_EXECUTED}{more}"
+        layout = _layout(description, [f"{name} model.py {flags}" for flags in examples])
+        command = commands.add_parser(name, help=summary, **layout)
+        command.set_defaults(run=getattr(model_files, name.replace("-", "_")))
+        add = command.add_argument
+        if name == "compare":
+            add("files", type=Path, nargs="+", metavar="FILE", help="model files")
+            _comparison_flags(command)
+        else:
+            add("file", type=Path, metavar="FILE", help="a model file")
+            add("--model", metavar="LABEL", help="which of its `models` to use")
+            add("--draws", type=Path, metavar="FILE", help="reuse draws from a netCDF file")
+        if name == "fit":
+            methods = fitting.METHODS
+            add(
+                "--method", choices=methods, default="auto", metavar="NAME", help=", ".join(methods)
+            )
+        if name == "evidence":
+            _evidence_flags(add, marginal.METHODS)
+        add = _output_flags(command)
+        if name not in ("compare", "check"):
+            add("--save-draws", type=Path, metavar="FILE", help="save the draws as netCDF")
+
+
+def parser() -> argparse.ArgumentParser:
+    examples = [
+        "demo",
+        "select data.csv --x speed --y distance --plot fit.png",
+        "map-vs-posterior model.py",
+        "compare line.py curve.py --report comparison.html",
+    ]
+    description = "Bayesian learning on PyMC. A model file is Python code, and is executed."
+    top = _Parser("bayespp", **_layout(description, examples))
+    top.add_argument("--version", action="version", version=f"bayespp {version('bayespp')}")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+    _add_select(commands)
+    _add_model_commands(commands)
+    return top

@@ -1,0 +1,72 @@
+"""The data of `select`, from its files."""
+
+from argparse import Namespace
+
+import pandas as pd
+
+from bayespp._cli import values
+from bayespp._cli.tables import Cells, read_cells
+from bayespp._core.diagnostics import Diagnostic, note
+from bayespp._core.errors import ModelError
+from bayespp._core.text import counted
+
+
+def _reader(cells: Cells, arguments: Namespace, usual: values.Reader | None) -> values.Reader:
+    """Where the file of new inputs does not settle a spelling, the data's own file does."""
+    text = list(map(values.present, cells.columns))
+    dated = usual.dated if usual else values.are_dates(cells.columns[0])
+    order = arguments.date_order
+    if dated and not order:
+        order = values.date_order(text[0], usual.date_order if usual else None)
+    mark = usual.decimal if usual else "," if cells.separator == ";" else "."
+    mark = arguments.decimal or values.decimal_mark(pd.concat([text[0][:0], *text[dated:]]), mark)
+    return values.Reader(cells.header_line, mark, order, dated)
+
+
+def _targets(cells: pd.Series, reader: values.Reader, likelihood: str) -> pd.Series:
+    if likelihood == "bernoulli":
+        return reader.labels(cells)
+    try:
+        return reader.numbers(cells)
+    except ModelError as error:
+        hint = " For two classes, use --likelihood bernoulli." * (
+            reader.labels(cells).nunique() == 2
+        )
+        raise ModelError(f"{error}{hint}") from None
+
+
+def _new_inputs(arguments: Namespace, name: str, usual: values.Reader) -> pd.Series:
+    try:
+        cells = read_cells(arguments.predict, {"--x": name}, arguments.encoding, None)
+        x = _reader(cells, arguments, usual).inputs(cells.columns[0])
+        if x.isna().all():
+            raise ModelError(f"No row has a value of {name!r}.")
+    except ModelError as error:
+        raise ModelError(f"--predict {arguments.predict}: {error}") from None
+    return x
+
+
+def read_data(
+    arguments: Namespace,
+) -> tuple[pd.Series, pd.Series, pd.Series | None, list[Diagnostic]]:
+    """The complete rows of x and y, the x at which to predict, and notes on what was left out."""
+    wanted = {"--x": arguments.x, "--y": arguments.y}
+    cells = read_cells(arguments.file, wanted, arguments.encoding, arguments.sheet)
+    reader = _reader(cells, arguments, None)
+    x, y = reader.inputs(cells.columns[0]), _targets(cells.columns[1], reader, arguments.likelihood)
+    complete, notes = x.notna() & y.notna(), []
+    if not complete.any():
+        raise ModelError(f"Too few rows: none has a value in both {x.name!r} and {y.name!r}.")
+    if dropped := int((~complete).sum()):
+        message = (
+            f"Dropped {counted(dropped, 'row')} with an empty cell, from line {complete.idxmin()}."
+        )
+        notes.append(note("dropped-rows", message, dropped))
+    if skipped := cells.skipped:
+        lines = ", ".join(map(str, skipped[:10])) + ", ..." * (len(skipped) > 10)
+        message = f"Skipped {counted(len(skipped), 'line')} of units, totals or footnotes: {lines}."
+        notes.append(note("skipped-lines", message, len(skipped)))
+    new_x = x if arguments.output else None
+    if arguments.predict:
+        new_x = _new_inputs(arguments, str(x.name), reader)
+    return x[complete], y[complete], new_x, notes

@@ -1,0 +1,65 @@
+"""Printing a command's result, and writing the files that were asked for."""
+
+import json
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from bayespp._core.errors import ModelError
+from bayespp._core.files import check_writable, written_whole
+from bayespp._core.result import Result
+from bayespp._core.text import printable
+from bayespp._report.page import plot_of, report
+
+_FLAGS = ("plot", "report", "output", "save_draws")
+
+
+def check_outputs(arguments: Namespace, inputs: Iterable[Path | None]) -> None:
+    """Find out before the run that each file can be written, and that none destroys another."""
+    taken = {path.resolve(): "an input" for path in inputs if path}
+    for flag in _FLAGS:
+        if (path := getattr(arguments, flag, None)) is None:
+            continue
+        check_writable(path)
+        if path.resolve() in taken:
+            raise ModelError(f"Cannot write {path}: it is also {taken[path.resolve()]}.")
+        taken[path.resolve()] = f"the file of --{flag.replace('_', '-')}"
+    if arguments.plot or arguments.report:
+        import matplotlib
+
+        matplotlib.use("agg")
+    if arguments.plot and arguments.plot.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg"):
+        raise ModelError(
+            f"Cannot save a picture as {arguments.plot}. End its name in .png, .pdf or .svg."
+        )
+
+
+def deliver(
+    arguments: Namespace,
+    result: Result,
+    more: Mapping[str, Result] | None = None,
+    writers: Mapping[str, Callable[[Path], Any]] | None = None,
+    *,
+    failed: bool = False,
+) -> int:
+    """Print first, so that a failure to write loses no answer. Return the exit code.
+
+    `more` has further results by their JSON keys, and `writers` a function for each file's flag.
+    """
+    more, writers = more or {}, dict(writers or {})
+    if arguments.json:
+        data = result.to_dict() | {key: each.to_dict() for key, each in more.items()}
+        print(json.dumps(data, indent=2), flush=True)
+    else:
+        print(result, *more.values(), sep="\n\n", flush=True)
+    writers["plot"] = lambda path: plot_of(result).savefig(path, dpi=150)  # type: ignore[union-attr]
+    writers["report"] = lambda path: report(result, *more.values(), path=path)
+    for flag, write in writers.items():
+        if path := getattr(arguments, flag):
+            with written_whole(path) as draft:
+                write(draft)
+            if not arguments.json:
+                print(f"Saved {printable(path)}")
+    doubted = not all(each.reliable for each in (result, *more.values()))
+    return int(failed or (arguments.strict and doubted))

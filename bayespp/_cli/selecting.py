@@ -1,0 +1,112 @@
+"""The `select` and `demo` commands."""
+
+from argparse import Namespace
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayespp._cli.outputs import check_outputs, deliver
+from bayespp._cli.workers import comparison_options
+from bayespp._core import checks
+from bayespp._core.diagnostics import Diagnostic, graded
+from bayespp._core.errors import ModelError
+from bayespp._core.result import Block, Result
+from bayespp._core.text import Table, with_error
+from bayespp._selection.degrees import select_polynomial
+from bayespp._selection.ranking import Comparison
+from bayespp.models._designs import MOST_DEGREE
+
+_MOST_Z = 4.0
+_NOT_OF_SMC = ("lead-within-error", "misfit")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Agreement(Result):
+    """SMC beside the closed form, degree by degree."""
+
+    rows: list[dict[str, Any]]
+
+    def _data(self) -> dict[str, Any]:
+        return {"passed": self.reliable, "models": self.rows}
+
+    def _blocks(self) -> list[Block]:
+        rows = [
+            [
+                str(r["label"]),
+                f"{r['exact']:.3f}",
+                with_error(r["smc"], r["mcse"]),
+                f"{r['z']:+.1f}",
+            ]
+            for r in self.rows
+        ]
+        errors = np.array([row["smc"] - row["exact"] for row in self.rows])
+        return [
+            "Check: SMC on the PyMC model, against the closed form",
+            Table(["degree", "closed form", "SMC", "z"], rows),
+            f"RMS difference: {np.sqrt(np.mean(errors**2)):.3f} nats.",
+        ]
+
+
+def _agreement(exact: Comparison, smc: Comparison) -> Agreement:
+    rows, found = (
+        [],
+        [d for d in smc.diagnostics if d.level == "doubt" and d.code not in _NOT_OF_SMC],
+    )
+    for degree, score in smc.scores.items():
+        known = exact.scores[degree].log_evidence
+        z = (score.log_evidence - known) / score.mcse
+        rows.append(
+            {"label": degree, "exact": known, "smc": score.log_evidence, "mcse": score.mcse, "z": z}
+        )
+        if abs(z) > _MOST_Z:
+            message = f"At degree {degree}, SMC is {abs(z):.1f} errors away from the closed form."
+            found.append(graded("cross-check", message, abs(z), _MOST_Z, bad=True))
+    return Agreement(rows=rows, diagnostics=tuple(found))
+
+
+def _select(x: Any, y: Any, new_x: Any, notes: list[Diagnostic], arguments: Namespace) -> int:
+    more: dict[str, Result] = {}
+    with comparison_options(arguments) as options:
+        run = partial(
+            select_polynomial, x, y, arguments.max_degree, likelihood=arguments.likelihood
+        )
+        ranking = run(**options)
+        if arguments.check and not ranking.failures:
+            smc = ranking
+            if (arguments.by, arguments.method) != ("evidence", "smc"):
+                smc = run(
+                    method="smc", random_seed=arguments.seed, executor=options.get("executor")
+                )
+            more["check"] = _agreement(run(), smc)
+    ranking, writers = replace(ranking, diagnostics=(*notes, *ranking.diagnostics)), {}
+    if "file" in arguments and not ranking.failures:
+        more["fit"] = replace(ranking.scores[ranking.best].fit, _seed=ranking._seed)
+    if new_x is not None and not ranking.failures:
+        from bayespp._cli.forecasts import forecast
+
+        more["predictions"] = predicted = forecast(ranking, new_x)
+        writers["output"] = predicted.write
+    failed = bool(ranking.failures) or ("check" in more and not more["check"].reliable)
+    return deliver(arguments, ranking, more, writers, failed=failed)
+
+
+def select(arguments: Namespace) -> int:
+    checks.whole("--max-degree", arguments.max_degree, 0, MOST_DEGREE)
+    if arguments.check and arguments.likelihood != "normal":
+        raise ModelError("--check needs a closed form, and only the normal likelihood has one.")
+    check_outputs(arguments, [arguments.file, arguments.predict])
+    from bayespp._cli.observations import read_data
+
+    return _select(*read_data(arguments), arguments)
+
+
+def demo(arguments: Namespace) -> int:
+    check_outputs(arguments, [])
+    rng = np.random.default_rng(arguments.seed)
+    x = rng.uniform(0, 1, 40)
+    y = np.sin(2 * np.pi * x) + rng.normal(0, 0.25, len(x))
+    if not arguments.json:
+        print("Which polynomial do 40 noisy points of sin(2 pi x) support?\n")
+    return _select(x, y, None, [], arguments)

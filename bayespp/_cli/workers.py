@@ -1,0 +1,54 @@
+"""The executor that --jobs or --scheduler asks for."""
+
+import multiprocessing
+from argparse import Namespace
+from collections.abc import Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+from bayespp._core import checks
+from bayespp._core.errors import ModelError
+
+_MOST_JOBS = 256
+_SECONDS_TO_CONNECT = 10
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ModelError(
+            "--scheduler needs Dask. Install bayespp with its extra, [dask]."
+        ) from None
+    try:
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ModelError(f"There is no Dask scheduler at {address}: {error}") from None
+    with client:
+        yield client.get_executor()
+
+
+@contextmanager
+def comparison_options(arguments: Namespace) -> Iterator[dict[str, Any]]:
+    """The arguments that `compare` and `select_polynomial` share."""
+    if (arguments.folds or arguments.stratify) and "cv" not in (
+        arguments.by,
+        *(arguments.beside or ()),
+    ):
+        raise ModelError("--folds and --stratify need --by cv, or --beside cv.")
+    names = ("by", "beside", "method", "folds", "stratify", "tolerance")
+    shared = {name: getattr(arguments, name) for name in names}
+    shared |= {"random_seed": arguments.seed, "options": dict(arguments.option)}
+    if arguments.scheduler:
+        with _cluster(arguments.scheduler) as executor:
+            yield shared | {"executor": executor}
+    elif checks.whole("--jobs", arguments.jobs, 1, _MOST_JOBS) > 1:
+        pool = ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn"))
+        try:
+            yield shared | {"executor": pool}
+        finally:
+            pool.shutdown(cancel_futures=True)
+    else:
+        yield shared

@@ -1,0 +1,23 @@
+"""Pictures of results. Each function returns a matplotlib figure."""
+
+from bayespp.plots._analysis import check, map_vs_posterior
+from bayespp.plots._decisions import calibration, rejection
+from bayespp.plots._fits import posterior, prediction
+from bayespp.plots._scores import cross_validation, description_length, evidence, predictive_check
+from bayespp.plots._selection import comparison, occam, prior_sensitivity
+
+__all__ = [
+    "calibration",
+    "check",
+    "comparison",
+    "cross_validation",
+    "description_length",
+    "evidence",
+    "map_vs_posterior",
+    "occam",
+    "posterior",
+    "prediction",
+    "predictive_check",
+    "prior_sensitivity",
+    "rejection",
+]

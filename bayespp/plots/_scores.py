@@ -1,0 +1,88 @@
+"""Plots of one model's score, and of how well it fits."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayespp._selection.coding import DescriptionLength
+from bayespp._selection.misfit import PredictiveCheck
+from bayespp._selection.score import Evidence
+from bayespp._selection.validation import CrossValidation
+from bayespp.plots._style import BLUE, GREY, ORANGE, panels, plain
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SHOWN_COPIES = 25
+_MOST_K = 0.7
+
+
+def evidence(result: Evidence) -> "Figure":
+    """Each estimator's value, against the answer and twice its Monte Carlo error."""
+    figure, (ax,) = panels(result, Evidence, 1, height=2.2)
+    value, error = result.log_evidence, 2 * np.nan_to_num(result.mcse)
+    ax.axvspan(value - error, value + error, color=BLUE, alpha=0.15, linewidth=0)
+    ax.axvline(value, color=BLUE, linewidth=0.8)
+    ax.plot(list(result.estimates.values()), list(result.estimates), "o", color=BLUE)
+    ax.ticklabel_format(axis="x", useOffset=False)
+    ax.locator_params("x", nbins=5)
+    ax.update_datalim([(value - 0.1, 0), (value + 0.1, 0)])
+    ax.set(xlabel="log evidence (nats)", title=result._cell)
+    ax.set_ylim(len(result.estimates) - 0.5, -0.5)
+    return figure
+
+
+def cross_validation(result: CrossValidation) -> "Figure":
+    """Each held-out row's log density and, after importance sampling, its Pareto k."""
+    shapes = getattr(result, "pareto_k", None)
+    figure, axes = panels(result, CrossValidation, 1 if shapes is None else 2)
+    style = {"s": 14 if len(result.pointwise) < 300 else 3, "rasterized": len(result.folds) > 5000}
+    rows = np.arange(len(result.pointwise))
+    axes[0].scatter(rows, result.pointwise, color=BLUE, **style)
+    axes[0].set(xlabel="row", ylabel="held-out log density", title=f"elpd {result._cell}")
+    if shapes is not None:
+        colours = np.where(shapes > _MOST_K, ORANGE, BLUE)
+        axes[1].scatter(rows, shapes.clip(max=3), color=colours, **style)
+        axes[1].axhline(_MOST_K, color=GREY, linestyle="--", linewidth=0.8)
+        axes[1].set(xlabel="row", ylabel="Pareto k", title="Influence of each row")
+    return figure
+
+
+def description_length(result: DescriptionLength) -> "Figure":
+    """The two parts of the code, and their total."""
+    figure, (ax,) = panels(result, DescriptionLength, 1, height=2.2)
+    lengths = [result.model_bits, result.data_bits, result.bits]
+    names = ["hypothesis", "data, given it", "total"]
+    bars = ax.barh(names, lengths, left=[0, result.model_bits, 0], color=[ORANGE, BLUE, GREY])
+    ax.bar_label(bars, [f"{bits:.1f}" for bits in lengths], padding=3)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.12)
+    ax.set(xlabel="bits", ylim=(2.6, -0.6))
+    return figure
+
+
+def draw_misfit(axes: Any, result: PredictiveCheck) -> None:
+    observed, simulated, expected, levels = result._replicas
+    for index, copy in enumerate(simulated[:_SHOWN_COPIES]):
+        label = None if index else "copies from the model"
+        axes[0].ecdf(copy, color=BLUE, alpha=0.2, linewidth=0.8, label=label)
+    axes[0].ecdf(observed, color="black", label="data")
+    low, high = np.quantile(simulated, (0.005, 0.995))
+    low, high = min(low, observed.min()), max(high, observed.max())
+    margin = 0.05 * (high - low) or 1
+    axes[0].set(xlabel="target", ylabel="share at or below", xlim=(low - margin, high + margin))
+    axes[0].set_title("The data and their copies")
+    axes[0].legend(frameon=False, fontsize="small", loc="lower right")
+    size = 14 if len(observed) < 300 else 3
+    varies = np.ptp(expected[0]) > 0
+    along = expected.mean(axis=0) if varies else np.arange(len(observed))
+    axes[1].scatter(along, levels[0], s=size, color=BLUE)
+    axes[1].set(xlabel=plain(result._along) if varies else "row", ylabel="CDF at the observation")
+    axes[1].set(ylim=(-0.02, 1.02), title="Evenly spread if the model is right")
+
+
+def predictive_check(result: PredictiveCheck) -> "Figure":
+    """The data among copies from the model, and where each lies in its predicted distribution."""
+    figure, axes = panels(result, PredictiveCheck, 2)
+    draw_misfit(axes, result)
+    return figure

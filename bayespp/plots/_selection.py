@@ -1,0 +1,143 @@
+"""Plots of model comparisons."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayespp._core.errors import ModelError
+from bayespp._selection.marginal import evidence
+from bayespp._selection.ranking import WORDS, Comparison
+from bayespp._selection.sensitivity import PriorSensitivity
+from bayespp.models._designs import Points, as_dates, points_of
+from bayespp.plots._fits import draw_bands
+from bayespp.plots._scores import draw_misfit
+from bayespp.plots._style import BLUE, GREY, ORANGE, expect, panels, plain
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_MARKERS = 5000
+# For each criterion: the column to draw, that of its error, and the axis label.
+_SCORES = {
+    "evidence": ("log_evidence", "mcse", "log evidence (nats)"),
+    "cv": ("elpd", "diff_se", "elpd, with 2 se against the best"),
+    "mdl": ("bits", None, "bits"),
+}
+
+
+def _shared_points(result: Comparison) -> Points | None:
+    first, *others = (points_of(score.fit.model) for score in result.scores.values())
+    shared = first and all(p and np.array_equal(p.x, first.x) for p in others)
+    return first if shared and not result.failures else None
+
+
+def _curve(ax: Any, result: Comparison, points: Points) -> None:
+    grid = np.linspace(points.x.min(), points.x.max(), 200)
+    average, shown = result.predict(grid), as_dates if points.dated else np.asarray
+    draw_bands(ax, shown(grid), average, f"average over {result._noun}s")
+    every = max(1, len(points.x) // _MOST_MARKERS)
+    size = 4 if len(points.x) < 200 else 1.5
+    ax.plot(
+        shown(points.x[::every]),
+        points.y[::every],
+        "o",
+        color="black",
+        markersize=size,
+        alpha=0.7 if len(points.x) < 1000 else 0.25,
+    )
+    target = f"P({points.names[1]} = {average.classes[1]})" if average.classes else points.names[1]
+    ax.set(xlabel=plain(points.names[0]), ylabel=plain(target), title="Data and fit")
+    if points.dated:
+        from matplotlib import dates
+
+        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=6))
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    ax.legend(edgecolor="none", fontsize="small")
+
+
+def comparison(result: Comparison) -> "Figure":
+    """Each model's score and weight.
+
+    Polynomials add the data and the averaged fit. A winner that misses the data adds its check.
+    """
+    expect(result, Comparison)
+    points, check = _shared_points(result), result.predictive_check
+    misses = check is not None and not check.passed
+    columns = 3 if points else 2
+    figure, axes = panels(result, Comparison, columns, 1 + misses)
+    table, (name, weight) = result.table, WORDS[result.by]
+    score, error, label = _SCORES[result.by]
+    places, labels = np.arange(len(table)), [plain(label) for label in table.index]
+    errors = 2 * table[error].fillna(0) if error else None
+    line = "o-" if result._noun == "degree" else "o"
+    axes[0].errorbar(places, table[score].replace(-np.inf, np.nan), errors, fmt=line, color=BLUE)
+    axes[0].set(ylabel=label, title=name)
+    top = [not result.failures and label == result.best for label in result.model_prior]
+    axes[1].bar(places, table["weight"], color=np.where(top, ORANGE, BLUE))
+    title = "Posterior probability" if result.by == "evidence" else weight.capitalize()
+    axes[1].set(ylabel=weight, ylim=(0, 1), title="Incomplete" if result.failures else title)
+    slanted, every = sum(map(len, labels)) > 36 and result._noun != "degree", 1
+    if result._noun == "degree":
+        every += len(places) // 14
+    for ax in axes[:2]:
+        style = {"rotation": 30 * slanted, "ha": "right" if slanted else "center"}
+        ax.set_xticks(places[::every], labels[::every], **style)
+        ax.set(xlabel=result._noun, xlim=(-0.6, len(places) - 0.4))
+    if points:
+        _curve(axes[2], result, points)
+    if check and misses:
+        draw_misfit(axes[columns:], check)
+        for ax in axes[columns + 2 :]:
+            ax.remove()
+    return figure
+
+
+def occam(
+    models: Mapping[Any, Callable[[Any], Any]], data_sets: Sequence[Any], observed: Any = None
+) -> "Figure":
+    """Each model's evidence across the possible data sets, after MacKay (2003, figure 28.3).
+
+    Args:
+        models: By label, a function that takes a data set and returns the model of it.
+        data_sets: The data sets, in the order in which to draw them.
+        observed: The one to mark.
+    """
+    if not (isinstance(models, Mapping) and all(map(callable, models.values()))):
+        raise ModelError("occam takes a dict of functions, each from a data set to its model.")
+    data_sets = list(data_sets)
+    numbered = all(np.ndim(data) == 0 and not isinstance(data, str) for data in data_sets)
+    places = data_sets if numbered else range(len(data_sets))
+    figure, (ax,) = panels(None, object, 1)
+    for label, build in models.items():
+        heights = np.exp([evidence(build(data), random_seed=0).log_evidence for data in data_sets])
+        (line,) = ax.step(places, heights, where="mid", label=f" {plain(label)}")
+        ax.fill_between(places, heights, step="mid", color=line.get_color(), alpha=0.15)
+    for place, data in zip(places, data_sets, strict=True):
+        if observed is not None and np.array_equal(data, observed):
+            ax.axvline(place, color="black", linestyle="--", linewidth=0.8, label=" observed")
+    ax.locator_params("x", integer=True)
+    ax.set(xlabel="data set", ylabel="evidence, P(data | model)", ylim=(0, None))
+    ax.legend(frameon=False)
+    return figure
+
+
+def prior_sensitivity(result: PriorSensitivity) -> "Figure":
+    """The Bayes factor against the prior setting, with the settings at which the verdict flips."""
+    figure, (ax,) = panels(result, PriorSensitivity, 1)
+    table = result.table
+    ax.axhspan(
+        -np.log(3), np.log(3), color=GREY, alpha=0.15, linewidth=0, label="odds below 3 to 1"
+    )
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    errors = 2 * table["mcse"].fillna(0)
+    known = list(zip(table["setting"], table["log_bayes_factor"], strict=True))
+    ax.plot(*np.transpose(sorted(known + [(flip, 0) for flip in result.flips])), color=BLUE)
+    ax.errorbar(table["setting"], table["log_bayes_factor"], errors, fmt="o", color=BLUE)
+    for flip in result.flips:
+        ax.axvline(flip, color=ORANGE, linestyle="--", label=f"flips at {flip:.3g}")
+    if table["setting"].max() > 20 * table["setting"].min() > 0:
+        ax.set_xscale("log")
+    ax.set(xlabel="prior setting", ylabel="log Bayes factor against the rival")
+    ax.legend(frameon=False)
+    return figure
