@@ -1,0 +1,42 @@
+"""Run benchmarks, each in its own process: python benchmarks/run.py [NAME ...]"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+NAMES = (
+    "sweep",
+    "closed_form",
+    "rows",
+    "scoreboard",
+    "calibration",
+    "bridge_cost",
+    "nuts_overhead",
+    "prediction",
+    "false_alarms",
+    "folds",
+    "hypotheses",
+    "workers",
+)
+
+
+def main():
+    names = sys.argv[1:] or NAMES
+    if unknown := set(names) - set(NAMES):
+        sys.exit(f"Unknown: {', '.join(unknown)}. The benchmarks are {', '.join(NAMES)}.")
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_setaffinity") else []
+    single = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    missed = []
+    for name in names:
+        print(f"\n== {name}", flush=True)
+        if cores:
+            os.sched_setaffinity(0, cores[-2:] if name == "workers" else cores[-1:])
+        script = Path(__file__).with_name(f"{name}.py")
+        if subprocess.run([sys.executable, script], env=os.environ | single).returncode:
+            missed.append(name)
+    sys.exit(f"\nMissed a target: {', '.join(missed)}" if missed else 0)
+
+
+if __name__ == "__main__":
+    main()
