@@ -1,0 +1,40 @@
+"""Small models and assertions that several test files use."""
+
+import numpy as np
+import pymc as pm
+from arviz_base import from_dict
+from problems.integrals import gaussian_marginal
+
+Y = np.array([0.9, 0.3, 2.0, 1.4, 1.1])
+
+
+def mean_model(prior_sd=1.0, y=Y):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0, prior_sd), 1, observed=y)
+    return model
+
+
+def mean_evidence(prior_sd=1.0):
+    return gaussian_marginal(Y, np.eye(len(Y)) + prior_sd**2)
+
+
+def as_idata(**variables):
+    """Each array has the shape (chains, draws, ...)."""
+    return from_dict({"posterior": variables})
+
+
+def mean_draws(seed=0, shape=(4, 1000), shift=0.0, stretch=1.0):
+    """Independent draws from the posterior of `mean_model()`, unless shifted or stretched."""
+    noise = np.random.default_rng(seed).standard_normal(shape)
+    return as_idata(mu=Y.sum() / 6 + (shift + stretch * noise) / np.sqrt(6))
+
+
+def codes(result, level=None):
+    return {item.code for item in result.diagnostics if level in (None, item.level)}
+
+
+def assert_right(result, exact, most_mcse=0.03):
+    """Inside its own error bar, which must itself be small, and not flagged."""
+    assert result.mcse <= most_mcse
+    assert abs(result.log_evidence - exact) <= 4 * result.mcse + 1e-3
+    assert result.reliable, result.diagnostics

@@ -1,0 +1,45 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import bayespp as bp
+from bayespp._cli.flags import parser
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in page.read_text()
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run_without_a_doubt(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), names)
+    assert all(value.reliable for value in names.values() if hasattr(value, "reliable"))
+
+
+def test_the_reference_has_every_public_name():
+    page = (ROOT / "docs/api.md").read_text()
+    names = [*bp.__all__, *bp.models.__all__, *bp.plots.__all__]
+    assert [name for name in names if not re.search(rf"`(bp\.)?{name}\b", page)] == []
+
+
+def test_the_commands_in_the_manual_parse():
+    text = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    commands = re.findall(r"^(?:\.venv/bin/)?bayespp ([a-z][^#<\n]*)", text, re.MULTILINE)
+    assert commands
+    for command in commands:
+        assert callable(parser().parse_args(shlex.split(command)).run)
+
+
+def test_every_diagnostic_code_is_documented():
+    source = "".join(path.read_text() for path in ROOT.glob("bayespp/**/*.py"))
+    raised = set(re.findall(r'(?:note|doubt|graded)\)?\(\s*"([a-z-]+)"', source))
+    lines = (ROOT / "docs/diagnostics.md").read_text().splitlines()
+    cells = "".join(line.split("|")[1] for line in lines if line.startswith("| `"))
+    assert set(re.findall(r"`([a-z-]+)`", cells)) == raised

@@ -1,0 +1,112 @@
+"""Models that have no evidence are refused, by the name of the variable."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+import pytest
+from helpers import Y, assert_right, codes, mean_evidence, mean_model
+
+import bayespp as bp
+
+
+def observe(mean):
+    return pm.Normal("y", mean, 1, observed=Y)
+
+
+def shaped(variable, log_density):
+    pm.Potential("shape", log_density(variable))
+    return variable
+
+
+PRIOR = {"potentials": {"shape": "prior"}}
+REFUSED = {
+    "flat": (lambda: observe(pm.Flat("a", initval=1.0)), {}, "'a' is improper.*improper="),
+    "ridge": (lambda: observe(pm.Flat("a") + pm.Flat("b")), {"improper": ["a", "b"]}, "'a', 'b'"),
+    "separable": (
+        lambda: pm.Bernoulli("y", logit_p=pm.Flat("a") * Y, observed=Y > 0),
+        {"improper": "a"},
+        "posterior is improper",
+    ),
+    "flat log of a hierarchy's scale": (
+        lambda: observe(pm.Normal("t", 0, 0.1 * pt.exp(pm.Flat("a")), shape=5)),
+        {"improper": "a"},
+        "posterior is improper",
+    ),
+    "proper but declared": (lambda: observe(pm.Normal("a")), {"improper": "a"}, "has a proper"),
+    "no role": (lambda: observe(shaped(pm.Normal("a"), pt.neg)), {}, "'shape'.*potentials="),
+    "not integrable": (
+        lambda: observe(shaped(pm.Flat("a"), lambda a: -pt.softplus(a))),
+        PRIOR,
+        "'a' is improper|cannot draw from the prior of .'a'",
+    ),
+    "nan": (lambda: observe(pt.sqrt(pm.Normal("a"))), {}, "'y' is NaN.*'a'"),
+    "infinite": (
+        lambda: pm.Potential("y", pt.switch(pm.Normal("a") > 0, np.inf, 0)),
+        {},
+        r"'y' is \+inf",
+    ),
+    "impossible": (lambda: pm.Exponential("y", pm.HalfNormal("a"), observed=-Y), {}, "'y' is zero"),
+    "fractional": (
+        lambda: pm.Poisson("y", pm.HalfNormal("a"), observed=pm.Data("d", Y)),
+        {},
+        "'y'.*0.9",
+    ),
+    "atoms": (lambda: observe(pm.Censored("a", pm.Normal.dist(), 0, None)), {}, "'a' mixes"),
+    "nothing observed": (lambda: pm.Normal("a"), {}, "observes nothing"),
+    "unknown name": (lambda: observe(pm.Flat("a")), {"improper": "b"}, "'b'"),
+    "too large": (lambda: observe(pm.Normal("a", shape=2001).sum()), {}, "2,000"),
+}
+
+
+@pytest.mark.parametrize("method", ["smc", "laplace", "pymc-smc"])
+@pytest.mark.parametrize("name", REFUSED)
+def test_refusal(name, method):
+    build, declared, message = REFUSED[name]
+    with pm.Model() as model:
+        build()
+    with pytest.raises(bp.ModelError, match=message):
+        bp.evidence(bp.Model(model, **declared), method, random_seed=1)
+
+
+@pytest.mark.parametrize(
+    ("build", "declared"),
+    [
+        (lambda: shaped(pm.Flat("a"), lambda a: -(a**2) / 2), PRIOR),
+        (lambda: pm.CustomDist("a", logp=lambda a: 7 - a**2 / 2), {}),
+    ],
+)
+def test_a_prior_of_the_users_own_is_normalised(build, declared):
+    with pm.Model() as model:
+        observe(build())
+    result = bp.evidence(bp.Model(model, **declared), random_seed=1)
+    assert_right(result, mean_evidence())
+    assert "prior-normalised" in codes(result)
+
+
+def test_overflow_in_a_vague_prior_is_not_an_error():
+    with pm.Model() as model:
+        pm.Poisson("y", pt.exp(90 * pm.Normal("b", 0, 100)), observed=[1, 3, 9])
+    assert bp.evidence(model, random_seed=1).reliable
+
+
+def test_mass_beyond_floating_point_is_flagged():
+    with pm.Model() as model:
+        pm.Binomial("y", 10, pm.Beta("p", 0.05, 0.05), observed=10)
+    with pytest.warns(bp.InferenceWarning, match="rounded-away.*'p'"):
+        assert not bp.evidence(model, random_seed=1).reliable
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"method": "guess"},
+        {"tolerance": 0},
+        {"random_seed": -1},
+        {"options": {"draws": 5}},
+        {"options": {"particles": 10**9}},
+        {"method": "exact"},
+    ],
+)
+def test_bad_arguments(arguments):
+    with pytest.raises(bp.ModelError):
+        bp.evidence(mean_model(), **arguments)

@@ -1,0 +1,55 @@
+import numpy as np
+import pymc as pm
+import pytest
+from catalogue import FINITE, PROPER, X, Y
+from helpers import assert_right, codes, mean_evidence, mean_model
+
+import bayespp as bp
+
+
+@pytest.fixture
+def restored(tmp_path):
+    def through_a_file(fit, model):
+        fit.idata.to_netcdf(tmp_path / "draws.nc")
+        return bp.from_idata(model, tmp_path / "draws.nc")
+
+    return through_a_file
+
+
+@pytest.mark.parametrize("method", ["ml", "map", "laplace", "nuts", "smc"])
+def test_every_fit_comes_back_for_prediction_and_evidence(restored, method):
+    fit = bp.fit(mean_model(), method, random_seed=0)
+    back = restored(fit, mean_model())
+    assert back.predict().rule == fit.predict().rule
+    assert np.allclose(back.predict().interval(), fit.predict().interval())
+    assert codes(back) == codes(fit)
+    assert_right(bp.evidence(back, random_seed=0), mean_evidence())
+    if method not in ("nuts", "smc"):
+        assert (back.method, back.point["mu"]) == (method, pytest.approx(fit.point["mu"]))
+
+
+@pytest.mark.parametrize(
+    "build", [*PROPER.values(), FINITE["version_space"], lambda: bp.models.polynomial(X, Y, 2)]
+)
+def test_closed_forms_come_back(restored, build):
+    fit, point = (bp.fit(build(), method, random_seed=0) for method in ("exact", "ml"))
+    for old, new, tolerance in (
+        (fit, restored(fit, build()), 0.05),
+        (point, restored(point, build()), 1e-9),
+    ):
+        before, after = old.predict(), new.predict()
+        summary = "probs" if before.classes else "mean"
+        assert getattr(after, summary) == pytest.approx(getattr(before, summary), abs=tolerance)
+
+
+def test_a_doubt_survives_storage_and_other_data_are_refused(restored):
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a") + pm.Normal("b") + 0 * pm.Normal("c"), observed=Y)
+    with pytest.warns(bp.InferenceWarning):
+        fit = bp.fit(model, "ml", random_seed=0)
+    with pytest.warns(bp.InferenceWarning, match="undetermined"):
+        assert not restored(fit, model).reliable
+    with pytest.warns(bp.InferenceWarning, match="stale-mode"):
+        restored(bp.fit(mean_model(), "map"), mean_model(prior_sd=0.1))
+    with pytest.raises(bp.ModelError, match="other values"):
+        restored(bp.fit(mean_model(), "map"), mean_model(y=np.zeros(5)))
