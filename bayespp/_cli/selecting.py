@@ -79,7 +79,8 @@ def _select(x: Any, y: Any, new_x: Any, notes: list[Diagnostic], arguments: Name
                 smc = run(
                     method="smc", random_seed=arguments.seed, executor=options.get("executor")
                 )
-            more["check"] = _agreement(run(), smc)
+            is_exact = arguments.by == "evidence" and arguments.method in ("auto", "exact")
+            more["check"] = _agreement(ranking if is_exact else run(), smc)
     ranking, writers = replace(ranking, diagnostics=(*notes, *ranking.diagnostics)), {}
     if "file" in arguments and not ranking.failures:
         more["fit"] = replace(ranking.scores[ranking.best].fit, _seed=ranking._seed)
