@@ -16,6 +16,7 @@ from bayespp._core.progress import Report
 from bayespp._core.result import FrozenDict
 from bayespp._inference import engines
 from bayespp._inference.draws import Draws
+from bayespp._inference.engines import draws_of
 from bayespp._inference.fitted import Fit, element_name
 from bayespp._inference.prediction import Prediction
 from bayespp._pymc.density import Density
@@ -27,13 +28,8 @@ _MOST_IN_SAMPLE = 1000
 _RIVAL_MODE = 3.0  # nats below the highest
 
 
-def _draws(fit: Fit) -> Draws:
-    assert isinstance(fit._posterior, Draws)
-    return fit._posterior
-
-
 def _parameter_rows(fits: Mapping[str, Fit], prob: float) -> tuple[ParameterRow, ...]:
-    draws = _draws(fits["posterior"])
+    draws = draws_of(fits["posterior"])
     rows = []
     for name in draws.graph.model._reported or draws.free:
         values = (draws.free if name in draws.free else draws.variables)[name].astype(float)
@@ -70,10 +66,10 @@ def _parameter_rows(fits: Mapping[str, Fit], prob: float) -> tuple[ParameterRow,
 def _near_mode(fits: Mapping[str, Fit]) -> float:
     if "map" not in fits:
         return np.nan
-    draws = _draws(fits["posterior"])
+    draws = draws_of(fits["posterior"])
     density = Density(draws.graph.layout, list(draws.graph.terms_without_jacobian.values()))
     return float(
-        np.mean(density.value(draws.points) >= density.value(_draws(fits["map"]).points) - 1)
+        np.mean(density.value(draws.points) >= density.value(draws_of(fits["map"]).points) - 1)
     )
 
 
@@ -96,9 +92,9 @@ def _test_rows(draws: Draws, held_out: tuple[Any, Any] | None) -> tuple[Encoded 
 def _rule_rows(
     fits: Mapping[str, Fit], held_out: tuple[Any, Any] | None, prob: float, rng: np.random.Generator
 ) -> tuple[RuleRow, ...]:
-    posterior = _draws(fits["posterior"])
+    posterior = draws_of(fits["posterior"])
     queries, y = _test_rows(posterior, held_out)
-    sources = {key: _draws(fits[key]).free for key in ("ml", "map") if key in fits}
+    sources = {key: draws_of(fits[key]).free for key in ("ml", "map") if key in fits}
     predictions = {
         rule: Prediction(
             rule=rule,
@@ -136,7 +132,7 @@ def contrast(
     report: Report,
 ) -> MapVsPosterior:
     """`known` is a point fit that need not be made again."""
-    graph = _draws(posterior).graph
+    graph = draws_of(posterior).graph
     fits, findings, reasons = {"posterior": posterior}, list[Diagnostic](), []
     goals: dict[Goal, str] = {"ml": "ML", "map": "MAP", "laplace": "The unconstrained mode"}
     for goal, label in goals.items():

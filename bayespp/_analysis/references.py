@@ -14,6 +14,7 @@ from bayespp._core.posterior import Posterior
 from bayespp._exact.finite import VARIABLE, FinitePosterior
 from bayespp._inference.convergence import effective_size
 from bayespp._inference.draws import Draws
+from bayespp._inference.engines import draws_of
 from bayespp._inference.fitted import POINT_METHODS, Fit, element_name
 
 type Statistics = Mapping[str, Any]
@@ -146,8 +147,7 @@ def rows_of_hypotheses(fit: Fit, exact: FinitePosterior) -> Iterator[Row]:
 
 def rows_of_predictive(fit: Fit, exact: Posterior) -> Iterator[Row]:
     """The predictive mean, and the density of the observed value, at a few training rows."""
-    draws = fit._posterior
-    assert isinstance(draws, Draws)
+    draws = draws_of(fit)
     regression, predictive = draws.regression, exact.predictive(None)
     rows = np.unique(np.linspace(0, predictive.size - 1, 3).astype(int))
     y = regression.observed[: predictive.size].astype(float)

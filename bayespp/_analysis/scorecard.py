@@ -11,7 +11,7 @@ from bayespp._core.diagnostics import Diagnostic, graded
 from bayespp._core.errors import ModelError
 from bayespp._core.model import Model
 from bayespp._core.result import Block, Result
-from bayespp._core.text import Table, counted, number
+from bayespp._core.text import Table, and_more, counted, number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,11 +73,10 @@ class Check(Result):
             ]
             for row in (self._rows[i] for i in worst)
         ]
-        hidden = len(self._rows) - len(rows)
         return [
             f"Check against exact values, {counted(len(self._rows), 'comparison')}",
             Table(["", "estimate", "exact", "MCSE", "z"], rows),
-            *([f"  and {hidden:,} more with smaller |z|"] if hidden else []),
+            *and_more(len(self._rows) - len(rows), " with smaller |z|"),
             f"Passed: every |z| is within {self.threshold:.1f}." if self.passed else "Not passed.",
         ]
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bayespp._core.result import Block, Result
-from bayespp._core.text import Table, number
+from bayespp._core.text import Table, and_more, number
 from bayespp._inference.fitted import Fit
 
 if TYPE_CHECKING:
@@ -114,9 +114,8 @@ class MapVsPosterior(Result):
         blocks: list[Block] = [
             f"MAP against the posterior of {self.fits['posterior'].model._title()}",
             Table(["", "ML", "MAP", "mean", "median", span, "gap", "shift"], rows),
+            *and_more(len(self._parameters) - len(rows), " with smaller gaps"),
         ]
-        if hidden := len(self._parameters) - len(rows):
-            blocks.append(f"  and {hidden:,} more with smaller gaps")
         if "map" in self.fits:
             blocks += [
                 "In posterior sds, gap is MAP minus mean, and shift is how far the mode moves in "

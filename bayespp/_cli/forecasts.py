@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bayespp._core.result import Block, Result
-from bayespp._core.text import Table, counted, number, printable
+from bayespp._core.text import Table, and_more, counted, number, printable
 from bayespp._selection.ranking import Comparison
 
 _SHOWN = 20
@@ -49,8 +49,7 @@ class Forecast(Result):
             [f"{x:.10g}" if isinstance(x, float) else x or "-", *map(number, values)]
             for x, values in zip(self._inputs()[:_SHOWN], self.columns.to_numpy(), strict=False)
         ]
-        hidden = len(self.x) - len(rows)
-        more = [f"  and {hidden:,} more, which --output saves"] * bool(hidden)
+        more = and_more(len(self.x) - len(rows), ", which --output saves")
         title = "Predictions by the average over degrees"
         title += ", with 90% intervals" * ("lower" in self.columns)
         return [title, Table([str(self.x.name), *self.columns], rows), *more]

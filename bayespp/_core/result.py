@@ -12,6 +12,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from bayespp._core.arrays import Array, read_only
 from bayespp._core.diagnostics import Diagnostic, warn_of_doubts
 from bayespp._core.text import Table, printable
 
@@ -29,6 +30,10 @@ class FrozenDict[K, V](dict[K, V]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (dict(self),)
+
+
+def frozen(values: Mapping[str, Array]) -> Mapping[str, Any]:
+    return FrozenDict({name: read_only(value) for name, value in values.items()})
 
 
 def json_safe(value: Any) -> Any:

@@ -15,6 +15,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
+def and_more(hidden: int, remark: str = "") -> list[str]:
+    """The line under a table that was cut short, if it was."""
+    return [f"  and {hidden:,} more{remark}"] if hidden > 0 else []
+
+
 def number(value: float, digits: int = 4) -> str:
     return "-" if math.isnan(value) else f"{value:.{digits}g}"
 

@@ -12,7 +12,7 @@ from bayespp._core.arrays import Array, read_only
 from bayespp._core.errors import ModelError
 from bayespp._core.labels import label_array
 from bayespp._core.result import Block, Result
-from bayespp._core.text import Table, counted, number
+from bayespp._core.text import Table, and_more, counted, number
 from bayespp._decision.estimates import best_estimate, is_numerical
 from bayespp._decision.tables import read_loss, read_probabilities
 from bayespp._inference.prediction import Prediction
@@ -85,7 +85,7 @@ class Decision(Result):
         if len(self) > _SHOWN:
             totals = Counter(map(name, self.actions)).most_common()
             each = "; in all, " + ", ".join(f"{action}: {count:,}" for action, count in totals)
-            blocks.append(f"  and {len(self) - _SHOWN:,} more" + each * (len(totals) <= _SHOWN))
+            blocks += and_more(len(self) - _SHOWN, each * (len(totals) <= _SHOWN))
         return [*blocks, summary + "."]
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bayespp._core.arrays import Array, read_only
+from bayespp._core.arrays import Array
 from bayespp._core.diagnostics import note
 from bayespp._core.errors import ModelError
 from bayespp._core.posterior import Mode, Of, PointEstimate, Predictive, Replicas, spread_rows
-from bayespp._core.result import FrozenDict
+from bayespp._core.result import frozen
 from bayespp._core.subject import Observations, Subject
 from bayespp._exact.summaries import DRAWS, as_idata, unknown
 
@@ -140,9 +140,8 @@ class Conjugate(ABC):
         if (values := self.peak(goal)) is None:
             return None
         edge = note("on-boundary", f"The mode of {list(values)} is on its boundary.")
-        point = FrozenDict({name: read_only(value) for name, value in values.items()})
         found = (edge,) if self._on_boundary(values) else ()
-        return PointEstimate(ConjugatePoint(self, values), point, found)
+        return PointEstimate(ConjugatePoint(self, values), frozen(values), found)
 
     def mode(self) -> Mode:
         values, log_ratio, dimension = self.unconstrained_peak()

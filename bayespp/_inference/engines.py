@@ -9,11 +9,11 @@ from bayespp._core.diagnostics import Diagnostic, graded, note
 from bayespp._core.errors import ModelError
 from bayespp._core.model import as_model
 from bayespp._core.progress import Report
-from bayespp._core.result import FrozenDict
+from bayespp._core.result import FrozenDict, frozen
 from bayespp._exact.finite import VARIABLE, FinitePosterior
 from bayespp._inference.convergence import CHAIN_CODES, judge_chains
 from bayespp._inference.draws import Draws
-from bayespp._inference.fitted import Fit, frozen
+from bayespp._inference.fitted import Fit
 from bayespp._inference.storing import read_stamp
 from bayespp._numerics.clusters import effective_size
 from bayespp._numerics.population import RUNS
@@ -40,6 +40,12 @@ def graph_of(source: Any) -> ModelGraph:
         if isinstance(source._posterior, Draws)
         else ModelGraph(source.model)
     )
+
+
+def draws_of(fit: Fit) -> Draws:
+    """For a fit that an engine made, and not a closed form."""
+    assert isinstance(fit._posterior, Draws)
+    return fit._posterior
 
 
 def of_draws(method: str, draws: Draws, diagnostics: Iterable[Diagnostic], **more: Any) -> Fit:
@@ -124,11 +130,6 @@ def by_search(
     return of_optimum(graph, goal, find_optimum(graph, goal, rng, report, options))
 
 
-def _log_mass(peak: Peak) -> float:
-    mode = peak.mode
-    return mode.value + mode.curvature.log_volume + len(mode.point) / 2 * np.log(2 * np.pi)
-
-
 def by_laplace(graph: ModelGraph, rng: np.random.Generator, report: Report) -> tuple[Fit, float]:
     """Return the Gaussian around the mode of the unconstrained posterior, and its log mass."""
     layout = graph.layout
@@ -155,7 +156,7 @@ def by_laplace(graph: ModelGraph, rng: np.random.Generator, report: Report) -> t
         *optimum.diagnostics,
         note("approximation", "Laplace's method takes the posterior to be Gaussian."),
     ]
-    elsewhere = sum(np.exp(_log_mass(peak) - _log_mass(optimum.peak)) for peak in optimum.others)
+    elsewhere = sum(np.exp(peak.mode.log_mass - mode.log_mass) for peak in optimum.others)
     if elsewhere > 0.05:
         message = f"Other modes hold {elsewhere:.2g} times the mass of this one. Use method='smc'."
         diagnostics.append(graded("missed-mass", message, elsewhere, 0.05, bad=True))
@@ -163,6 +164,4 @@ def by_laplace(graph: ModelGraph, rng: np.random.Generator, report: Report) -> t
         message = "The posterior is far from that Gaussian. Use method='smc' or 'nuts'."
         diagnostics.append(graded("not-gaussian", message, share, _LEAST_LAPLACE_SHARE, bad=True))
     draws = Draws.at(graph, points, RUNS)
-    return of_draws("laplace", draws, diagnostics, **_modes(graph, optimum)), _log_mass(
-        optimum.peak
-    )
+    return of_draws("laplace", draws, diagnostics, **_modes(graph, optimum)), mode.log_mass

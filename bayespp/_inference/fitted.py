@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayespp._core import checks
-from bayespp._core.arrays import Array, Seed, read_only
+from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.model import Model
 from bayespp._core.posterior import Posterior
-from bayespp._core.result import Block, FrozenDict, Result
-from bayespp._core.text import Table, number
+from bayespp._core.result import Block, FrozenDict, Result, frozen
+from bayespp._core.text import Table, and_more, number
 from bayespp._exact.finite import FinitePosterior
 from bayespp._inference.prediction import Interval, Prediction
 from bayespp._inference.storing import stamped
@@ -36,14 +36,6 @@ _TITLES = {
     "pymc-smc": "Posterior by pm.sample_smc",
     "idata": "Posterior from given draws",
 }
-
-
-def frozen(values: Mapping[str, Array]) -> Mapping[str, Any]:
-    return FrozenDict({name: read_only(value) for name, value in values.items()})
-
-
-def _more(hidden: int) -> list[str]:
-    return [f"  and {hidden:,} more"] if hidden else []
 
 
 def element_name(name: str, index: tuple[int, ...], labels: Sequence[Sequence[Any]] = ()) -> str:
@@ -170,13 +162,13 @@ class Fit(Result):
                 return [title, f"  {self._view.leading(1)[0][0]}"]
             rows = [[str(label), number(share)] for label, share in self._view.leading(_SHOWN)]
             hidden = int(np.count_nonzero(self._view.shares)) - len(rows)
-            return [title, Table(["hypothesis", "probability"], rows), *_more(hidden)]
+            return [title, Table(["hypothesis", "probability"], rows), *and_more(hidden)]
         shown = list(islice(self._rows(), _SHOWN))
         header = {"lower": "5%", "upper": "95%"}
         names = [header.get(name, name) for name in shown[0][1]] if shown else []
         cells = [[label, *map(number, values.values())] for label, values in shown]
         hidden = sum(np.size(self.mean[name]) for name in self.model._reported or self.mean)
-        return [title, Table(["", *names], cells), *_more(hidden - len(shown))]
+        return [title, Table(["", *names], cells), *and_more(hidden - len(shown))]
 
     def _elements(self) -> Iterator[tuple[str, str, tuple[int, ...]]]:
         """The label, the variable and the index of each number."""

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from bayespp._core import checks
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
@@ -24,6 +26,10 @@ def closed_form(model: Model) -> ClosedForm:
     if form is None:
         raise ModelError(f"There is no closed form for {model._title()}. Use method='auto'.")
     return form
+
+
+def exact_fit(model: Model, rng: np.random.Generator) -> Fit:
+    return Fit(method="exact", model=model, _posterior=closed_form(model).posterior(rng))
 
 
 @verb
@@ -53,7 +59,7 @@ def fit(
         method = "exact" if form else "nuts"
     options = checks.options(options, method)
     if method == "exact":
-        return Fit(method=method, model=model, _posterior=closed_form(model).posterior(rng))
+        return exact_fit(model, rng)
     if method in POINT_METHODS and form and (found := form.optimum(method)):
         return Fit(
             method=method,

@@ -13,7 +13,7 @@ from bayespp._core.errors import ModelError
 from bayespp._core.labels import codes_of, index_of_yes, label_array
 from bayespp._core.posterior import Of, Predictive
 from bayespp._core.result import Block, Result
-from bayespp._core.text import Table, number
+from bayespp._core.text import Table, and_more, number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -138,6 +138,5 @@ class Prediction(Result):
         else:
             header, columns = ["mean", "sd"], np.array([self.mean, self.sd])
         rows = [[str(i), *map(number, row)] for i, row in enumerate(columns.T[:_SHOWN])]
-        more = [f"  and {len(self) - _SHOWN:,} more"] if len(self) > _SHOWN else []
         title = f"{_RULES[self.rule]} for {len(self):,} quer{'y' if len(self) == 1 else 'ies'}"
-        return [title, Table(["query", *header], rows), *more]
+        return [title, Table(["query", *header], rows), *and_more(len(self) - len(rows))]

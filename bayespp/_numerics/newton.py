@@ -73,6 +73,11 @@ class Mode:
     loose: Array
 
     @property
+    def log_mass(self) -> float:
+        """Laplace's estimate of the integral around this point."""
+        return self.value + self.curvature.log_volume + len(self.point) / 2 * np.log(2 * np.pi)
+
+    @property
     def loose_rows(self) -> Array:
         """The coordinates that take a part in the loose directions."""
         share = np.abs(self.loose * self.curvature.scales[:, None])

@@ -74,8 +74,7 @@ def find_missed_modes(population: Population, log_constant: float, count: int) -
         untried[best] = False
         mode = find_mode(objective, z[:, best], iterations=30)
         expected = log_constant + proposal.log_density(mode.point[:, None])[0]
-        log_mass = mode.value + mode.curvature.log_volume + len(z) / 2 * np.log(2 * np.pi)
-        share = np.exp(min(log_mass - log_constant, 500))
+        share = np.exp(min(mode.log_mass - log_constant, 500))
         new = mode.status == "verified" and mode.value - expected > _UNEXPLAINED
         if new and share > _LEAST_SHARE:
             found.append(Component(share, mode.point, lower_factor(mode.curvature.axes)))

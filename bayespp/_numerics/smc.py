@@ -19,6 +19,11 @@ _MOST_SEARCHES = 4
 LAG_THAT_MATTERS = 1.0
 
 
+def _allowed_gap(tempering_mcse: float, bridge: Bridge) -> float:
+    """How far the two estimates may differ by chance."""
+    return 0.1 + 3.5 * float(np.hypot(tempering_mcse, bridge.mcse))
+
+
 @dataclass(frozen=True)
 class Budget:
     """Particles in each run, climbers that look for modes, and evaluations for the bridge."""
@@ -56,13 +61,16 @@ class SmcRun:
 
     @property
     def allowed_gap(self) -> float:
-        return 0.1 + 3.5 * float(np.hypot(self.tempering_mcse, self.bridge.mcse))
+        return _allowed_gap(self.tempering_mcse, self.bridge)
+
+    @property
+    def lags_far(self) -> bool:
+        return -self.gap > max(self.allowed_gap, LAG_THAT_MATTERS)
 
     @property
     def may_lack_modes(self) -> bool:
         """Particles that lag far behind reach their modes late, and by luck."""
-        lagged = -self.gap > max(self.allowed_gap, LAG_THAT_MATTERS)
-        return lagged and (self.modes > 1 or self.scouted is None)
+        return self.lags_far and (self.modes > 1 or self.scouted is None)
 
 
 def _variance_of_mean(terms: Array) -> float:
@@ -103,7 +111,7 @@ def _settle(
         mixed = population.mix(1.0, 0.1, most_moves, refit=False)
         history.append(bridge := _solve([_log_ratios(population, 0)]))
         lag = bridge.log_constant - tempering.log_constant
-        lagged = lag > 0.1 + 3.5 * np.hypot(tempering.mcse, bridge.mcse)
+        lagged = lag > _allowed_gap(tempering.mcse, bridge)
         if population.target.dimension >= MANY_DIMENSIONS and (lagged or bridge.overlap < 0.8):
             least, population.tuning.thorough = 8, True
         elif lagged:

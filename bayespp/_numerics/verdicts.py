@@ -47,6 +47,5 @@ def judge_smc(run: SmcRun) -> list[Diagnostic]:
     if not run.mixed:
         message = "The final particles move slowly, so the draws are not independent."
         # Slow particles that are also behind can look settled long before they are.
-        lagged = -run.gap > max(run.allowed_gap, LAG_THAT_MATTERS)
-        found.append((doubt if lagged else note)("slow-moves", message))
+        found.append((doubt if run.lags_far else note)("slow-moves", message))
     return found

@@ -26,6 +26,10 @@ def depends_on(outputs: Iterable[Variable], candidates: Iterable[Variable]) -> b
     return not set(candidates).isdisjoint(ancestors(outputs))
 
 
+def is_integer(variable: Any) -> bool:
+    return getattr(variable.type, "dtype", "").startswith(("int", "uint", "bool"))
+
+
 def generators(outputs: Sequence[Variable]) -> list[Variable]:
     return [v for v in graph_inputs(outputs) if isinstance(v.type, RandomType)]
 

@@ -8,6 +8,7 @@ import numpy as np
 from pymc.logprob.transforms import ChainedTransform, CircularTransform
 
 from bayespp._core.arrays import Array
+from bayespp._pymc.graphs import is_integer
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,7 @@ class Parameter:
 
     @property
     def discrete(self) -> bool:
-        return np.dtype(self.value.type.dtype).kind in "iub"
+        return is_integer(self.value)
 
     @property
     def circular(self) -> bool:

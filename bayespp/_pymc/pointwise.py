@@ -14,7 +14,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._pymc.batching import Program
 from bayespp._pymc.density import Density
-from bayespp._pymc.graphs import simplified
+from bayespp._pymc.graphs import is_integer, simplified
 from bayespp._pymc.priors import drawable_parameters
 from bayespp._pymc.reading import ModelGraph
 
@@ -63,7 +63,7 @@ class Pointwise:
         _refuse_leaks(graph, self.names)
         held = [rv for rv in graph.observed if rv.name in self.names]
         self.data = [data[rv.name] for rv in held]
-        self.discrete = [np.dtype(rv.type.dtype).kind in "iub" for rv in held]
+        self.discrete = [is_integer(rv) for rv in held]
 
     @cached_property
     def _program(self) -> Program:
@@ -80,9 +80,7 @@ class Pointwise:
             values = np.empty((len(block), count))
             for start in range(0, count, step):
                 each = self._each(points[:, start : start + step])
-                width = max(part.shape[1] for part in each)
-                parts = [np.broadcast_to(part, (len(part), width)) for part in each]
-                values[:, start : start + step] = np.concatenate(parts)[block]
+                values[:, start : start + step] = np.concatenate(each)[block]
             yield block, values
 
     def refuse_unconfined(self, kept: Array) -> None:

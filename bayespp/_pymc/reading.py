@@ -16,7 +16,7 @@ from bayespp._core.errors import ModelError
 from bayespp._core.model import Model
 from bayespp._core.subject import Observations
 from bayespp._pymc.batching import Program
-from bayespp._pymc.graphs import Snapshot, generators, simplified, substitute
+from bayespp._pymc.graphs import Snapshot, generators, is_integer, simplified, substitute
 from bayespp._pymc.layout import Layout, Parameter
 
 
@@ -70,7 +70,7 @@ class ModelGraph:
     def _observations(self) -> Observations:
         values = [self.pymc.rvs_to_values[rv] for rv in self.observed]
         arrays = self.snapshot.evaluate(values)
-        discrete = [np.dtype(rv.type.dtype).kind in "iub" for rv in self.observed]
+        discrete = [is_integer(rv) for rv in self.observed]
         for rv, value, array in zip(self.observed, values, arrays, strict=True):
             if value.owner and isinstance(getattr(value.owner.op, "scalar_op", None), Cast):
                 (given,) = self.snapshot.evaluate(value.owner.inputs)

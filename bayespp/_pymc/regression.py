@@ -18,15 +18,11 @@ from pytensor.tensor.subtensor import AdvancedSubtensor
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._pymc.batching import Program, Stream
-from bayespp._pymc.graphs import depends_on, generators, simplified, substitute
+from bayespp._pymc.graphs import depends_on, generators, is_integer, simplified, substitute
 from bayespp._pymc.moments import moments
 from bayespp._pymc.reading import ModelGraph
 
 _NEEDS_DATA = 'Wrap each input as x = pm.Data("x", values) and use that x in the likelihood.'
-
-
-def _is_integer(variable: Any) -> bool:
-    return getattr(variable.type, "dtype", "").startswith(("int", "uint", "bool"))
 
 
 def _choose_target(graph: ModelGraph) -> tuple[Any, Array]:
@@ -62,7 +58,7 @@ class Regression:
         self.graph = graph
         target, self.observed = _choose_target(graph)
         self.name, self.rows = target.name, len(self.observed)
-        self.discrete = _is_integer(target)
+        self.discrete = is_integer(target)
         self._count = pt.lscalar("rows")
 
         # Parameters go first: resizing must not reach into their distributions.
@@ -99,17 +95,13 @@ class Regression:
             v.owner for v in ancestors([rv]) if v.owner and isinstance(v.owner.op, RandomVariable)
         ]
         counts = [
-            p
-            for node in draws
-            if self.discrete
-            for p in node.op.dist_params(node)
-            if _is_integer(p)
+            p for node in draws if self.discrete for p in node.op.dist_params(node) if is_integer(p)
         ]
         self.whole = self.groups | {v.name for v in inputs if depends_on(counts, [v])}
         try:
             rv = self._with_inputs(rv, inputs)
         except TypeError:  # an operation that was built for integers
-            self.whole |= {v.name for v in inputs if _is_integer(v)}
+            self.whole |= {v.name for v in inputs if is_integer(v)}
             rv = self._with_inputs(rv, inputs)
         (self._rv,) = graph.snapshot.freeze([rv])
         self._value = pt.tensor(dtype=self._rv.dtype, shape=(None,))

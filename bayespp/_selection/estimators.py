@@ -126,8 +126,7 @@ class Estimators:
             )
 
     def bridge(self, fit: Fit, report: Report, *, cross_check: bool) -> Evidence:
-        draws = fit._posterior
-        assert isinstance(draws, Draws)
+        draws = engines.draws_of(fit)
         bridge = self._bridge_step(draws)
         estimates = {"bridge": bridge.log_constant}
         found = judge_bridge(bridge)

@@ -120,8 +120,7 @@ class Refits:
 
     def _score_fold(self, rows: Array, rng: np.random.Generator, report: Report) -> Scored:
         fit = self.fit(rows, rng, report)
-        draws = fit._posterior
-        assert isinstance(draws, Draws)
+        draws = engines.draws_of(fit)
         scores, influence, fewest = [], np.zeros(draws.count), np.inf
         for _, block in self.pointwise.at(draws.points, rows):
             with np.errstate(all="ignore"):

@@ -12,7 +12,7 @@ from bayespp._core.model import Model, as_model
 from bayespp._core.progress import Report, on_terminal, progress
 from bayespp._core.result import FrozenDict, verb
 from bayespp._inference.fitted import SAMPLED_METHODS, Fit
-from bayespp._inference.fitting import closed_form
+from bayespp._inference.fitting import closed_form, exact_fit
 from bayespp._selection.folds import Folding
 from bayespp._selection.score import Evidence, improper_notes
 
@@ -63,14 +63,13 @@ class EvidenceJob:
         self._subject = self.estimators.priors.subject
 
     def _exact(self) -> Evidence:
-        form = closed_form(self.model)
-        value = form.log_evidence()
+        value = closed_form(self.model).log_evidence()
         return Evidence(
             log_evidence=value,
             mcse=0.0,
             method="exact",
             estimates=FrozenDict(exact=value),
-            fit=Fit(method="exact", model=self.model, _posterior=form.posterior(self.rng)),
+            fit=exact_fit(self.model, self.rng),
             diagnostics=tuple(improper_notes(self._subject)),
             _subject=self._subject,
             _source="closed form",

@@ -12,8 +12,6 @@ from bayespp._core.posterior import Mode
 from bayespp._core.progress import Report
 from bayespp._inference import engines
 from bayespp._inference.convergence import effective_size
-from bayespp._inference.draws import Draws
-from bayespp._inference.fitted import Fit
 from bayespp._pymc.density import Density
 from bayespp._pymc.layout import Parameter
 from bayespp._pymc.reading import ModelGraph
@@ -35,11 +33,6 @@ def is_finite(graph: ModelGraph) -> bool:
     return bool(parameters) and parameters == [p for p in _stated(graph) if p.discrete]
 
 
-def _draws(fit: Fit) -> Draws:
-    assert isinstance(fit._posterior, Draws)
-    return fit._posterior
-
-
 def _mean_log_likelihood(graph: ModelGraph, points: Array) -> float:
     terms = [graph.terms[name] for name in graph.likelihood_names]
     values = Density(graph.layout, terms).value(points)
@@ -49,7 +42,7 @@ def _mean_log_likelihood(graph: ModelGraph, points: Array) -> float:
 def at_discrete_mode(estimators: Estimators, report: Report) -> tuple[Evidence, Mode]:
     graph = estimators.graph
     fit = engines.by_search(graph, "map", estimators.rng, {}, report)
-    point = _draws(fit).points
+    point = engines.draws_of(fit).points
     height = Density(graph.layout, list(graph.terms.values())).value(point)[0]
     found = estimators.normalised("map", "", {"map": height}, 0.0, fit, report)
     return found, Mode(found.log_evidence, _mean_log_likelihood(graph, point), 0)
@@ -66,7 +59,7 @@ def at_smooth_mode(estimators: Estimators, report: Report) -> tuple[Evidence, Mo
         return None
     if not found.reliable:
         return None
-    centre = _draws(found.fit).points.mean(axis=1, keepdims=True)
+    centre = engines.draws_of(found.fit).points.mean(axis=1, keepdims=True)
     return found, Mode(found.log_evidence, _mean_log_likelihood(graph, centre), layout.dimension)
 
 
@@ -75,7 +68,7 @@ def on_average(found: Evidence) -> tuple[Evidence, Mode]:
 
     Discrete variables are stated at the values that were drawn most often.
     """
-    draws = _draws(found.fit)
+    draws = engines.draws_of(found.fit)
     stated, points, share = _stated(draws.graph), draws.points, 1.0
     if len(rows := draws.graph.layout.rows(p for p in stated if p.discrete)):
         _, states, counts = np.unique(

@@ -18,7 +18,7 @@ from bayespp._core.spreading import check_executor
 from bayespp._core.subject import Observations, Subject
 from bayespp._core.text import with_error
 from bayespp._inference.fitted import SAMPLED_METHODS, Fit
-from bayespp._inference.fitting import closed_form
+from bayespp._inference.fitting import closed_form, exact_fit
 from bayespp._selection.folds import Folding
 from bayespp._selection.marginal import Settings
 from bayespp._selection.score import Score
@@ -133,9 +133,8 @@ class ValidationJob:
 
     def run(self, report: Report, executor: Executor | None = None) -> CrossValidation:
         if self.method == "exact":
-            form = closed_form(self.model)
-            fit = Fit(method="exact", model=self.model, _posterior=form.posterior(self.rng))
-            return self._result(form.held_out(self._folds), 0.0, fit, "exact")
+            fit = exact_fit(self.model, self.rng)
+            return self._result(closed_form(self.model).held_out(self._folds), 0.0, fit, "exact")
         from bayespp._inference import engines
         from bayespp._inference.draws import Draws
         from bayespp._selection import held_out
@@ -159,8 +158,7 @@ class ValidationJob:
                 if self.method == "smc"
                 else engines.by_nuts(graph, self.rng, self.options, progressbar=bars)
             )
-            assert isinstance(fit._posterior, Draws)
-            scored = held_out.leave_one_out(self.pointwise, fit._posterior, self.rng)
+            scored = held_out.leave_one_out(self.pointwise, engines.draws_of(fit), self.rng)
         method = "psis" if self._folds is None else "k-fold"
         result = self._result(scored.pointwise, scored.mcse, fit, method)
         return replace(

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from bayespp._core import checks
-from bayespp._core.arrays import Array, read_only
+from bayespp._core.arrays import Array
 from bayespp._core.diagnostics import Diagnostic, doubt, note
 from bayespp._core.posterior import Mode, PointEstimate
-from bayespp._core.result import FrozenDict
+from bayespp._core.result import frozen
 from bayespp._core.subject import ImproperPrior, Observations, Subject
 from bayespp._core.text import counted
 from bayespp._exact.linear import IndependentNormal, LinearPrior, ZellnerSiow
@@ -173,7 +173,7 @@ class ExactLinear(_Orthogonal):
         message = (
             "The fit is exact, with zero residual, so the likelihood is unbounded at sigma = 0."
         )
-        point = FrozenDict({name: read_only(value) for name, value in found.point.items()})
+        point = frozen(found.point)
         return PointEstimate(found, point, () if sigma else (doubt("exact-fit", message),))
 
     def point(self, goal: str) -> Any:

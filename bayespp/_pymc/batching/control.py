@@ -20,6 +20,7 @@ from bayespp._pymc.batching.program import (
     RaggedError,
     Step,
     Stream,
+    one_or_all,
     rule,
     shared,
     widen,
@@ -27,14 +28,10 @@ from bayespp._pymc.batching.program import (
 )
 
 
-def _one_or_all(results: list[Any]) -> Any:
-    return results if len(results) > 1 else results[0]
-
-
 @rule.register
 def _inner_graph(op: OpFromGraph, node: Apply, looped: set[str]) -> Step:
     inner = Program(op.inner_inputs, op.inner_outputs, looped)
-    return lambda *values: _one_or_all(inner.run(*values))
+    return lambda *values: one_or_all(inner.run(*values))
 
 
 @rule.register
@@ -62,8 +59,8 @@ def _branch(op: IfElse, node: Apply, looped: set[str]) -> Step:
     def step(condition: Array, *values: Any) -> Any:
         yes, no = values[: op.n_outs], values[op.n_outs :]
         if condition.size == 1:
-            return _one_or_all(list(yes if condition.item() else no))
-        return _one_or_all([np.where(condition, a, b) for a, b in zip(yes, no, strict=True)])
+            return one_or_all(list(yes if condition.item() else no))
+        return one_or_all([np.where(condition, a, b) for a, b in zip(yes, no, strict=True)])
 
     return step
 
@@ -101,7 +98,7 @@ def _scan(op: Scan, node: Apply, looped: set[str]) -> Step:
             if info.as_while and next(results).item():
                 histories = [h[: time + lead + 1] for h, lead in zip(histories, leads, strict=True)]
                 break
-        return _one_or_all([*histories, *map(np.array, collected), *carried])
+        return one_or_all([*histories, *map(np.array, collected), *carried])
 
     return step
 

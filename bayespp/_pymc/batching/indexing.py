@@ -14,6 +14,7 @@ from bayespp._core.arrays import Array
 from bayespp._pymc.batching.program import (
     NotBatchedError,
     Step,
+    one_or_all,
     one_point,
     rule,
     shared,
@@ -93,8 +94,7 @@ def _join(op: basic.Join, node: Apply, looped: set[str]) -> Step:
 @rule.register
 def _split(op: basic.Split, node: Apply, looped: set[str]) -> Step:
     def step(x: Array, sizes: Array) -> Any:
-        parts = np.split(x, np.cumsum(shared(sizes)[:-1]), axis=op.axis)
-        return parts if len(parts) > 1 else parts[0]
+        return one_or_all(np.split(x, np.cumsum(shared(sizes)[:-1]), axis=op.axis))
 
     return step
 

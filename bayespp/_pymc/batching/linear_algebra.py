@@ -18,7 +18,15 @@ from pytensor.tensor.math import Dot
 from scipy import linalg
 
 from bayespp._core.arrays import Array
-from bayespp._pymc.batching.program import NotBatchedError, Program, Step, rule, widen, width
+from bayespp._pymc.batching.program import (
+    NotBatchedError,
+    Program,
+    Step,
+    one_or_all,
+    rule,
+    widen,
+    width,
+)
 
 
 def _points_first(x: Array) -> Array:
@@ -146,6 +154,6 @@ def _blockwise(op: Blockwise, node: Apply, looped: set[str]) -> Step:
             return np.moveaxis(x, range(-batch - 1, -1), range(batch))
 
         results = [unfold(x) for x in core.run(*map(fold, values))] if batch else core.run(*values)
-        return results if len(results) > 1 else results[0]
+        return one_or_all(results)
 
     return step

@@ -73,6 +73,11 @@ def widen(value: Array, count: int) -> Array:
     return np.broadcast_to(value, (*value.shape[:-1], count))
 
 
+def one_or_all(results: list[Any]) -> Any:
+    """What a step returns: its only output, or a list of several."""
+    return results if len(results) > 1 else results[0]
+
+
 def _plain(variable: Variable, value: Any) -> Any:
     if isinstance(value, Stream):
         return value.rng.spawn(1)[0]
@@ -93,7 +98,7 @@ def one_point(node: Apply) -> Step:
             np.asarray(cell[0])[..., None] if is_array(variable) else cell[0]
             for variable, cell in zip(node.outputs, storage, strict=True)
         ]
-        return results if len(results) > 1 else results[0]
+        return one_or_all(results)
 
     return step
 
@@ -126,7 +131,7 @@ def point_by_point(node: Apply, single: Step) -> Step:
             stream if isinstance(variable.type, RandomType) else _joined(column)
             for variable, column in zip(node.outputs, columns, strict=True)
         ]
-        return results if len(results) > 1 else results[0]
+        return one_or_all(results)
 
     return step
 
