@@ -22,10 +22,14 @@ from bayespp._selection.cv.jobs import cross_validate
 from bayespp._selection.cv.result import CrossValidation
 from bayespp._selection.description_length.jobs import mdl
 from bayespp._selection.description_length.result import DescriptionLength
+from bayespp._selection.hypotheses.result import Hypothesis
+from bayespp._selection.hypotheses.testing import hypothesis
 from bayespp._selection.marginal_likelihood.jobs import evidence
 from bayespp._selection.marginal_likelihood.result import Evidence
 from bayespp._selection.ppc import PredictiveCheck, predictive_check
 from bayespp._selection.sensitivity.sweep import PriorSensitivity, prior_sensitivity
+from bayespp._selection.t_tests import t_test
+from bayespp._selection.terms.selecting import select_terms
 
 __version__ = _version("bayespp")
 
@@ -38,6 +42,7 @@ __all__ = [
     "Diagnostic",
     "Evidence",
     "Fit",
+    "Hypothesis",
     "InferenceWarning",
     "MapVsPosterior",
     "Model",
@@ -52,6 +57,7 @@ __all__ = [
     "evidence",
     "fit",
     "from_idata",
+    "hypothesis",
     "map_vs_posterior",
     "mdl",
     "models",
@@ -60,4 +66,6 @@ __all__ = [
     "prior_sensitivity",
     "report",
     "select_polynomial",
+    "select_terms",
+    "t_test",
 ]

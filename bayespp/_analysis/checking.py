@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayespp._analysis.scorecard import Check, Row, score
+from bayespp._analysis.scorecard import LEAST_EFFECTIVE_SIZE, Check, Row, score
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 _EVIDENCE = "log_evidence"
+_MOST_PROLONGING = 10
 
 
 def _evidence_row(result: Evidence, exact: Any) -> Row:
@@ -77,6 +78,10 @@ def _run_engines(
         smc = evidence(model, "smc")
         return [smc.fit, smc]
     nuts = engines.by_nuts(graph, rng, options, report)
+    slow = [item.value for item in nuts.diagnostics if item.code == "low-ess"]
+    if slow and "draws" not in options:  # with so few effective draws, no check could pass
+        draws = int(1000 * min(3 * LEAST_EFFECTIVE_SIZE / slow[0], _MOST_PROLONGING))
+        nuts = engines.by_nuts(graph, rng, {**options, "draws": draws}, report)
     points = [engines.by_search(goal, graph, rng, {}, report) for goal in ("ml", "map")]
     if model._family.refusal("evidence"):
         return [*points, nuts, engines.by_smc(graph, rng, {}, report)]

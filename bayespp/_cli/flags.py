@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 from bayespp._cli import model_files, selecting
 from bayespp._core.results.text import printable
 from bayespp._inference import fitting
+from bayespp._inference.fitting import TOLERANCE
 from bayespp._selection.comparison.criteria import CRITERIA
-from bayespp._selection.job import TOLERANCE
 from bayespp._selection.marginal_likelihood import jobs as marginal
 from bayespp.models._regression import LIKELIHOODS, likelihood_name
 

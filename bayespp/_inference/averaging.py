@@ -60,3 +60,44 @@ class Average:
         counts = rng.multinomial(count, self.weights)
         draws = [part.sample(rng, n) for part, n in zip(self.parts, counts, strict=True) if n]
         return rng.permutation(np.concatenate(draws))
+
+
+class Matched:
+    """An average over some of the models, moved and stretched to the moments of all of them."""
+
+    discrete, classes, components, diagnostics = False, None, (), ()
+
+    def __init__(self, some: Predictive, mean: Array, variance: Array, noise: float) -> None:
+        """`variance` is that of the curve, and `noise` what an observation adds to it."""
+        self.some, self.size, self._mean, self._old_mean = some, some.size, mean, some.mean()
+        self._variances = {"mean": variance.clip(0), "target": variance.clip(0) + noise}
+        self._stretches: dict[Of, Array] = {}
+
+    def _stretch(self, of: Of) -> Array:
+        if of not in self._stretches:
+            self._stretches[of] = np.sqrt(self._variances[of] / self.some.variance(of))
+        return self._stretches[of]
+
+    def _forward(self, values: Array, of: Of) -> Array:
+        return self._mean + (values - self._old_mean) * self._stretch(of)
+
+    def _inverse(self, values: Array, of: Of) -> Array:
+        return self._old_mean + (values - self._mean) / self._stretch(of)
+
+    def mean(self) -> Array:
+        return self._mean
+
+    def variance(self, of: Of) -> Array:
+        return self._variances[of]
+
+    def cdf(self, values: Array, of: Of) -> Array:
+        return self.some.cdf(self._inverse(values, of), of)
+
+    def quantile(self, level: float, of: Of) -> Array:
+        return self._forward(self.some.quantile(level, of), of)
+
+    def log_prob(self, values: Array) -> Array:
+        return self.some.log_prob(self._inverse(values, "target")) - np.log(self._stretch("target"))
+
+    def sample(self, rng: np.random.Generator, count: int) -> Array:
+        return self._forward(self.some.sample(rng, count), "target")

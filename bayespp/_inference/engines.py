@@ -48,8 +48,10 @@ def draws_of(fit: Fit) -> Draws:
 
 
 def of_draws(method: str, draws: Draws, diagnostics: Iterable[Diagnostic], **more: Any) -> Fit:
-    model = draws.graph.model
-    return Fit(method=method, model=model, _posterior=draws, diagnostics=tuple(diagnostics), **more)
+    model, found = draws.graph.model, list(diagnostics)
+    codes = {item.code for item in found}  # a stored fit has its notes already
+    found[:0] = [item for item in model._family.data_notes() if item.code not in codes]
+    return Fit(method=method, model=model, _posterior=draws, diagnostics=tuple(found), **more)
 
 
 def of_particles(graph: ModelGraph, run: SmcRun, diagnostics: Iterable[Diagnostic]) -> Fit:

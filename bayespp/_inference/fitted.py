@@ -33,13 +33,8 @@ def forecast_query(steps: int, inputs: Any, new_groups: bool) -> Query:
 def _in_closed_form(
     posterior: Posterior, query: Query, rng: np.random.Generator | None
 ) -> Predictive:
-    """A closed form has independent rows, so a forecast is a prediction at the next inputs."""
-    inputs = query.inputs
-    if query.steps and inputs is None:
-        raise ModelError("This model has no series. Give the next inputs, or use predict().")
-    predictive = posterior.gibbs(inputs, rng) if rng else posterior.predictive(inputs)
-    if query.steps not in (None, predictive.size):
-        raise ModelError(f"There are {predictive.size:,} inputs for {query.steps:,} steps.")
+    predictive = posterior.gibbs(query.inputs, rng) if rng else posterior.predictive(query.inputs)
+    query.check_steps(predictive.size)
     return predictive
 
 

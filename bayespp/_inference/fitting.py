@@ -10,7 +10,7 @@ from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.options import Options
-from bayespp._core.interfaces.closed_form import ClosedForm
+from bayespp._core.interfaces.closed_form import ClosedForm, PartlySampled
 from bayespp._core.model import Model, as_model
 from bayespp._core.results.result import verb
 from bayespp._core.runtime.progress import progress
@@ -19,6 +19,8 @@ from bayespp._inference.methods import FIT_METHODS
 
 if TYPE_CHECKING:
     import pymc as pm
+
+TOLERANCE = 0.02  # nats
 
 _OFFERED = {name: method.options for name, method in FIT_METHODS.items() if method.options}
 METHODS = ("auto", *_OFFERED)
@@ -31,8 +33,17 @@ def closed_form(model: Model) -> ClosedForm:
     return form
 
 
-def exact_fit(model: Model, rng: np.random.Generator) -> Fit:
-    return Fit(method="exact", model=model, _posterior=closed_form(model).posterior(rng))
+def solved(model: Model, rng: np.random.Generator, tolerance: float = TOLERANCE) -> ClosedForm:
+    """The closed form, with fresh draws if it needs any."""
+    form = closed_form(model)
+    return form.redrawn(rng, tolerance) if isinstance(form, PartlySampled) else form
+
+
+def exact_fit(model: Model, form: ClosedForm, rng: np.random.Generator) -> Fit:
+    method, found = "exact", tuple(model._family.data_notes())
+    if isinstance(form, PartlySampled):
+        method, found = "importance", (*found, *form.diagnostics)
+    return Fit(method=method, model=model, _posterior=form.posterior(rng), diagnostics=found)
 
 
 @verb
@@ -82,7 +93,7 @@ def fit(
         method = "exact" if form else "nuts"
     options = checked_options(method, options)
     if method == "exact":
-        return exact_fit(model, rng)
+        return exact_fit(model, solved(model, rng), rng)
     if FIT_METHODS[method].gives == "point" and form and (found := form.optimum(method)):
         return Fit(
             method=method,

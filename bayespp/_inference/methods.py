@@ -20,6 +20,7 @@ FIT_METHODS = {
     "laplace": FitMethod("Laplace approximation", "gaussian", no_options),
     "nuts": FitMethod("Posterior by NUTS", "draws", pymc_options),
     "smc": FitMethod("Posterior by SMC", "draws", smc_options),
+    "importance": FitMethod("Posterior by importance sampling", "closed form", None),
     "pymc-smc": FitMethod("Posterior by pm.sample_smc", "draws", None),
     "idata": FitMethod("Posterior from given draws", "draws", None),
 }

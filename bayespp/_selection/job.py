@@ -10,10 +10,9 @@ from bayespp._core.inputs import checks
 from bayespp._core.interfaces.data_signature import DataSignature
 from bayespp._core.runtime import parallel
 from bayespp._core.runtime.progress import Progress
+from bayespp._inference.fitting import TOLERANCE
 from bayespp._selection.folding import Folding
 from bayespp._selection.score import Score
-
-TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)

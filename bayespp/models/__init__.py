@@ -2,6 +2,7 @@
 
 from bayespp.models._counts import beta_binomial, dirichlet_categorical, gamma_poisson
 from bayespp.models._finite import hypotheses, version_space
+from bayespp.models._from_formula import regression
 from bayespp.models._normal import normal_known_variance, normal_unknown_variance
 from bayespp.models._regression import (
     linear_regression,
@@ -20,6 +21,7 @@ __all__ = [
     "normal_known_variance",
     "normal_unknown_variance",
     "polynomial",
+    "regression",
     "softmax_regression",
     "version_space",
 ]

@@ -57,7 +57,7 @@ class Design(ABC):
         return 0
 
 
-def _check_targets(rows: int, y: Array, inputs: str) -> None:
+def check_targets(rows: int, y: Array, inputs: str) -> None:
     if rows != len(y):
         raise ModelError(f"{inputs} has {rows} values and y has {len(y)}.")
     if rows > MOST_ROWS:
@@ -84,7 +84,7 @@ class Points:
 
     def __init__(self, x: Any, y: Array, y_name: Any, degree: int) -> None:
         self.x, self.y, self.dated = _as_numbers(x), y, _is_dated(x)
-        _check_targets(len(self.x), y, "x")
+        check_targets(len(self.x), y, "x")
         self.names = str(getattr(x, "name", None) or "x"), str(y_name or "y")
         self.basis = OrthogonalBasis(self.x, min(degree, len(self.x)))
         self.fits = nested_least_squares(self.basis.values, self.y)
@@ -164,6 +164,22 @@ def _levels(name: Any, column: Any) -> tuple[Any, ...] | None:
     return levels if words else None
 
 
+class Whitening:
+    """`matrix` takes centred columns to the `basis`: orthogonal ones of mean square 1."""
+
+    def __init__(self, columns: Array) -> None:
+        self.centre = columns.mean(axis=0)
+        centred, root = columns - self.centre, np.sqrt(len(columns))
+        varies = np.ptp(centred, axis=0) > 0
+        scale = np.where(varies, np.abs(centred).max(axis=0), 1)
+        left, values, right = np.linalg.svd(varies * centred / scale, full_matrices=False)
+        kept = values > _DEPENDENT * values.max(initial=0)
+        gains, right, self.rank = values[kept] / root, right[kept], int(kept.sum())
+        self.basis = left[:, kept] * root
+        self.matrix, self.inverse = right.T / gains / scale[:, None], gains[:, None] * right * scale
+        self.dependent = np.flatnonzero(np.sum(right**2, axis=0) < 1 - 1e-8)
+
+
 class Features(Design):
     """A column of categories becomes one indicator for each but the first."""
 
@@ -183,15 +199,9 @@ class Features(Design):
         self.names = ("intercept", *chain.from_iterable(labels))
         self.size = checks.whole("The number of coefficients", len(self.names), 1, MOST_COLUMNS)
         self.training = self.raw(columns)
-        _check_targets(len(self.training), y, "X")
-        self.centre = self.training[:, 1:].mean(axis=0)
-        centred = self.training[:, 1:] - self.centre
-        varies = np.ptp(centred, axis=0) > 0
-        self.scale = np.where(varies, np.abs(centred).max(axis=0), 1)
-        left, values, self.right = np.linalg.svd(varies * centred / self.scale, full_matrices=False)
-        kept = values > _DEPENDENT * values.max(initial=0)
-        self.gains, self.rank = values[kept] / np.sqrt(len(y)), int(kept.sum()) + 1
-        self.basis = np.column_stack([np.ones(len(y)), left[:, kept] * np.sqrt(len(y))])
+        check_targets(len(self.training), y, "X")
+        self.white = Whitening(self.training[:, 1:])
+        self.rank, self.basis = self.white.rank + 1, np.c_[np.ones(len(y)), self.white.basis]
         self.fit = nested_least_squares(self.basis.T, y)[-1]
 
     def raw(self, inputs: Any) -> Array:
@@ -211,27 +221,22 @@ class Features(Design):
         ]
         return np.column_stack([np.ones(len(parts[0])), *parts])
 
-    @property
-    def _whitening(self) -> Array:
-        return self.right[: self.rank - 1].T / self.gains / self.scale[:, None]
-
     def orthogonal(self, inputs: Any) -> Array:
         if inputs is None:
             return self.basis
         raw = self.raw(inputs)
-        return np.column_stack([raw[:, 0], (raw[:, 1:] - self.centre) @ self._whitening])
+        return np.column_stack([raw[:, 0], (raw[:, 1:] - self.white.centre) @ self.white.matrix])
 
     def to_raw(self) -> Array:
-        terms = np.vstack([-self.centre @ self._whitening, self._whitening])
+        terms = np.vstack([-self.white.centre @ self.white.matrix, self.white.matrix])
         return np.column_stack([np.eye(self.size)[0], terms])
 
     def from_raw(self) -> Array:
-        terms = self.gains[:, None] * self.right[: self.rank - 1] * self.scale
-        return np.block([[np.ones((1, 1)), self.centre[None]], [np.zeros((len(terms), 1)), terms]])
+        centre, terms = self.white.centre, self.white.inverse
+        return np.block([[np.ones((1, 1)), centre[None]], [np.zeros((len(terms), 1)), terms]])
 
     def rank_error(self) -> ModelError:
-        spanned = np.sum(self.right[: self.rank - 1] ** 2, axis=0)
-        names = [name for name, own in zip(self.names[1:], spanned, strict=True) if own < 1 - 1e-8]
+        names = [self.names[1 + place] for place in self.white.dependent]
         return ModelError(
             f"The columns {names[:10]} are constant or depend on each other in these "
             f"{len(self.y):,} rows. Drop some, or give prior_sd."

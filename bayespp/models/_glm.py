@@ -10,7 +10,8 @@ from bayespp.models._linear import RegressionFamily
 
 # The prior sds of the intercept and of the other terms, on orthogonal columns of mean square 1.
 # Those of log odds follow Gelman et al. (2008), and a term of 1 multiplies a rate by e.
-_SCALES = {"poisson": (10.0, 1.0), "bernoulli": (2.5, 2.5), "softmax": (2.5, 2.5)}
+INTERCEPT_SDS = {"poisson": 10.0, "bernoulli": 2.5, "binomial": 2.5, "softmax": 2.5}
+_TERM_SDS = {"poisson": 1.0, "bernoulli": 2.5, "softmax": 2.5}
 _LINES = {
     "poisson": "Poisson(exp({}))",
     "bernoulli": "Bernoulli(logistic({}))",
@@ -33,7 +34,7 @@ class GLM(RegressionFamily):
         self.likelihood, self.classes = likelihood, classes
 
     def priors(self) -> list[str]:
-        intercept, terms = _SCALES[self.likelihood]
+        intercept, terms = INTERCEPT_SDS[self.likelihood], _TERM_SDS[self.likelihood]
         lines = [f"intercept ~ Normal(0, {intercept:g}), at the mean of the centred terms"]
         if self.design.size > 1:
             lines.append(
@@ -50,7 +51,7 @@ class GLM(RegressionFamily):
 
     def build(self, pm: Any) -> None:
         size, y = self.design.size, self.design.y.astype(int)
-        intercept, terms = _SCALES[self.likelihood]
+        intercept, terms = INTERCEPT_SDS[self.likelihood], _TERM_SDS[self.likelihood]
         scales = (
             np.full(size, self.prior_sd)
             if self.prior_sd

@@ -1,5 +1,6 @@
 """Polynomial and linear regression, and classification."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from bayespp._core.arrays import Array
@@ -16,12 +17,12 @@ LIKELIHOODS = ("normal", "student-t", "poisson", "bernoulli")
 _MOST_CLASSES = 100
 
 
-def likelihood_name(given: Any) -> str:
+def likelihood_name(given: Any, choices: Collection[str] = LIKELIHOODS) -> str:
     """Allow for the usual spellings, such as StudentT and student_t."""
     name = str(given).lower()
     if name.strip().replace("_", "").replace("-", "") in ("studentt", "student", "t"):
         return "student-t"
-    checks.one_of("likelihood", name, LIKELIHOODS)
+    checks.one_of("likelihood", name, choices)
     return name
 
 

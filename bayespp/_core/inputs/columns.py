@@ -13,6 +13,14 @@ def has_names(table: Any) -> bool:
     return bool(records) or isinstance(table, Mapping) or hasattr(table, "columns")
 
 
+def column_names(table: Any) -> list[str]:
+    """As text. A table without names has none."""
+    if not has_names(table):
+        return []
+    keys = table[0] if isinstance(table, list | tuple) else getattr(table, "columns", table)
+    return list(map(str, keys))
+
+
 def _named(name: str, table: Any) -> dict[Any, Any]:
     if isinstance(table, list | tuple):
         return {key: [row.get(key) for row in table] for key in table[0]}

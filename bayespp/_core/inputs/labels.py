@@ -20,6 +20,11 @@ def is_missing(label: Any) -> bool:
         return True
 
 
+def spelling(label: Any) -> str:
+    """308, 308.0 and "308" are one label, as a file or a table may turn one into another."""
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
 def as_labels(name: str, values: Any) -> list[Any]:
     """Copy one column into a list of plain Python values."""
     if getattr(values, "ndim", 0) > 1:

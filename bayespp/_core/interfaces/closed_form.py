@@ -1,7 +1,7 @@
 """What a catalogue model can work out exactly."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -54,3 +54,17 @@ class ClosedForm(Protocol):
 
     def predicted(self, train: Array, test: Array) -> Array:
         """log p(y_i | the rows `train`), for each row of `test`."""
+
+
+@runtime_checkable
+class PartlySampled(ClosedForm, Protocol):
+    """A closed form given some hyperparameters, which are integrated by importance sampling."""
+
+    def redrawn(self, rng: np.random.Generator, tolerance: float) -> "PartlySampled":
+        """The same with draws of its own, enough for an error of `tolerance` in the evidence."""
+
+    @property
+    def mcse(self) -> float: ...
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostic, ...]: ...

@@ -1,6 +1,6 @@
 """The plug-in interface: what a kind of model tells the verbs that its PyMC graph cannot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 from bayespp._core.arrays import Array
@@ -21,6 +21,14 @@ class Curve(NamedTuple):
     dated: bool
 
 
+class Scalable(NamedTuple):
+    """A model at any `prior_scale`, the `null` that it is tested against, and the usual scales."""
+
+    build: Callable[[float], Any]
+    null: Any
+    defaults: tuple[float, ...]
+
+
 class Family(Protocol):
     """Every `Model` has one, and the verbs ask it rather than test for a kind of model.
 
@@ -32,6 +40,7 @@ class Family(Protocol):
     classes: tuple[Any, ...] | None = None  # the labels of the target's values 0, 1, ...
     closed_form: ClosedForm | None = None
     curve: Curve | None = None
+    unit: str | None = None  # the variable in whose units the priors of the effects are stated
     # Inputs that the PyMC model holds as constants, under the names that `encode` gives them.
     training_arrays: Mapping[str, Array] = FrozenDict()
 
@@ -54,6 +63,14 @@ class Family(Protocol):
     def query_notes(self, inputs: Any) -> list[Diagnostic]:
         """What to know about predictions at these inputs."""
         return []
+
+    def data_notes(self) -> list[Diagnostic]:
+        """What to know about how the data were read. Every fit carries these."""
+        return []
+
+    def scalable(self) -> Scalable | None:
+        """None unless the priors have one width to vary."""
+        return None
 
     def evidence_notes(self) -> list[Diagnostic]:
         """What to know about the priors, on which the evidence depends."""

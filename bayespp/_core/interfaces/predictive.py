@@ -30,6 +30,13 @@ class Query:
     new_groups: bool = False
     lenient: bool = False
 
+    def check_steps(self, rows: int) -> None:
+        """Where rows are independent, a forecast is a prediction at the next inputs."""
+        if self.steps and self.inputs is None:
+            raise ModelError("This model has no series. Give the next inputs, or use predict().")
+        if self.steps not in (None, rows):
+            raise ModelError(f"There are {rows:,} inputs for {self.steps:,} steps.")
+
 
 def diagnose_boundary(trained: Array, queried: Array) -> list[Diagnostic]:
     """Both are inputs of a Hilbert-space Gaussian process, scaled to a boundary at -1 and 1.

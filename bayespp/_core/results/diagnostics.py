@@ -10,6 +10,7 @@ from typing import Literal
 from bayespp._core.errors import InferenceWarning
 
 _PACKAGE = str(Path(__file__).parents[2]) + os.sep
+_MOST_ALIKE = 3
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,17 @@ def graded(code: str, message: str, value: float, threshold: float, *, bad: bool
 def about(label: str, diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Say which part of a larger result these concern."""
     return [replace(item, message=f"{label}: {item.message}") for item in diagnostics]
+
+
+def abridged(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """The doubts and then the notes, with only the first few of a code that many models share."""
+    by_kind: dict[tuple[str, str], list[Diagnostic]] = {}
+    for item in sorted(diagnostics, key=lambda item: item.level):
+        by_kind.setdefault((item.level, item.code), []).append(item)
+    for alike in by_kind.values():
+        if len(rest := alike[_MOST_ALIKE:]) > 1:
+            alike[_MOST_ALIKE:] = [replace(rest[0], message=f"And {len(rest):,} more like these.")]
+    return [item for alike in by_kind.values() for item in alike]
 
 
 def warn_of_doubts(diagnostics: Iterable[Diagnostic]) -> None:

@@ -13,7 +13,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from bayespp._core.arrays import Array, read_only
-from bayespp._core.results.diagnostics import Diagnostic, warn_of_doubts
+from bayespp._core.results.diagnostics import Diagnostic, abridged, warn_of_doubts
 from bayespp._core.results.text import Table, printable
 
 type Block = str | Table
@@ -82,8 +82,7 @@ class Result(ABC):
 
     def _all_blocks(self) -> list[Block]:
         doubts = sum(item.level == "doubt" for item in self.diagnostics)
-        ordered = sorted(self.diagnostics, key=lambda item: item.level)
-        lines = [f"{item.level.capitalize()} {item}" for item in ordered]
+        lines = [f"{item.level.capitalize()} {item}" for item in abridged(self.diagnostics)]
         verdict = "Nothing puts this result in doubt." if lines else "No problems found."
         verdict = "Do not rely on this result as it stands." if doubts else verdict
         return [*self._blocks(), *lines, verdict]

@@ -24,6 +24,31 @@ def number(value: float, digits: int = 4) -> str:
     return "-" if math.isnan(value) else f"{value:.{digits}g}"
 
 
+def ratio(log_value: float) -> str:
+    """The number with this log, to three digits, however large or small it is."""
+    if not math.isfinite(log_value):
+        return number(math.exp(log_value))
+    if -7 < log_value < 13.8:
+        return f"{float(f'{math.exp(log_value):.3g}'):,g}"
+    power = math.floor(log_value / math.log(10))
+    digits, carry = f"{math.exp(log_value - power * math.log(10)):.2e}".split("e")
+    return f"{digits}e{power + int(carry):+d}"
+
+
+def favouring(first: str, second: str, log_bayes_factor: float, mcse: float = 0.0) -> str:
+    """A Bayes factor in a sentence, with the words of Kass and Raftery (1995)."""
+    if log_bayes_factor < 0:
+        first, second = second, first
+    size = abs(log_bayes_factor)
+    grades = ((150, "very strong"), (20, "strong"), (3, "positive"), (0, "weak"))
+    grade = next((word for odds, word in grades if math.exp(min(size, 9)) >= odds), "unknown")
+    log = with_error(size, mcse) if mcse > 0 else f"{size:.2f}"
+    return (
+        f"The data favour {first} over {second} by a Bayes factor of {ratio(size)} (log {log}), "
+        f"which is {grade} evidence."
+    )
+
+
 def with_error(value: float, error: float) -> str:
     """Round both to the error's first digit, keeping at least two decimals."""
     if not 0 < error < math.inf:

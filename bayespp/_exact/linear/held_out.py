@@ -6,7 +6,7 @@ from scipy import special
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._exact.linear.posterior import StudentMixture, nodes_of
+from bayespp._exact.linear.posterior import LinearMixture, nodes_of
 from bayespp._exact.linear.priors import IndependentNormal, LeastSquares, LinearPrior, ZellnerSiow
 from bayespp._numerics.folds import fold_rows
 
@@ -25,14 +25,14 @@ def _project(columns: Array, y: Array) -> tuple[LeastSquares, Array, Array]:
     return LeastSquares(len(y), fitted / root, residual, exact), values[:rank] / root, right
 
 
-def refit(prior: LinearPrior, basis: Array, y: Array, train: Array, rows: Array) -> StudentMixture:
+def refit(prior: LinearPrior, basis: Array, y: Array, train: Array, rows: Array) -> LinearMixture:
     """Predict some rows from others. `basis` has the orthogonal columns."""
     known, targets = basis[train], y[train]
     if isinstance(prior, IndependentNormal):
         fit, values, right = _project(known, targets)
         design = (values[:, None] * right[: len(values)]) @ prior.rotation
         part = IndependentNormal(fit, prior.noise_sd, design, prior.prior_sd)
-        return StudentMixture(part, basis[rows] @ prior.rotation @ part.to_weights)
+        return LinearMixture(part, basis[rows] @ prior.rotation @ part.to_weights)
     centre = known[:, 1:].mean(axis=0)
     fit, values, right = _project(known[:, 1:] - centre, targets - targets.mean())
     if prior.noise_sd is None and not np.ptp(targets):
@@ -44,7 +44,7 @@ def refit(prior: LinearPrior, basis: Array, y: Array, train: Array, rows: Array)
     )
     refitted = ZellnerSiow(fit, prior.noise_sd, np.r_[values, unseen], len(y))
     terms = (basis[rows, 1:] - centre) @ right.T
-    return StudentMixture(refitted, np.column_stack([np.ones(len(rows)), terms]))
+    return LinearMixture(refitted, np.column_stack([np.ones(len(rows)), terms]))
 
 
 def _downdate(prior: LinearPrior, design: Array, y: Array) -> tuple[Array, Array]:

@@ -23,13 +23,19 @@ _RULES = (logprob_rules, logcdf_rules, support_point_rules, resize_rules)
 type CustomRules = list[tuple[int, type, Any]]
 
 
+def shallow_copy(model: pm.Model) -> pm.Model:
+    """It shares the variables, which `copy.copy` would rebuild."""
+    twin = object.__new__(type(model))
+    vars(twin).update(vars(model))
+    return twin
+
+
 def with_counts_untransformed(model: pm.Model) -> pm.Model:
     """PyMC gives some truncated counts an interval transform, as if they were continuous."""
     counts = [rv for rv in model.free_RVs if model.rvs_to_transforms[rv] and is_discrete(rv)]
     if not counts:
         return model
-    mended = object.__new__(type(model))  # copy.copy would rebuild every variable
-    vars(mended).update(vars(model))
+    mended = shallow_copy(model)
     mended.rvs_to_transforms = dict(model.rvs_to_transforms) | dict.fromkeys(counts)
     return mended
 

@@ -35,9 +35,9 @@ from bayespp._pymc.model.layout import Layout, Parameter
 class ModelGraph:
     """A model as it stood when it was read. Terms are functions of the value variables."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, snapshot: Snapshot | None = None) -> None:
         self.model, self.pymc = model, with_counts_untransformed(model.to_pymc())
-        self.snapshot = Snapshot()
+        self.snapshot = snapshot or Snapshot()
         self.observed = list(self.pymc.observed_RVs)
         self.potentials = list(self.pymc.potentials)
         self.deterministics = list(self.pymc.deterministics)
@@ -230,7 +230,7 @@ class ModelGraph:
     def derived(self, draws: Mapping[str, Array]) -> dict[str, Array]:
         """The Deterministics, given the free variables."""
         inputs = {p.rv: p.rv.type() for p in self.layout.parameters}
-        outputs = self._given(self.deterministics, inputs)
+        outputs = self.given(self.deterministics, inputs)
         if generators(outputs):
             raise ModelError("A Deterministic draws random numbers. Make those a model variable.")
         values = BatchedFunction(list(inputs.values()), outputs)(
@@ -252,9 +252,9 @@ class ModelGraph:
             p.rv if p.transform is None else p.transform.forward(p.rv, *p.rv.owner.inputs)
             for p in parameters
         ]
-        return self._given(outputs, given)
+        return self.given(outputs, given)
 
-    def _given(self, outputs: Sequence[Any], given: dict[Any, Any]) -> list[Any]:
+    def given(self, outputs: Sequence[Any], given: dict[Any, Any]) -> list[Any]:
         data = {rv: self.pymc.rvs_to_values[rv] for rv in self.observed}
         return self.snapshot.freeze(substitute(outputs, given | data))
 

@@ -52,6 +52,10 @@ def has_default_transform(parameter: Parameter) -> bool:
     return default is transform or bool(equal_computations(*images))
 
 
+def is_flat(parameter: Parameter) -> bool:
+    return isinstance(parameter.rv.owner.op, _FLAT) and has_default_transform(parameter)
+
+
 def _other_variables(graph: ModelGraph, parameter: Parameter) -> list[Any]:
     return [rv for rv in graph.pymc.basic_RVs if rv is not parameter.rv]
 
@@ -101,7 +105,7 @@ def _describe(graph: ModelGraph, parameter: Parameter, potentials: list[str]) ->
     """Name an improper prior so that two models agree only where their densities do."""
     op = parameter.rv.owner.op
     name = type(op).__name__.removesuffix("RV")
-    if potentials or not (isinstance(op, _FLAT) and has_default_transform(parameter)):
+    if potentials or not is_flat(parameter):
         names = [parameter.name, *potentials]
         layout = Layout(sorted(graph.parents(names), key=lambda p: p.name))
         probe = np.sin(np.arange(1, 3 * layout.dimension + 1)).reshape(-1, 3)
@@ -124,7 +128,6 @@ def read_priors(graph: ModelGraph) -> Priors:
     drawable, undeclared = drawable_parameters(graph), []
     for parameter in parameters:
         op = parameter.rv.owner.op
-        flat = isinstance(op, _FLAT) and has_default_transform(parameter)
         if parameter in improper:
             if _is_known_to_be_normalised(graph, parameter):
                 raise ModelError(f"{parameter.name!r} has a proper prior: drop it from improper=.")
@@ -132,7 +135,7 @@ def read_priors(graph: ModelGraph) -> Priors:
             continue  # the density of an imputed part of a vector belongs to the likelihood
         elif parameter.name in graph.missing_constants and has_default_transform(parameter):
             continue  # it cannot be drawn from, but its constant is known
-        elif flat and not any(parameter in on for on in shaped_by.values()):
+        elif is_flat(parameter) and not any(parameter in on for on in shaped_by.values()):
             undeclared.append(parameter.name)
         else:
             unnormalised.append(parameter.name)

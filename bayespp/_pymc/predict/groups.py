@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._core.inputs.labels import as_labels
+from bayespp._core.inputs.labels import as_labels, spelling
 from bayespp._core.interfaces.predictive import Query
 from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._pymc.predict.inputs import Input, ModelInputs
@@ -21,11 +21,6 @@ _SHOWN = 5
 def is_text(values: Any) -> bool:
     """Whether there is a word among the values, which cannot be a position."""
     return any(isinstance(x, str) and not x.isdigit() for x in np.ravel(np.array(values, object)))
-
-
-def _spelling(label: Any) -> str:
-    """308, 308.0 and "308" are one label, as a file or a table may turn one into another."""
-    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
 class Groups:
@@ -46,7 +41,7 @@ class Groups:
         """The values of an index that stand for these labels."""
         assert each.dim
         known, labels = self._labels(each), as_labels(each.dim, given)
-        places = {_spelling(label): place for place, label in enumerate(known)}
+        places = {spelling(label): place for place, label in enumerate(known)}
         exact = {label: place for place, label in enumerate(known)}
         if isinstance(known[0], np.datetime64 | pd.Timestamp):
             exact = {pd.Timestamp(label): place for label, place in exact.items()}
@@ -54,7 +49,7 @@ class Groups:
         new = self._new.setdefault(each.dim, {})
         found = {}
         for label in dict.fromkeys(labels):
-            found[label] = exact.get(label, places.get(_spelling(label), places.get(str(label))))
+            found[label] = exact.get(label, places.get(spelling(label), places.get(str(label))))
             if found[label] is None:
                 if not self.query.new_groups:
                     shown = ", ".join(map(repr, known[:_SHOWN])) + (
@@ -64,12 +59,12 @@ class Groups:
                         f"{label!r} is not a label of {each.dim!r}, which has {shown}. If it is a "
                         "new group, say new_groups=True."
                     )
-                found[label] = new.setdefault(_spelling(label), len(known) + len(new))
+                found[label] = new.setdefault(spelling(label), len(known) + len(new))
         return np.array([found[label] for label in labels], dtype=float) + each.lookups[0].offset
 
     def note_positions(self, each: Input, values: Array) -> None:
         """Point out a position that is also a label, and of another group."""
-        labels = list(map(_spelling, self._labels(each)))
+        labels = list(map(spelling, self._labels(each)))
         for value in np.unique(values).astype(int):
             position = value - each.lookups[0].offset
             if (

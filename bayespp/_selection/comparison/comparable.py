@@ -15,7 +15,10 @@ def _check_data(first: Observations, second: Observations, pair: str) -> Diagnos
         return note("unverified-data", message)
     if not first.same_as(second) and first.fingerprint != second.fingerprint:
         if first.count != second.count:
-            difference = f"{first.count:,} and {second.count:,} observations. Use the same rows"
+            difference = (
+                f"{first.count:,} and {second.count:,} observations. Use the same rows: where "
+                "values are missing, drop those rows for every model"
+            )
         elif first.pooled_fingerprint != second.pooled_fingerprint:
             difference = (
                 "different observed values. To compare log y with y, observe y in both, as "

@@ -13,10 +13,11 @@ from bayespp._core.inputs import checks
 from bayespp._core.results.diagnostics import note
 from bayespp._core.results.result import verb
 from bayespp._core.results.text import counted
+from bayespp._inference.fitting import TOLERANCE
 from bayespp._selection.comparison.plan import ComparisonPlan, ModelPrior, read_model_prior
 from bayespp._selection.comparison.result import Comparison
 from bayespp._selection.folding import Folding
-from bayespp._selection.job import TOLERANCE, Settings
+from bayespp._selection.job import Settings
 from bayespp.models._designs import MOST_DEGREE, Points
 from bayespp.models._regression import Targets, likelihood_name, polynomial_of
 

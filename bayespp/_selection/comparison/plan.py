@@ -14,11 +14,12 @@ from bayespp._core.results.diagnostics import Diagnostic, about, doubt, note
 from bayespp._core.results.result import FrozenDict, verb
 from bayespp._core.runtime import parallel
 from bayespp._core.runtime.progress import Progress, progress
+from bayespp._inference.fitting import TOLERANCE
 from bayespp._selection.comparison.comparable import check_comparable
 from bayespp._selection.comparison.criteria import CRITERIA, prepare
 from bayespp._selection.comparison.result import Comparison, diagnose_lead
 from bayespp._selection.folding import Folding
-from bayespp._selection.job import TOLERANCE, Job, Settings, run_jobs
+from bayespp._selection.job import Job, Settings, run_jobs
 from bayespp._selection.ppc import PredictiveCheck, posterior_predictive_check
 from bayespp._selection.score import Score
 
@@ -63,11 +64,18 @@ def _check_winner(result: Comparison) -> tuple[PredictiveCheck | None, list[Diag
     try:
         # A seed of its own lets closed forms give the same verdict on every run.
         rng = np.random.default_rng(0)
-        checked = posterior_predictive_check(result.scores[result.best].fit, rng)
+        checked = posterior_predictive_check(result._score(result.best).fit, rng)
     except Exception as error:  # whatever the cause, the scores are worth keeping
         message = f"Its fit was not checked. {reason_for(error)}"
         return None, about(winner, [note("not-checked", message)])
     return checked, about(winner, [item for item in checked.diagnostics if item.code == "misfit"])
+
+
+def with_checks[C: Comparison](result: C) -> C:
+    """Add what there is to say of the winner's lead, and of its fit to the data."""
+    checked, concerns = (None, []) if result.failures else _check_winner(result)
+    diagnostics = (*diagnose_lead(result), *concerns, *result.diagnostics)
+    return replace(result, predictive_check=checked, diagnostics=diagnostics)
 
 
 @dataclass(frozen=True)
@@ -175,13 +183,12 @@ class ComparisonPlan:
             scores=FrozenDict(scores),
             failures=FrozenDict(failures),
             model_prior=FrozenDict(prior),
+            diagnostics=tuple(diagnostics),
             _beside=beside,
             _noun=self.noun,
             _ordered=self.ordered,
         )
-        checked, concerns = (None, []) if failures else _check_winner(result)
-        diagnostics[:0] = [*diagnose_lead(result), *concerns]
-        return replace(result, predictive_check=checked, diagnostics=tuple(diagnostics))
+        return with_checks(result)
 
 
 @verb

@@ -14,7 +14,7 @@ from bayespp._core.interfaces.posterior import Extensible
 from bayespp._core.interfaces.predictive import Query
 from bayespp._core.results.diagnostics import Diagnostic, about, graded
 from bayespp._core.results.result import Block, FrozenDict, Result
-from bayespp._core.results.text import Table, counted
+from bayespp._core.results.text import Table, and_more, counted, favouring, ratio
 from bayespp._inference.averaging import Average
 from bayespp._inference.fitted import forecast_query
 from bayespp._inference.prediction import Prediction
@@ -25,6 +25,8 @@ from bayespp._selection.score import Score
 if TYPE_CHECKING:
     import pandas as pd
 
+LEADING = 10  # the models that are shown, where there are many
+_MOST_SHOWN = 20
 _NEGLIGIBLE_WEIGHT = 1e-9
 
 
@@ -93,10 +95,32 @@ class Comparison(Result):
         """log p(data | a) - log p(data | b), in nats."""
         if not self._criterion.has_bayes_factors:
             raise ModelError(f"Only evidence has Bayes factors, and this is by {self.by!r}.")
-        for label in (a, b):
-            if label not in self.scores:
-                raise ModelError(f"{label!r} has no score. The labels are {list(self.scores)}.")
-        return float(self.scores[a].log_evidence - self.scores[b].log_evidence)
+        return float(self._score(a).log_evidence - self._score(b).log_evidence)
+
+    def _score(self, label: Hashable) -> Any:
+        if label not in self.scores:
+            raise ModelError(f"{label!r} has no score. The labels are {list(self.scores)[:50]}.")
+        return self.scores[label]
+
+    def _leading(self, count: int) -> list[Any]:
+        """The labels of the best models, in order, after any that failed."""
+        if self.failures:
+            return [*self.failures, *sorted(self.scores, key=lambda k: -self.scores[k]._nats[0])][
+                :count
+            ]
+        return sorted(self.scores, key=lambda label: -self._merits[label])[:count]
+
+    @property
+    def _shown(self) -> list[Any]:
+        """All the labels in the order given, unless they are too many to read."""
+        is_short = len(self.model_prior) <= _MOST_SHOWN or self._ordered
+        return list(self.model_prior) if is_short else self._leading(LEADING)
+
+    @property
+    def _contrast(self) -> tuple[Any, Any]:
+        """The two models whose Bayes factor sums up the comparison."""
+        first, second = self._leading(2)
+        return first, second
 
     def predict(
         self,
@@ -124,6 +148,10 @@ class Comparison(Result):
         """Predict the next rows of a series, as `Fit.forecast` does, `using` as in `predict`."""
         return self._predict(forecast_query(steps, inputs, new_groups), using, random_seed)
 
+    def _shares(self, query: Query) -> dict[Any, float]:
+        """The weights of the models that an averaged prediction needs."""
+        return {k: weight for k, weight in self.weights.items() if weight > _NEGLIGIBLE_WEIGHT}
+
     def _shared(self, query: Query) -> Query:
         """Let each model pass over the inputs of the others, unless no model has one of them."""
         views = [score.fit._view for score in self.scores.values()]
@@ -134,12 +162,9 @@ class Comparison(Result):
 
     def _predict(self, query: Query, using: str, seed: Seed) -> Prediction:
         checks.one_of("using", using, ("average", "best"))
-        labels = [k for k, weight in self.weights.items() if weight > _NEGLIGIBLE_WEIGHT]
+        shares = self._shares(query) if using == "average" else {self.best: 1.0}
         query, rng = self._shared(query), checks.generator(seed)
-        parts = {
-            k: self.scores[k].fit._predict(query, "bayes", rng)
-            for k in (labels if using == "average" else [self.best])
-        }
+        parts = {k: self._score(k).fit._predict(query, "bayes", rng) for k in shares}
         own = [
             item
             for label, part in parts.items()
@@ -151,7 +176,7 @@ class Comparison(Result):
         predictive = first._predictive
         if others:
             each = [part._predictive for part in parts.values()]
-            predictive = Average(each, [self.weights[label] for label in parts])
+            predictive = Average(each, list(shares.values()))
         return Prediction(
             rule="average" if using == "average" else first.rule,
             _predictive=predictive,
@@ -205,31 +230,43 @@ class Comparison(Result):
             cells = [scores[k]._cell if k in scores else absent for k in labels]
             return CRITERIA[by].result._heading, cells
 
-        criterion, labels = self._criterion, list(self.model_prior)
+        criterion, labels = self._criterion, self._shown
         columns = [(self._noun, list(map(str, labels))), column(self.by, self.scores, "unfinished")]
         verdict = []
         if not self.failures:
             if criterion.gap_heading:
-                gaps = [criterion.gap_cell(*self._gap_to_best(label)) for label in labels]
-                columns.append((criterion.gap_heading, gaps))
+                gaps = [self._gap_to_best(label) for label in labels]
+                columns.append((criterion.gap_heading, [criterion.gap_cell(*x) for x in gaps]))
+                if criterion.has_bayes_factors:
+                    columns.append(("Bayes factor", [ratio(gap) for gap, _ in gaps]))
             columns.append((criterion.weight_name, [f"{self.weights[k]:.3f}" for k in labels]))
-            verdict = [self._verdict()]
+            verdict = self._conclusion()
         columns += [column(by, scores, "-") for by, scores in self._beside.items()]
         header, body = zip(*columns, strict=True)
-        return [self._title(), Table(header, list(zip(*body, strict=True))), *verdict]
+        table = Table(header, list(zip(*body, strict=True)))
+        return [self._title(), table, *and_more(len(self.model_prior) - len(labels)), *verdict]
+
+    def _conclusion(self) -> list[str]:
+        share = f"{self._criterion.weight_name} {self.weights[self.best]:.2f}"
+        lines = [f"Best: {self._name(self.best)}, with {share}."]
+        if self._criterion.has_bayes_factors and len(self.scores) > 1:
+            first, second = self._contrast
+            error = float(np.hypot(self._score(first).mcse, self._score(second).mcse))
+            gap = self.log_bayes_factor(first, second)
+            lines.append(favouring(self._name(first), self._name(second), gap, error))
+        return lines
 
     def _verdict(self) -> str:
         if self.failures:
             return "The comparison is incomplete, so no model is named best."
-        share = f"{self._criterion.weight_name} {self.weights[self.best]:.2f}"
-        return f"Best: {self._name(self.best)}, with {share}."
+        return " ".join(self._conclusion())
 
 
 def diagnose_lead(comparison: Comparison) -> list[Diagnostic]:
     if comparison.failures or len(comparison.scores) < 2:
         return []
-    merits, scores = comparison._merits, comparison.scores
-    first, second = sorted(merits, key=lambda label: -merits[label])[:2]
+    merits, (first, second) = comparison._merits, comparison._leading(2)
+    scores = {label: comparison._score(label) for label in (first, second)}
     lead = float(merits[first]) - float(merits[second])
     error = 2 * float(np.hypot(scores[first]._nats[1], scores[second]._nats[1]))
     pair = f"The lead of {comparison._name(first)} over {comparison._name(second)}"

@@ -10,12 +10,13 @@ import numpy as np
 from bayespp._core.arrays import Seed
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.options import no_options
+from bayespp._core.interfaces.closed_form import PartlySampled
 from bayespp._core.model import Model
 from bayespp._core.results.result import verb
 from bayespp._core.runtime.parallel import check_executor
 from bayespp._core.runtime.progress import Progress, progress
 from bayespp._inference.fitted import Fit
-from bayespp._inference.fitting import closed_form, exact_fit, model_of, wants_closed_form
+from bayespp._inference.fitting import closed_form, exact_fit, model_of, solved, wants_closed_form
 from bayespp._selection.cv.exact import exact_scores, refuse_too_many
 from bayespp._selection.cv.result import CrossValidation
 from bayespp._selection.cv.split import Scored, Split, split_rows
@@ -26,15 +27,19 @@ if TYPE_CHECKING:
     import pymc as pm
 
 METHODS = ("auto", "exact", "nuts", "smc")
+_REPEATS = 5  # of a closed form that is partly sampled, to find its error
 
 
 def _exact(
     model: Model, split: Split, rng: np.random.Generator, report: Progress
 ) -> CrossValidation:
-    fit = exact_fit(model, rng)
-    return split.result(
-        Scored(exact_scores(closed_form(model), split.scheme)), fit, "exact", "closed form"
-    )
+    form = solved(model, rng)
+    fit, scored = exact_fit(model, form, rng), Scored(exact_scores(form, split.scheme))
+    if isinstance(form, PartlySampled):
+        others = [exact_scores(solved(model, rng), split.scheme) for _ in range(_REPEATS - 1)]
+        runs = np.array([scored.pointwise, *others])
+        scored = Scored(runs.mean(axis=0), runs.sum(axis=1).std(ddof=1) / np.sqrt(_REPEATS))
+    return split.result(scored, fit, fit.method, "closed form")
 
 
 def cv_job(

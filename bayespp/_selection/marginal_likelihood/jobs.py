@@ -10,18 +10,22 @@ import numpy as np
 from bayespp._core.arrays import Seed
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.options import no_options
+from bayespp._core.interfaces.closed_form import PartlySampled
+from bayespp._core.interfaces.data_signature import DataSignature
 from bayespp._core.model import Model, require
 from bayespp._core.results.result import FrozenDict, verb
 from bayespp._core.runtime.progress import Progress, progress
 from bayespp._inference.fitted import Fit
 from bayespp._inference.fitting import (
+    TOLERANCE,
     closed_form,
     exact_fit,
     model_of,
     sampled_fit,
+    solved,
     wants_closed_form,
 )
-from bayespp._selection.job import TOLERANCE, Job, Settings
+from bayespp._selection.job import Job, Settings
 from bayespp._selection.marginal_likelihood.estimators import ESTIMATORS
 from bayespp._selection.marginal_likelihood.result import Evidence, improper_notes
 
@@ -41,19 +45,23 @@ class EstimatorJob(Job[Evidence]):
     problem: "EvidenceProblem"
 
 
-def _exact(model: Model, rng: np.random.Generator, report: Progress) -> Evidence:
-    form = closed_form(model)
-    value = form.log_evidence()
+def exact_evidence(fit: Fit, value: float, mcse: float, signature: DataSignature) -> Evidence:
     return Evidence(
         log_evidence=value,
-        mcse=0.0,
-        method="exact",
-        estimates=FrozenDict(exact=value),
-        fit=exact_fit(model, rng),
-        diagnostics=tuple(improper_notes(form.signature)),
-        _signature=form.signature,
-        _source="closed form",
+        mcse=mcse,
+        method=fit.method,
+        estimates=FrozenDict({fit.method: value}),
+        fit=fit,
+        diagnostics=(*fit.diagnostics, *improper_notes(signature)),
+        _signature=signature,
+        _source="closed form given the g's, which are sampled" if mcse else "closed form",
     )
+
+
+def _exact(model: Model, tolerance: float, rng: np.random.Generator, report: Progress) -> Evidence:
+    form = solved(model, rng, tolerance)
+    value, mcse = form.log_evidence(), form.mcse if isinstance(form, PartlySampled) else 0.0
+    return exact_evidence(exact_fit(model, form, rng), value, mcse, form.signature)
 
 
 def evidence_job(source: Any, settings: Settings, rng: np.random.Generator) -> Job[Evidence]:
@@ -62,8 +70,8 @@ def evidence_job(source: Any, settings: Settings, rng: np.random.Generator) -> J
     require(model, "evidence")
     if wants_closed_form(model, method):
         no_options("exact", settings.options)
-        signature = closed_form(model).signature
-        return Job(run=partial(_exact, model, rng), signature=signature, quick=True)
+        form, run = closed_form(model), partial(_exact, model, settings.tolerance, rng)
+        return Job(run=run, signature=form.signature, quick=not isinstance(form, PartlySampled))
 
     from bayespp._inference.engines import graph_of
     from bayespp._pymc.model.priors import read_priors
@@ -77,8 +85,8 @@ def evidence_job(source: Any, settings: Settings, rng: np.random.Generator) -> J
     problem = EvidenceProblem(
         graph, priors, rng, settings.tolerance, options, settings.cross_check, sampled
     )
-    run = partial(estimator.estimate, problem)
-    return EstimatorJob(run=run, signature=priors.signature, method=method, problem=problem)
+    estimate = partial(estimator.estimate, problem)
+    return EstimatorJob(run=estimate, signature=priors.signature, method=method, problem=problem)
 
 
 @verb

@@ -16,9 +16,10 @@ from bayespp._core.results.result import Block, Result, verb
 from bayespp._core.results.text import Table, number, with_error
 from bayespp._core.runtime import parallel
 from bayespp._core.runtime.progress import Progress, progress
+from bayespp._inference.fitting import TOLERANCE
 from bayespp._selection.comparison.comparable import check_comparable
 from bayespp._selection.comparison.criteria import prepare
-from bayespp._selection.job import TOLERANCE, Settings, run_jobs
+from bayespp._selection.job import Settings, run_jobs
 from bayespp._selection.marginal_likelihood.jobs import EstimatorJob
 from bayespp._selection.marginal_likelihood.result import Evidence
 

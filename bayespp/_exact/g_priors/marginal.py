@@ -1,0 +1,140 @@
+"""The normal linear model with its g's integrated out: evidence, draws and predictions."""
+
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import special
+
+from bayespp._core.arrays import Array
+from bayespp._core.errors import ModelError
+from bayespp._exact.g_priors.conditional import Blocks, Conditional, Draws, Rows
+from bayespp._exact.g_priors.integration import (
+    MOST_ON_A_LATTICE,
+    ImportanceSampler,
+    Integral,
+    Nodes,
+    Peak,
+    find_peaks,
+    on_a_lattice,
+)
+from bayespp._exact.mixtures import TabulatedMixture
+from bayespp._numerics.folds import fold_rows
+
+_BELOW_THE_PRIOR, _HIGHEST_LOG_G = 9.0, 120.0
+_LEAST_RESIDUAL = 1e-10  # what the groups may leave of the sum of squares, before digits run out
+_MOST_WORK, _MOST_DRAWS, _CONTINUOUS_DRAWS = 2e9, 200_000, 16_000
+_MOST_TABULATED, _FEWEST_COMPONENTS = 10_000_000, 30
+_MOST_DIVERGENCE = 2.0  # of the posterior without a row from that with it: 1 + chi-square
+
+
+class Marginal:
+    """With over three g's the integral is sampled, from `seed`, to within `mcse`."""
+
+    def __init__(self, rows: Rows, y: Array, blocks: Blocks, seed: int, mcse: float) -> None:
+        self.rows, self.y, self.blocks, self.seed, self.mcse = rows, y, blocks, seed, mcse
+        self.given = Conditional(rows, y, blocks)
+        self.low = 2 * np.log(blocks.scales) - _BELOW_THE_PRIOR
+
+    def log_joint(self, log_g: Array) -> Array:
+        """log p(y, log g)"""
+        half = self.blocks.scales**2 / 2 * np.exp(-log_g.clip(self.low - 1, 600))
+        log_prior = np.sum(np.log(half / np.pi) / 2 - half, axis=1)
+        return log_prior + self.given.log_likelihood(log_g.clip(self.low, _HIGHEST_LOG_G))
+
+    @cached_property
+    def _peaks(self) -> list[Peak]:
+        peaks, exact = [], self.given.fits_exactly
+        if len(self.low) and not exact:
+            starts = np.array([2 * np.log(self.blocks.scales), np.full(len(self.low), 6.0)])
+            high = np.full(len(self.low), _HIGHEST_LOG_G)
+            peaks = find_peaks(self.log_joint, starts, self.low, high)
+            left = self.given.noise(peaks[0].point[None])[0] * self.given.dof
+            exact = left < _LEAST_RESIDUAL * self.given.residual
+        if exact:
+            raise ModelError(
+                "The fit is exact, with zero residual, so the noise cannot be estimated and the "
+                "evidence is unbounded. Is the response constant, or made from the predictors?"
+            )
+        return peaks
+
+    @cached_property
+    def _most_draws(self) -> int:
+        return int(min(_MOST_WORK / self.given.work, _MOST_DRAWS))
+
+    def _sampler(self) -> ImportanceSampler:
+        return ImportanceSampler(self.log_joint, self._peaks, np.random.default_rng(self.seed))
+
+    @cached_property
+    def integral(self) -> Integral:
+        if not self._peaks:
+            nowhere = np.zeros((1, 0))
+            return Integral(float(self.log_joint(nowhere)[0]), 0.0, Nodes(nowhere, np.ones(1)))
+        if len(self.low) <= MOST_ON_A_LATTICE:
+            return on_a_lattice(self.log_joint, self._peaks)
+        return self._sampler().integrate(self.mcse, self._most_draws)
+
+    @cached_property
+    def scattered(self) -> Nodes:
+        """Weighted draws of log g. Unlike a lattice, they give its quantiles."""
+        if not self._peaks:
+            return self.integral.nodes
+        count = int(np.clip(self._most_draws, 2000, _CONTINUOUS_DRAWS))
+        nodes = self._sampler().sample(np.inf, count, count).nodes
+        return Nodes(*(part[nodes.weights > 1e-12] for part in nodes))
+
+    @cached_property
+    def noise(self) -> Array:
+        """The squared scale of sigma at each node of the integral."""
+        return self.given.noise(self.integral.nodes.points)
+
+    def draw(self, rng: np.random.Generator, count: int, nodes: Nodes | None = None) -> Draws:
+        points, weights = nodes or self.integral.nodes
+        return self.given.draw(points[rng.choice(len(points), count, p=weights)], rng)
+
+    def _observe(self, rows: Rows, rng: np.random.Generator, count: int) -> Array:
+        draws = self.draw(rng, count)
+        return rng.normal(draws.curves(rows, rng), draws.sigma[:, None])
+
+    def mixture(self, rows: Rows, cells: int = _MOST_TABULATED) -> TabulatedMixture:
+        """A great many rows get fewer components, to keep the table within so many `cells`."""
+        nodes, noise = self.integral.nodes, self.noise
+        if len(noise) > (most := max(cells // len(rows.dense), _FEWEST_COMPONENTS)):
+            nodes = nodes.thinned(most)
+            noise = self.given.noise(nodes.points)
+        centres, spreads = self.given.at(nodes.points, rows)
+        sampler = partial(self._observe, rows)
+        return TabulatedMixture(centres, spreads, noise, nodes.weights, self.given.dof, sampler)
+
+    def predicted(self, train: Array, test: Array) -> Array:
+        """log p(y_i | the rows `train`), under the prior of all the inputs."""
+        part = Marginal(self.rows.take(train), self.y[train], self.blocks, self.seed, self.mcse)
+        return part.mixture(self.rows.take(test)).log_prob(self.y[test])
+
+    def _downdate(self, rows: Array) -> tuple[Array, Array]:
+        """Leave each row out by its leverage, and say for which rows that is accurate.
+
+        1 / p(y_i | rest) is the posterior mean of 1 / p(y_i | rest, g).
+        """
+        from scipy import stats
+
+        (points, weights), dof = self.integral.nodes, self.given.dof
+        centres, leverages = self.given.at(points, self.rows.take(rows))
+        with np.errstate(all="ignore"):
+            slack = 1 - leverages
+            errors = (self.y[rows, None] - centres) / slack
+            squares = self.noise * dof - errors**2 * slack
+            scales = np.sqrt(squares / (dof - 1) / slack)
+            logs = np.log(weights) - stats.t.logpdf(errors, dof - 1, 0, scales)
+            divergence = special.softmax(logs, axis=1) ** 2 @ (1 / weights)
+            return -special.logsumexp(logs, axis=1), divergence < _MOST_DIVERGENCE
+
+    def held_out(self, folds: Array | None) -> Array:
+        """log p(y_i | the rows of the other folds). Without folds, each row is its own."""
+        everything = np.arange(len(self.y))
+        scores, accurate = np.empty(len(self.y)), np.zeros(len(self.y), dtype=bool)
+        if folds is None:
+            for rows in np.array_split(everything, 1 + len(self.y) * len(self.noise) // 1_000_000):
+                scores[rows], accurate[rows] = self._downdate(rows)
+        for rows in everything[~accurate, None] if folds is None else fold_rows(folds):
+            scores[rows] = self.predicted(np.delete(everything, rows), rows)
+        return scores

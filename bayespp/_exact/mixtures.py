@@ -1,0 +1,174 @@
+"""Predictions that are mixtures of Student-t distributions, and the noise that goes with them."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from bayespp._core.arrays import Array
+from bayespp._core.interfaces.predictive import Of
+from bayespp._numerics.quantiles import invert_cdf, solve_cdf
+
+
+class StudentMixture(ABC):
+    """For each query, a mixture of Student-t distributions that share `weights` and `dof`."""
+
+    discrete, classes, components, diagnostics = False, None, (), ()
+    size: int
+    weights: Array
+    dof: float
+
+    @abstractmethod
+    def _components(self, of: Of) -> Iterator[tuple[slice, Array, Array]]:
+        """Centres and scales of shape (queries, components), a block of queries at a time."""
+
+    @abstractmethod
+    def mean(self) -> Array: ...
+
+    @abstractmethod
+    def subset(self, queries: Array) -> Self: ...
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator, count: int) -> Array: ...
+
+    def variance(self, of: Of) -> Array:
+        tails = 1 / (1 - 2 / self.dof) if self.dof > 2 else np.inf
+        mean = self.mean()[:, None]
+        parts = ((c - mean[b]) ** 2 + tails * s**2 for b, c, s in self._components(of))
+        return np.concatenate([part @ self.weights for part in parts])
+
+    def _standard_cdf(self, scores: Array) -> Array:
+        return special.stdtr(self.dof, scores) if self.dof < np.inf else special.ndtr(scores)
+
+    def cdf(self, values: Array, of: Of) -> Array:
+        scores = ((values[b, None] - c) / s for b, c, s in self._components(of))
+        return np.concatenate([self._standard_cdf(block) @ self.weights for block in scores])
+
+    def bracket(self, level: float, of: Of) -> tuple[Array, Array]:
+        score = special.stdtrit(self.dof, level) if self.dof < np.inf else special.ndtri(level)
+        each = (centres + score * scales for _, centres, scales in self._components(of))
+        low, high = np.hstack([[block.min(axis=1), block.max(axis=1)] for block in each])
+        return low, high
+
+    def quantile(self, level: float, of: Of) -> Array:
+        return solve_cdf(
+            lambda x, some: self.subset(some).cdf(x, of), level, *self.bracket(level, of)
+        )
+
+    def log_prob(self, values: Array) -> Array:
+        from scipy import stats
+
+        terms = (
+            stats.t.logpdf(values[block, None], self.dof, centres, scales)
+            for block, centres, scales in self._components("target")
+        )
+        return np.concatenate([special.logsumexp(t, b=self.weights, axis=1) for t in terms])
+
+
+class TabulatedMixture(StudentMixture):
+    """`centres` and `spreads` have the shape (queries, components).
+
+    A spread is the curve's squared scale, in units of the component's squared `noise`.
+    """
+
+    def __init__(
+        self,
+        centres: Array,
+        spreads: Array,
+        noise: Array,
+        weights: Array,
+        dof: float,
+        sampler: Callable[[np.random.Generator, int], Array],
+    ) -> None:
+        self.centres, self.spreads, self.noise = centres, spreads, noise
+        self.weights, self.dof, self.sampler, self.size = weights, dof, sampler, len(centres)
+
+    def _components(self, of: Of) -> Iterator[tuple[slice, Array, Array]]:
+        spreads = self.spreads + 1 if of == "target" else self.spreads.clip(1e-24)
+        yield slice(None), self.centres, np.sqrt(spreads * self.noise)
+
+    def mean(self) -> Array:
+        return self.centres @ self.weights
+
+    def subset(self, queries: Array) -> Self:
+        part = copy.copy(self)
+        part.centres, part.spreads = self.centres[queries], self.spreads[queries]
+        part.size = len(queries)
+        return part
+
+    def sample(self, rng: np.random.Generator, count: int) -> Array:
+        return self.sampler(rng, count)
+
+    def one_hypothesis_each(self, rng: np.random.Generator) -> "Normals":
+        """For each query, the curve and the noise of a posterior draw of its own."""
+        picked = np.arange(self.size), rng.choice(len(self.weights), self.size, p=self.weights)
+        sigma = np.sqrt(self.noise[picked[1]] * stretches(self.dof, rng, self.size))
+        return Normals(rng.normal(self.centres[picked], sigma * self.spreads[picked] ** 0.5), sigma)
+
+
+def stretches(dof: float, rng: np.random.Generator, count: int) -> Array:
+    """Draws of a variance, in units of its squared scale."""
+    return dof / rng.chisquare(dof, count) if dof < np.inf else np.ones(count)
+
+
+class ScaleMixture:
+    """A standard deviation whose square is a mixture of scaled inverse chi-squares."""
+
+    def __init__(self, squares: Array, weights: Array, dof: float) -> None:
+        self.squares, self.weights, self.dof = squares, weights, dof
+
+    def moment(self, power: int) -> float:
+        if self.dof <= power:
+            return np.inf
+        tails = 1.0
+        if self.dof < np.inf:
+            tails = (self.dof / 2) ** (power / 2) * special.poch(self.dof / 2, -power / 2)
+        return float(tails * self.weights @ self.squares ** (power / 2))
+
+    def sd(self) -> float:
+        second = self.moment(2)
+        return second if second == np.inf else max(second - self.moment(1) ** 2, 0) ** 0.5
+
+    def quantile(self, level: float) -> Array:
+        """For finite degrees of freedom."""
+        squares = self.dof * self.squares
+        each = np.sqrt(squares / special.chdtri(self.dof, level))
+
+        def cdf(sigma: Array) -> Array:
+            return special.chdtrc(self.dof, squares / sigma**2) @ self.weights
+
+        return invert_cdf(cdf, level, each.min(), each.max())
+
+
+class Normals:
+    """For each query, one hypothesis: a known mean and a known noise."""
+
+    discrete, classes, components, diagnostics = False, None, (), ()
+
+    def __init__(self, centres: Array, sigma: Array) -> None:
+        self.centres, self.sigma = centres, np.broadcast_to(sigma, centres.shape)
+        self.size = len(centres)
+
+    def mean(self) -> Array:
+        return self.centres
+
+    def variance(self, of: Of) -> Array:
+        return self.sigma**2 if of == "target" else np.zeros(self.size)
+
+    def cdf(self, values: Array, of: Of) -> Array:
+        if of == "mean":
+            return (values >= self.centres).astype(float)
+        return special.ndtr((values - self.centres) / self.sigma)
+
+    def quantile(self, level: float, of: Of) -> Array:
+        return self.centres + special.ndtri(level) * np.sqrt(self.variance(of))
+
+    def log_prob(self, values: Array) -> Array:
+        scores = (values - self.centres) / self.sigma
+        return -(scores**2 + np.log(2 * np.pi)) / 2 - np.log(self.sigma)
+
+    def sample(self, rng: np.random.Generator, count: int) -> Array:
+        return rng.normal(self.centres, self.sigma, (count, len(self.centres)))

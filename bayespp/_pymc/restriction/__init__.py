@@ -1,0 +1,1 @@
+"""A model under a restriction on its parameters."""

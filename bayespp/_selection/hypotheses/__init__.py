@@ -1,0 +1,1 @@
+"""Bayes factors for statements about parameters."""

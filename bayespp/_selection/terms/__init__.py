@@ -1,0 +1,1 @@
+"""Which terms of a formula matter."""

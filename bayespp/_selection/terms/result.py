@@ -1,0 +1,214 @@
+"""The choice of terms, as a result."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayespp._core.arrays import Array, Seed
+from bayespp._core.interfaces.predictive import Query
+from bayespp._core.results.result import Block
+from bayespp._core.results.text import Table, and_more, counted, number, ratio
+from bayespp._inference.averaging import Matched
+from bayespp._inference.prediction import Prediction
+from bayespp._inference.summaries import element_name
+from bayespp._numerics.weights import thin
+from bayespp._selection.comparison.result import LEADING, Comparison
+from bayespp._selection.terms.evaluation import Evaluator
+from bayespp._selection.terms.listing import ByLabel, Listing
+from bayespp._selection.terms.weighing import ModelPosterior
+from bayespp.models._formula.naming import variable_name
+
+_MOST_IN_TABLE, _MOST_IN_JSON, _MOST_TERMS_SHOWN = 2**16, 100, 25
+_MOST_PREDICTED, _FEWEST_PARTS = 500_000, 32  # rows times models, and models
+
+
+def _weight(listing: Listing, row: int) -> float:
+    return float(np.exp(listing.log_weights[row]))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class TermSelection(Comparison):
+    """A `Comparison` of the subsets of a formula's terms, from `select_terms`."""
+
+    _evaluator: Evaluator
+    _posterior: ModelPosterior
+    _listing: Listing
+
+    @cached_property
+    def weights(self) -> Mapping[Any, float]:
+        """The posterior probability of each listed model, the highest first."""
+        return ByLabel(self._listing, partial(_weight, self._listing))
+
+    @property
+    def best(self) -> Any:
+        """The label of the most probable model."""
+        listing = self._listing
+        return listing.submodels.label(listing.masks[np.argmax(listing.log_weights)])
+
+    def _name(self, label: Hashable) -> str:
+        return "the null model" if label == "1" else f"model {label}"
+
+    def _score(self, label: Hashable) -> Any:
+        return self._evaluator.one(self._listing.submodels.mask(label))
+
+    def _leading(self, count: int) -> list[Any]:
+        return list(self._listing.labels(count))
+
+    @cached_property
+    def _merits(self) -> dict[Any, float]:
+        """Those of the two leading models."""
+        rows = self._listing.ranking[:2]
+        return dict(zip(self._leading(2), self._listing.log_weights[rows], strict=True))
+
+    @property
+    def _contrast(self) -> tuple[Any, Any]:
+        """The best model, or the best with any term, against the smallest."""
+        submodels = self._listing.submodels
+        smallest = submodels.label(np.zeros(submodels.space.size, dtype=bool))
+        others = [label for label in self._leading(2) if label != smallest]
+        return others[0], smallest
+
+    @property
+    def inclusion(self) -> pd.DataFrame:
+        """By term: its `prior` and `posterior` probability, the `mcse` of that, and the log of the
+        Bayes factor for its inclusion. A kept term has probability 1, and no Bayes factor."""
+        submodels, found = self._listing.submodels, self._posterior
+        prior = submodels.space.prior_inclusion
+        columns = {
+            "prior": prior,
+            "posterior": special.expit(found.log_odds),
+            "log_bayes_factor": found.log_odds - special.logit(prior),
+            "mcse": found.mcse,
+        }
+        every = pd.Index([term.name for term in submodels.design.terms], name="term")
+        table = pd.DataFrame(columns, index=submodels.names).reindex(every)
+        return table.fillna({"prior": 1.0, "posterior": 1.0, "mcse": 0.0})
+
+    @cached_property
+    def _effects(self) -> tuple[Array, Array]:
+        """The averaged mean and variance of the intercept and of each effect."""
+        if moments := self._posterior.moments:
+            return moments.effects()
+        shares = self._shares(None)
+        fits, terms = [self._score(k).fit for k in shares], self._listing.submodels.design.terms
+        sizes = {"Intercept": 1} | {variable_name(t.name): len(t.cells) for t in terms}
+
+        def joined(values: Mapping[str, Any]) -> Array:
+            return np.concatenate([np.ravel(values.get(k, np.zeros(n))) for k, n in sizes.items()])
+
+        means, sds = (np.array([joined(getattr(f, key)) for f in fits]) for key in ("mean", "sd"))
+        mean = np.average(means, 0, list(shares.values()))
+        return mean, np.average(sds**2 + (means - mean) ** 2, 0, list(shares.values()))
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """The `mean` and `sd` of each effect over all the models, as 0 where its term is absent."""
+        labels, shares, inclusion = ["Intercept"], [1.0], self.inclusion["posterior"]
+        for term in self._listing.submodels.design.terms:
+            cells = list(np.ndindex(tuple(map(len, term.axes))))
+            labels += [element_name(term.name, cell, term.axes) for cell in cells]
+            shares += [inclusion[term.name]] * len(cells)
+        mean, variance = self._effects
+        columns = {"mean": mean, "sd": np.sqrt(variance.clip(0)), "inclusion": shares}
+        return pd.DataFrame(columns, index=labels)
+
+    def _shares(self, query: Query | None) -> dict[Any, float]:
+        submodels, (masks, log_weights) = self._listing.submodels, self._posterior.stand_ins
+        rows = len(submodels.design.query(query.inputs)) if query else 1
+        weights = special.softmax(log_weights)
+        kept, weights = thin(
+            weights * (weights > 1e-9), max(_MOST_PREDICTED // rows, _FEWEST_PARTS)
+        )
+        shares: dict[Any, float] = {}
+        for label, weight in zip(map(submodels.label, masks[kept]), weights, strict=True):
+            shares[label] = shares.get(label, 0) + weight
+        return shares
+
+    def _predict(self, query: Query, using: str, seed: Seed) -> Prediction:
+        if query.inputs is not None:  # every model then gets a table with names
+            query = replace(query, inputs=self._listing.submodels.design.query(query.inputs))
+        found, moments = super()._predict(query, using, seed), self._posterior.moments
+        if using == "best" or moments is None:
+            return found
+        matched = Matched(found._predictive, *moments.curve(query.inputs), moments.noise)
+        return replace(found, _predictive=matched)
+
+    def _shared(self, query: Query) -> Query:
+        return replace(query, lenient=True)
+
+    def _rows(self, count: int = _MOST_IN_TABLE) -> list[dict[str, Any]]:
+        listing, best = self._listing, self._score(self.best)
+        rows = listing.ranking[:count]
+        log_priors = listing.submodels.space.log_prior(listing.masks[rows])
+        gaps = listing.log_weights[rows] - log_priors
+        found = []
+        for row, label, gap, log_prior in zip(
+            rows, listing.labels(count), gaps - gaps[0], log_priors, strict=True
+        ):
+            score = best if self._posterior.moments else self._evaluator.known[label]
+            found.append(
+                {"label": label, "log_evidence": best.log_evidence + gap, "mcse": score.mcse}
+                | {"log_bayes_factor": gap, "prior": np.exp(log_prior)}
+                | {"weight": _weight(listing, row), "method": score.method}
+                | {"reliable": score.reliable}
+            )
+        return found
+
+    def _data(self) -> dict[str, Any]:
+        return {
+            "by": self.by,
+            "best": self.best,
+            "models": self._rows(_MOST_IN_JSON),
+            "failures": self.failures,
+            "inclusion": self.inclusion.reset_index().to_dict("records"),
+            "coefficients": self.coefficients.reset_index(names="effect").to_dict("records"),
+        }
+
+    def _title(self) -> str:
+        submodels = self._listing.submodels
+        design, log_count = submodels.design, submodels.space.log_count
+        count = f"{round(np.exp(log_count)):,}" if log_count < 20 else ratio(log_count)
+        return (
+            f"Terms for {design.parsed.response}: {count} models, "
+            f"{counted(len(design.y), 'observation')} ({self._posterior.source})"
+        )
+
+    def _leading_terms(self, count: int) -> pd.DataFrame:
+        """All in the formula's order, or else the most probable."""
+        table = self.inclusion
+        return table if len(table) <= count else table.nlargest(count, "posterior")
+
+    def _blocks(self) -> list[Block]:
+        rows, shown = self._rows(LEADING), self._leading_terms(_MOST_TERMS_SHOWN)
+        models = [
+            [r["label"], f"{r['weight']:.3g}", ratio(gap := r["log_bayes_factor"]), f"{gap:.2f}"]
+            for r in rows
+        ]
+        sampled = shown["mcse"].max() >= 0.0005
+        terms = [
+            [
+                name,
+                f"{prior:.3f}",
+                f"{posterior:.3f}" + (f" ± {mcse:.3f}" if sampled else ""),
+                ratio(gap),
+                number(gap, 3),
+            ]
+            for name, prior, posterior, gap, mcse in shown.itertuples()
+        ]
+        design = self._listing.submodels.design
+        always = [*design.parsed.offsets, *(each.text for each in design.groupings)]
+        return [
+            self._title(),
+            *([f"  Every model has {' + '.join(always)}."] if always else []),
+            Table(["model", "probability", "Bayes factor to best", "log"], models),
+            *and_more(len(self.weights) - len(models)),
+            "",
+            Table(["term", "prior", "posterior", "inclusion Bayes factor", "log"], terms),
+            *and_more(len(design.terms) - len(terms), ", all less probable"),
+            *self._conclusion(),
+        ]

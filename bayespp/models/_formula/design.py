@@ -1,0 +1,200 @@
+"""A formula applied to a table: its complete rows, its terms, and the columns of one model."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayespp._core.arrays import Array
+from bayespp._core.errors import ModelError
+from bayespp._core.inputs.columns import column_names
+from bayespp._core.results.diagnostics import Diagnostic, note
+from bayespp._core.results.text import counted
+from bayespp.models._designs import MOST_ROWS, Whitening
+from bayespp.models._formula.parsing import parse_formula
+from bayespp.models._formula.response import Response
+from bayespp.models._formula.terms import MOST_COLUMNS, Grouping, Term, margins
+from bayespp.models._formula.variables import CURVES, Variable, as_table, evaluate
+
+MOST_CELLS = 200_000_000  # of a design matrix
+NUMERIC = "numeric columns"  # the name of their block
+_FEWEST_ROWS = 3
+
+
+def _complete_rows(table: pd.DataFrame) -> tuple[pd.DataFrame, list[Diagnostic]]:
+    gaps = table.isna()
+    lacking, found = gaps.any(axis="columns").to_numpy(), []
+    names = ", ".join(map(repr, table.columns[gaps.any()][:5]))
+    if dropped := int(lacking.sum()):
+        message = f"Dropped {dropped:,} of {len(table):,} rows, for missing values in {names}."
+        found.append(note("dropped-rows", message, dropped))
+    if len(table) - dropped < _FEWEST_ROWS:
+        cause = f" Values are missing in {names}." if dropped else ""
+        raise ModelError(f"Too few complete rows: {len(table) - dropped}.{cause}")
+    return table[~lacking], found
+
+
+class FormulaDesign:
+    """All the models that `keeping` makes from one design share its rows."""
+
+    def __init__(self, formula: str, data: Any, likelihood: str) -> None:
+        self.parsed = parsed = parse_formula(formula, column_names(data))
+        table = as_table("data", data, parsed.columns())
+        if len(table) > MOST_ROWS:
+            raise ModelError(f"{len(table):,} rows are over the limit of {MOST_ROWS:,}.")
+        table, self._dropped = _complete_rows(table)
+        self.table = table
+        left = parsed.response
+        self.response = Response(left, parsed.expressions[left], table, likelihood)
+        self.y, self.likelihood = self.response.y, self.response.likelihood
+        self.has_noise = self.likelihood in ("normal", "student-t")
+        if parsed.offsets and self.has_noise:
+            raise ModelError("For an offset, subtract it from the response, as in I(y - x) ~ z.")
+        products = [*parsed.fixed, *(term for each in parsed.groups.values() for term in each)]
+        names = dict.fromkeys(name for product in products for name in product)
+        variables = {name: Variable(name, parsed.expressions[name], table) for name in names}
+        among = {(), *parsed.fixed}
+        self.terms = [Term(product, variables, among, table) for product in parsed.fixed]
+        self.groupings = [Grouping(each, parsed, variables, table) for each in parsed.groups]
+        width = sum(term.width for term in self.terms)
+        if width > MOST_COLUMNS or width * len(table) > MOST_CELLS:
+            raise ModelError(
+                f"The design has {width:,} columns of {len(table):,} rows. The limits are "
+                f"{MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells."
+            )
+
+    def keeping(self, terms: Iterable[Term]) -> "FormulaDesign":
+        part = copy.copy(self)
+        part.terms = list(terms)
+        return part
+
+    @property
+    def formula(self) -> str:
+        varying = (each.text for each in self.groupings)
+        fixed = [term.name for term in self.terms] or ["1"]
+        return f"{self.parsed.response} ~ {' + '.join([*fixed, *self.parsed.offsets, *varying])}"
+
+    def notes(self) -> list[Diagnostic]:
+        present = {(), *(term.product for term in self.terms)}
+        lacking = (
+            f"{term.name} is in the model without {':'.join(lower)}. It holds the interaction "
+            "alone, with effects that sum to zero over the levels, and does not stand in for it."
+            for term in self.terms
+            for lower in margins(term.product)
+            if lower not in present and term.factors - set(lower)
+        )
+        return [*self._dropped, *[note("missing-main-effect", text) for text in lacking][:1]]
+
+    @property
+    def _variables(self) -> list[Variable]:
+        terms = [*self.terms, *(slope.term for each in self.groupings for slope in each.slopes)]
+        return list(dict.fromkeys(variable for term in terms for variable in term.variables))
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that a prediction needs."""
+        names = [v.name for v in self._variables] + list(self.parsed.offsets)
+        names += [name for product in self.parsed.groups for name in product]
+        return self.parsed.columns(*names) if names else []
+
+    def query(self, inputs: Any) -> pd.DataFrame:
+        if inputs is None:
+            return self.table
+        if len(self.inputs) == 1 and not column_names(inputs):
+            inputs = {self.inputs[0]: np.atleast_1d(inputs)}
+        trials = [name for name in self.response.trial_columns if name in column_names(inputs)]
+        table = as_table("inputs", inputs, list(dict.fromkeys([*self.inputs, *trials])))
+        if len(gaps := table.columns[table.isna().any()]):
+            raise ModelError(f"The input {gaps[0]!r} has a missing value. Remove that row.")
+        return table
+
+    def query_notes(self, inputs: Any) -> list[Diagnostic]:
+        if inputs is None:
+            return []
+        table, found = self.query(inputs), []
+        outside = np.zeros(len(table), dtype=bool)
+        for variable in (v for v in self._variables if v.function in CURVES):
+            x, seen = (variable.argument(each) for each in (table, self.table))
+            outside |= (x < seen.min()) | (x > seen.max())
+        if count := int(outside.sum()):
+            message = f"At {counted(count, 'input')}, a curve is continued beyond its data."
+            found.append(note("extrapolation", message, count))
+        if not set(needed := self.response.trial_columns) <= set(table):
+            message = f"Without {' and '.join(needed)}, each prediction is of a single trial."
+            found.append(note("one-trial", message))
+        return found
+
+    def offset(self, table: pd.DataFrame) -> Array:
+        each = (evaluate(self.parsed.expressions[name], table, {}) for name in self.parsed.offsets)
+        return sum(each, np.zeros(len(table)))
+
+    def columns(self, table: pd.DataFrame) -> Array:
+        """Those of the terms, in order."""
+        each = (t.training if table is self.table else t.columns(table) for t in self.terms)
+        return np.hstack([np.zeros((len(table), 0)), *each])
+
+    @property
+    def places(self) -> list[Array]:
+        """Of each term among the columns."""
+        ends = np.cumsum([term.width for term in self.terms])
+        return [np.arange(end - t.width, end) for t, end in zip(self.terms, ends, strict=True)]
+
+    def effects(self, centre: Array) -> Any:
+        """A sparse matrix that gives the intercept and each cell's effect, in the data's units.
+
+        It takes the intercept at `centre`, and then the coefficients of the columns.
+        """
+        starts = {t.product: 1 + at[0] for t, at in zip(self.terms, self.places, strict=True)}
+        undone = sparse.eye_array(1 + len(centre), format="lil")
+        undone[0, 1:] = -centre
+        for term in self.terms:
+            for lower, block in term.shifts():
+                row, column = starts.get(lower, 0), starts[term.product]
+                at = np.s_[row : row + len(block), column : column + term.width]
+                undone[at] = undone[at].toarray() + block
+        cells = sparse.block_diag([sparse.eye_array(1), *(term.cells for term in self.terms)])
+        return sparse.csr_array(cells @ undone)
+
+
+class WhiteColumns:
+    """The intercept, the numeric columns made orthogonal with mean square 1, and the contrasts.
+
+    `blocks` names the columns that share a g.
+    """
+
+    def __init__(self, design: FormulaDesign) -> None:
+        self.design, training = design, design.columns(design.table)
+        pairs = list(zip(design.terms, design.places, strict=True))
+        numeric = [place for term, places in pairs if term.is_numeric for place in places]
+        self.centre, self.to_terms = training.mean(axis=0), np.eye(training.shape[1])
+        self.blocks = {term.name: 1 + places for term, places in pairs if not term.is_numeric}
+        if numeric:
+            white = Whitening(training[:, numeric])
+            if white.rank < len(numeric):
+                owners = [term.name for term, at in pairs if term.is_numeric for _ in at]
+                raise dependence_error([owners[i] for i in white.dependent], len(training))
+            self.to_terms[np.ix_(numeric, numeric)] = white.matrix
+            self.blocks = {NUMERIC: 1 + np.array(numeric)} | self.blocks
+        self.training = self._from_columns(training)
+
+    def _from_columns(self, columns: Array) -> Array:
+        return np.c_[np.ones(len(columns)), (columns - self.centre) @ self.to_terms]
+
+    def at(self, table: pd.DataFrame) -> Array:
+        known = table is self.design.table
+        return self.training if known else self._from_columns(self.design.columns(table))
+
+    def effects(self) -> Array:
+        """Takes the coefficients of these columns to the intercept and each cell's effect."""
+        effects = self.design.effects(self.centre).toarray()
+        return np.c_[effects[:, 0], effects[:, 1:] @ self.to_terms]
+
+
+def dependence_error(names: Sequence[str], rows: int) -> ModelError:
+    return ModelError(
+        f"The terms {list(dict.fromkeys(names))[:10]} are collinear in these {rows:,} rows: one is "
+        "a combination of the others. Drop some."
+    )

@@ -1,0 +1,130 @@
+"""Reading a formula into its terms. Formulaic does the algebra, and nothing is evaluated."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from formulaic import Formula
+from formulaic.errors import FormulaicError
+
+from bayespp._core.errors import ModelError
+from bayespp._core.inputs.expressions import Names, function_name, names_in
+
+type Product = tuple[str, ...]  # the variables of a term
+
+MOST_TERMS = 5000
+_EXAMPLE = '"y ~ a * b + log(x) + (1 | id)"'
+_DOT = re.compile(r"(?<![\w.])\.(?![\w.])")
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """`groups` has the terms that vary by each grouping, where () is the intercept."""
+
+    response: str
+    fixed: tuple[Product, ...]
+    groups: dict[Product, tuple[Product, ...]]
+    offsets: tuple[str, ...]
+    expressions: dict[str, ast.expr]  # of each variable, by its name
+
+    def columns(self, *variables: str) -> list[str]:
+        """Those of the table that some variables read, or that all do."""
+        trees = (self.expressions[name] for name in variables or self.expressions)
+        return list(dict.fromkeys(name for tree in trees for name in names_in(tree)))
+
+
+def _group_terms(text: str) -> Iterator[tuple[str, str, str]]:
+    """Each "(left | right)" that is in no other bracket, with its two sides."""
+    depth = start = 0
+    for place, character in enumerate(text):
+        start = place if character == "(" and not depth else start
+        depth += {"(": 1, ")": -1}.get(character, 0)
+        if character == ")" and not depth and "|" in (whole := text[start : place + 1]):
+            if text[:start].rstrip()[-1:] not in "+" or text[place + 1 :].lstrip()[:1] not in "+-":
+                raise ModelError("A group term, such as (1 | id), can only be added to the others.")
+            left, right = re.split(r"\|\|?", whole[1:-1], maxsplit=1)
+            yield whole, left, right
+
+
+def _refuse_a_vast_expansion(hidden: str) -> None:
+    for inner, power in re.findall(r"\(((?:[^()]|\([^()]*\))*)\)\s*\*\*\s*(\d+)", hidden):
+        if (inner.count("+") + 1) ** min(int(power), 99) > 200 * MOST_TERMS:
+            raise ModelError("The formula's power expands to too many terms. Lower it.")
+    if max(part.replace("**", "").count("*") for part in hidden.split("+")) > 11:
+        raise ModelError(f"The formula has over {MOST_TERMS:,} terms.")
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.names = Names()
+        self.expressions: dict[str, ast.expr] = {}
+
+    def variable(self, hidden: str) -> str:
+        tree = self.names.parse(hidden)
+        name = tree.id if isinstance(tree, ast.Name) else ast.unparse(tree)
+        self.expressions.setdefault(name, tree)
+        return name
+
+    def terms(self, hidden: str) -> list[Product]:
+        """As in R, terms go by their degree, and variables by their first appearance."""
+        _refuse_a_vast_expansion(hidden)
+        try:
+            terms = Formula.from_spec(f"1 + {hidden}")
+        except (FormulaicError, SyntaxError, StopIteration, ValueError, RecursionError) as error:
+            reason = self.names.restore(str(error).partition("\n")[0])
+            raise ModelError(f"The formula cannot be read: {reason} Try {_EXAMPLE}.") from None
+        found = []
+        for term in terms:
+            if not hasattr(term, "factors"):
+                raise ModelError("A group term needs brackets, as in (1 | id).")
+            found.append([self.variable(f.expr) for f in term.factors if f.expr != "1"])
+        order = {name: place for place, name in enumerate(self.expressions)}
+        return list(dict.fromkeys(tuple(sorted(each, key=order.__getitem__)) for each in found))
+
+    def is_offset(self, term: Product) -> bool:
+        trees = [self.expressions[name] for name in term]
+        marked = any(isinstance(t, ast.Call) and function_name(t) == "offset" for t in trees)
+        if marked and len(term) > 1:
+            raise ModelError("An offset cannot be part of an interaction.")
+        return marked
+
+
+def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
+    """A dot stands for those of `columns` that are not in the response, an offset or a grouping."""
+    reader = _Reader()
+    left, tilde, right = reader.names.hide(formula).partition("~")
+    if not (left.strip() and tilde and right.strip()) or "~" in right:
+        raise ModelError(f"A formula is a response, a ~ and the terms, as in {_EXAMPLE}.")
+    response, varying = reader.variable(left), list(_group_terms(right))
+    for whole, _, _ in varying:
+        right = right.replace(whole, "1", 1)
+    if _DOT.search(right):
+        offsets = re.findall(r"offset\(((?:[^()]|\([^()]*\))*)\)", right)
+        taken = [left, *offsets, *(side for *_, side in varying)]
+        used = set(re.findall(r"\w+", " ".join(taken)))
+        free = [alias for alias in map(reader.names.alias, columns) if alias not in used]
+        right = _DOT.sub(f"({' + '.join(free) or 1})", right)
+    if () not in (terms := reader.terms(right)):
+        raise ModelError("These priors need an intercept. Remove the 0 or the -1 from the formula.")
+    if len(terms) > MOST_TERMS + 1:
+        raise ModelError(f"The formula has over {MOST_TERMS:,} terms.")
+    groups: dict[Product, tuple[Product, ...]] = {}
+    for _, inner, side in varying:
+        slopes = reader.terms(inner)
+        for grouping in filter(None, reader.terms(side)):
+            groups[grouping] = tuple(dict.fromkeys([*groups.get(grouping, ()), *slopes]))
+    shifts = tuple(term[0] for term in terms if reader.is_offset(term))
+    fixed = tuple(term for term in terms if term and term[0] not in shifts)
+    every = [*fixed, *groups, *(term for each in groups.values() for term in each)]
+    used = {name for term in every for name in term}
+    if response in used:
+        raise ModelError(f"{response!r} is on both sides of the formula.")
+    kept = {k: tree for k, tree in reader.expressions.items() if k in {response, *shifts, *used}}
+    return Parsed(response, fixed, {k: v for k, v in groups.items() if v}, shifts, kept)
+
+
+def parse_terms(text: str) -> list[Product]:
+    """Those of a right-hand side alone, such as the label of a model."""
+    reader = _Reader()
+    return list(filter(None, reader.terms(reader.names.hide(text))))

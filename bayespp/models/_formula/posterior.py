@@ -1,0 +1,123 @@
+"""The exact posterior of a formula with normal noise, by the names of its terms."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayespp._core.arrays import Array
+from bayespp._core.interfaces.predictive import Predictive, Query, Replicas, subsample_rows
+from bayespp._core.results.diagnostics import Diagnostic
+from bayespp._exact.draws import DRAWS, as_idata
+from bayespp._exact.g_priors.marginal import Marginal
+from bayespp._exact.mixtures import Normals, ScaleMixture, TabulatedMixture
+from bayespp.models._formula.layout import BlockLayout
+from bayespp.models._formula.naming import part_name, variable_name
+
+_MOST_FOR_GROUPS = 100_000  # effects of one group term, times components
+
+
+class FormulaPosterior:
+    def __init__(self, layout: BlockLayout, marginal: Marginal, rng: np.random.Generator) -> None:
+        self.layout, self.marginal, self.family = layout, marginal, layout.family
+        self._seed = int(rng.integers(2**63))
+
+    @cached_property
+    def _effects(self) -> list[TabulatedMixture]:
+        marginal, layout = self.marginal, self.layout
+        varying = (marginal.mixture(rows, _MOST_FOR_GROUPS) for rows in layout.varying_effects())
+        return [marginal.mixture(layout.fixed_effects()), *varying]
+
+    @cached_property
+    def _scales(self) -> dict[str, ScaleMixture]:
+        marginal, dof = self.marginal, self.marginal.given.dof
+        found = {"sigma": ScaleMixture(marginal.noise, marginal.integral.nodes.weights, dof)}
+        if self.family.slopes:
+            log_g, weights = marginal.scattered
+            noise = marginal.given.noise(log_g)
+            for slope, block in self.layout.block_of.items():
+                squares = noise * np.exp(log_g[:, block]) / slope.unit**2
+                found[part_name("sd", slope.name)] = ScaleMixture(squares, weights, dof)
+        return found
+
+    def _by_name(self, values: Array) -> dict[str, Array]:
+        """Cut the last axis, which has every effect, into the variables."""
+        found, start = {}, 0
+        for name, axes in (self.family.fixed | self.family.varying).items():
+            shape = tuple(map(len, axes))
+            own = values[..., start : (start := start + int(np.prod(shape)))]
+            found[name] = own.reshape(values.shape[:-1] + shape)
+        return found
+
+    def _summary(
+        self,
+        of_effects: Callable[[TabulatedMixture], Array],
+        of_scale: Callable[[ScaleMixture], Any],
+    ) -> dict[str, Array]:
+        effects = self._by_name(np.concatenate(list(map(of_effects, self._effects))))
+        found = effects | {name: np.array(of_scale(each)) for name, each in self._scales.items()}
+        return {name: found[name] for name in self.family.reported}
+
+    def mean(self) -> dict[str, Array]:
+        return self._summary(lambda each: each.mean(), lambda each: each.moment(1))
+
+    def sd(self) -> dict[str, Array]:
+        found = self._summary(lambda each: np.sqrt(each.variance("mean")), ScaleMixture.sd)
+        for each, slope in self.family.slopes:
+            if len(each.levels) == 2 and not slope.term.product:  # then g has no finite mean
+                for name in ("Intercept", variable_name(slope.name), part_name("sd", slope.name)):
+                    found[name] = np.full_like(found[name], np.inf)
+        return found
+
+    def quantile(self, level: float) -> dict[str, Array]:
+        return self._summary(lambda x: x.quantile(level, "mean"), lambda x: x.quantile(level))
+
+    def idata(self) -> Any:
+        """With the twin's own variables, so that `from_idata` takes these draws back."""
+        layout, rng = self.layout, np.random.default_rng(self._seed)
+        nodes = self.marginal.scattered if self.family.slopes else None
+        draws = self.marginal.draw(rng, DRAWS, nodes)
+        every = [layout.fixed_effects(), *layout.varying_effects()]
+        found = self._by_name(np.hstack([draws.curves(rows, rng) for rows in every]))
+        found |= {"sigma": draws.sigma, "log_sigma": np.log(draws.sigma)}
+        found["intercept"] = draws.dense[:, 0]
+        for block, places in self.family.white.blocks.items():
+            found[part_name("weights", block)] = draws.dense[:, places]
+        for each, slope in self.family.slopes:
+            weights, g = (
+                layout.weights(draws, each, slope),
+                np.exp(draws.log_g[:, layout.block_of[slope]]),
+            )
+            found[part_name("weights", slope.name)] = (
+                weights if slope.term.width > 1 else weights[..., 0]
+            )
+            found[part_name("g", slope.name)] = g
+            found[part_name("sd", slope.name)] = np.sqrt(g) * draws.sigma / slope.unit
+        return as_idata(found, {str(self.family.target): self.marginal.y})
+
+    def extended(
+        self, query: Query, rng: np.random.Generator, gibbs: bool
+    ) -> tuple[Predictive, list[Diagnostic]]:
+        table = self.layout.design.query(query.inputs)
+        query.check_steps(len(table))
+        mixture = self.marginal.mixture(self.layout.rows(table, new_groups=query.new_groups))
+        return mixture.one_hypothesis_each(rng) if gibbs else mixture, []
+
+    def query_keys(self) -> set[str]:
+        return self.family.query_names()
+
+    def history(self) -> Array:
+        return self.marginal.y
+
+    def predictive(self, inputs: Any) -> Predictive:
+        return self.extended(Query(inputs), np.random.default_rng(0), False)[0]
+
+    def gibbs(self, inputs: Any, rng: np.random.Generator) -> Predictive:
+        return self.extended(Query(inputs), rng, True)[0]
+
+    def replicate(self, rng: np.random.Generator, count: int) -> Replicas:
+        marginal, rows = self.marginal, subsample_rows(len(self.marginal.y))
+        draws = marginal.draw(rng, count)
+        curves = draws.curves(marginal.rows.take(rows), rng)
+        return Replicas.under(map(Normals, curves, draws.sigma), marginal.y[rows], rng)

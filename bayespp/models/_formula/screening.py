@@ -1,0 +1,151 @@
+"""Cheap scores for all the submodels of a formula, from one matrix of cross-products.
+
+For numeric columns under normal noise they are exact. Any other model is replaced by the weighted
+least squares problem that matches it near a `pilot` fit, and its scores need correcting.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse, special
+
+from bayespp._core.arrays import Array
+from bayespp._core.errors import ModelError
+from bayespp._exact.g_priors.subsets import SubsetEvidence
+from bayespp._numerics.subsets.scores import SubsetScores
+from bayespp._numerics.subsets.squares import Squares, eliminated
+from bayespp.models._formula.design import FormulaDesign
+from bayespp.models._formula.naming import part_name
+from bayespp.models._formula.submodels import Submodels
+from bayespp.models._linear import STUDENT_DOF
+
+_RIDGE = 1e-7  # lets the contrasts of a design with empty cells be inverted
+_MOST_ROUNDING = 1e-4  # nats
+
+
+class Pilot(NamedTuple):
+    """A fit's expected response in each row, and its posterior means by name."""
+
+    expected: Array
+    means: Mapping[str, Any]
+
+
+def _working_problem(design: FormulaDesign, pilot: Pilot) -> tuple[Array, Array]:
+    """The response and the weights of one step of iteratively reweighted least squares."""
+    y, mean = design.y, pilot.expected
+    if design.likelihood == "normal":
+        return y, np.ones(len(y))
+    if design.likelihood == "student-t":
+        return y, (STUDENT_DOF + 1) / (STUDENT_DOF + ((y - mean) / pilot.means["sigma"]) ** 2)
+    if design.likelihood == "poisson":
+        weights = mean.clip(1e-6)
+        predictor = np.log(weights)
+    else:
+        trials = design.response.trials(design.table).clip(1e-9)
+        chances = (mean / trials).clip(1e-6, 1 - 1e-6)
+        predictor, weights = special.logit(chances), trials * chances * (1 - chances)
+    return predictor - design.offset(design.table) + (y - mean) / weights, weights
+
+
+def _group_columns(design: FormulaDesign, pilot: Pilot) -> Any:
+    """The sparse columns of the group terms, each times the sd of its coefficient."""
+    parts, rows = [], np.arange(len(design.y))
+    for each in design.groupings:
+        for slope in each.slopes:
+            sd = pilot.means[part_name("sd", slope.name)] * slope.unit / pilot.means.get("sigma", 1)
+            parts += [sparse.coo_array((sd * x, (rows, each.index))) for x in slope.columns(None).T]
+    return sparse.hstack(parts, "csr")
+
+
+def _cross_products(design: FormulaDesign, columns: Array, weights: Array, pilot: Pilot) -> Array:
+    """With the group effects and the intercept integrated out."""
+    columns = np.c_[np.ones(len(columns)), columns] * np.sqrt(weights)[:, None]
+    gram = columns.T @ columns
+    if design.groupings:
+        from scipy.sparse.linalg import splu
+
+        groups = _group_columns(design, pilot).multiply(np.sqrt(weights)[:, None])
+        cross, own = groups.T @ columns, groups.T @ groups + sparse.eye_array(groups.shape[1])
+        gram -= cross.T @ splu(sparse.csc_array(own)).solve(cross)
+    return gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0]
+
+
+class Screen:
+    def __init__(self, submodels: Submodels, pilot: Pilot) -> None:
+        self.submodels, self.design = submodels, submodels.design
+        design, (response, weights) = self.design, _working_problem(self.design, pilot)
+        columns = np.c_[design.columns(design.table), response]
+        self.centre, self._information = columns.mean(axis=0), weights.sum()
+        gram = _cross_products(design, columns - self.centre, weights, pilot)
+        self.lengths = np.sqrt(np.diag(gram).clip(1e-300))
+        self.gram = gram / np.outer(self.lengths, self.lengths)
+        self._widths = [term.width for term in design.terms]
+        of_factors = np.flatnonzero(
+            np.repeat([not t.is_numeric for t in design.terms], self._widths)
+        )
+        self.gram[of_factors, of_factors] = 1 + _RIDGE
+        self._evidence = SubsetEvidence(len(design.y), submodels.scales.continuous)
+        self._kept = self._columns(np.zeros(len(submodels.candidates), dtype=bool))
+
+    def _columns(self, masks: Array) -> Array:
+        return np.repeat(self.submodels.with_kept(masks), self._widths, axis=-1)
+
+    @cached_property
+    def is_exact(self) -> bool:
+        design, rows = self.design, len(self.design.y)
+        if design.likelihood != "normal" or design.groupings:
+            return False
+        if not all(term.is_numeric for term in design.terms):
+            return False
+        # Cross-products lose digits where columns are nearly dependent or the fit nearly exact.
+        too_many = len(self.gram) >= rows
+        return too_many or np.linalg.eigvalsh(self.gram)[0] > 1e-16 * rows / _MOST_ROUNDING
+
+    def _log_evidence(self, residuals: Array, count: int) -> Array:
+        count += int(self._kept.sum())
+        if self.design.has_noise:
+            return self._evidence.log_bayes_factor(residuals, min(count, len(self.design.y) - 1))
+        signal = self.submodels.scales.continuous**2 * self._information
+        explained = (1 - residuals) * self.lengths[-1] ** 2
+        return (explained * signal / (1 + signal) - count * np.log1p(signal)) / 2
+
+    @cached_property
+    def scores(self) -> SubsetScores:
+        order = np.argsort(np.append(~self._kept, True), kind="stable")
+        gram = eliminated(self.gram[np.ix_(order, order)], int(self._kept.sum()))
+        if not np.isfinite(gram).all():
+            raise ModelError("The kept terms are too nearly collinear. Centre them, or drop some.")
+        squares = Squares(gram, [term.width for term in self.submodels.candidates])
+        return SubsetScores(self.submodels.space, squares, self._log_evidence)
+
+    def average(self, masks: Array, weights: Array) -> "AveragedCoefficients":
+        """Exactly, if the screen `is_exact`."""
+        mean, covariance, noise = self._evidence.average(self.gram, self._columns(masks), weights)
+        units, noise = self.lengths[-1] / self.lengths[:-1], noise * self.lengths[-1] ** 2
+        covariance = np.pad(covariance * np.outer(units, units), (1, 0))
+        covariance[0, 0] = noise / len(self.design.y)
+        mean = np.r_[self.centre[-1], units * mean]
+        return AveragedCoefficients(self.design, self.centre[:-1], mean, covariance, noise)
+
+
+class AveragedCoefficients(NamedTuple):
+    """The moments of the intercept at `centre` and of the columns, and the mean of sigma^2."""
+
+    design: FormulaDesign
+    centre: Array
+    mean: Array
+    covariance: Array
+    noise: float
+
+    def effects(self) -> tuple[Array, Array]:
+        """The mean and the variance of the intercept and of each effect."""
+        rows = self.design.effects(self.centre)
+        return rows @ self.mean, rows.multiply(rows @ self.covariance).sum(axis=1)
+
+    def curve(self, inputs: Any) -> tuple[Array, Array]:
+        """The mean and the variance of the regression function."""
+        columns = self.design.columns(self.design.query(inputs)) - self.centre
+        rows = np.c_[np.ones(len(columns)), columns]
+        return rows @ self.mean, np.sum(rows @ self.covariance * rows, axis=1)

@@ -1,0 +1,111 @@
+"""The models that are made from some of a formula's terms."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayespp._core.arrays import Array
+from bayespp._core.errors import ModelError
+from bayespp._core.model import Model
+from bayespp._numerics.subsets.space import ModelSpace
+from bayespp.models._designs import Whitening
+from bayespp.models._formula.design import FormulaDesign, dependence_error
+from bayespp.models._formula.family import formula_model
+from bayespp.models._formula.parsing import parse_terms
+from bayespp.models._formula.scales import Scales
+from bayespp.models._formula.terms import Term, margins
+
+_SPARE_ROWS = 2  # one for the intercept, and one to show the noise
+
+
+class Submodels:
+    """A mask picks among the `candidates`. The `kept` terms are in every model."""
+
+    def __init__(
+        self, design: FormulaDesign, scales: Scales, keep: str | Sequence[str], *, by_size: bool
+    ) -> None:
+        self.design, self.scales = design, scales
+        named = {
+            t for text in ([keep] if isinstance(keep, str) else keep) for t in self._read(text)
+        }
+        held = {lower for term in named for lower in (term.product, *margins(term.product))}
+        self.kept = [term for term in design.terms if term.product in held]
+        self.candidates = [term for term in design.terms if term.product not in held]
+        if not self.candidates:
+            raise ModelError("There is no term to choose. Add some to the formula, or keep fewer.")
+        self.names = [term.name for term in self.candidates]
+        self._places = {term: place for place, term in enumerate(self.candidates)}
+        places = {term.product: place for term, place in self._places.items()}
+        needs = [[places[x] for x in margins(t.product) if x in places] for t in self.candidates]
+        self.space = ModelSpace(needs, self._largest_size(), by_size=by_size)
+
+    def _largest_size(self) -> int:
+        """The numeric columns of any model must be fewer than the rows, and independent."""
+        rows, numeric = len(self.design.y), [t for t in self.design.terms if t.is_numeric]
+        room = rows - _SPARE_ROWS - sum(term.width for term in self.kept if term.is_numeric)
+        widths = np.cumsum(sorted((t.width * t.is_numeric for t in self.candidates), reverse=True))
+        if room < max(widths[0], 2):
+            raise ModelError(f"{rows} rows are too few for these terms.")
+        numeric = numeric if room >= widths[-1] else [t for t in numeric if t in self.kept]
+        if numeric:
+            owners = [term.name for term in numeric for _ in range(term.width)]
+            if len(dependent := Whitening(np.hstack([t.training for t in numeric])).dependent):
+                raise dependence_error([owners[place] for place in dependent], rows)
+        return int(np.sum(widths <= room))
+
+    @cached_property
+    def _by_name(self) -> dict[str, Term]:
+        return {term.name: term for term in self.design.terms}
+
+    def _read(self, label: Any) -> list[Term]:
+        """The terms of a label, in any order and any spelling that a formula allows."""
+        if not isinstance(label, str):
+            raise ModelError(f"Name terms by their text, such as 'a + b', and not {label!r}.")
+        if all(name in self._by_name for name in label.split(" + ")):
+            return [self._by_name[name] for name in label.split(" + ")]
+        found, rest = [], f"{label} + "
+        for term in self.design.terms:  # a name may itself hold a plus
+            if rest.startswith(f"{term.name} + "):
+                found.append(term)
+                rest = rest.removeprefix(f"{term.name} + ")
+        if not rest or label == "1":
+            return found
+        by_variables = {frozenset(term.product): term for term in self.design.terms}
+        wanted = parse_terms(label)
+        if unknown := [each for each in wanted if frozenset(each) not in by_variables]:
+            raise ModelError(
+                f"{':'.join(unknown[0])!r} is not a term of the formula, which has "
+                f"{list(self._by_name)[:50]}."
+            )
+        return [by_variables[frozenset(each)] for each in wanted]
+
+    def mask(self, label: Any) -> Array:
+        mask, terms = np.zeros(len(self.candidates), dtype=bool), self._read(label)
+        mask[[self._places[term] for term in terms if term in self._places]] = True
+        if not (self.space.holds(mask) and set(terms).issuperset(self.kept)):
+            raise ModelError(
+                f"{label!r} is not among the models. Each has the kept terms, and with an "
+                "interaction its main effects."
+            )
+        return mask
+
+    @cached_property
+    def _is_candidate(self) -> Array:
+        return np.array([term in self._places for term in self.design.terms])
+
+    def with_kept(self, masks: Array) -> Array:
+        """The same masks, over all the formula's terms."""
+        whole = np.ones((*masks.shape[:-1], len(self._is_candidate)), dtype=bool)
+        whole[..., self._is_candidate] = masks
+        return whole
+
+    def terms(self, mask: Array) -> list[Term]:
+        return [self.design.terms[place] for place in np.flatnonzero(self.with_kept(mask))]
+
+    def label(self, mask: Array) -> str:
+        return " + ".join(term.name for term in self.terms(mask)) or "1"
+
+    def model(self, mask: Array) -> Model:
+        return formula_model(self.design.keeping(self.terms(mask)), self.scales)

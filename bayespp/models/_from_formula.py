@@ -1,0 +1,66 @@
+"""`regression`."""
+
+from typing import TYPE_CHECKING, Any
+
+from bayespp._core.model import Model
+from bayespp.models._formula.scales import DEFAULT_SCALES, PriorScale, Scales
+from bayespp.models._regression import likelihood_name
+
+if TYPE_CHECKING:
+    from bayespp.models._formula.design import FormulaDesign
+
+FORMULA_LIKELIHOODS = tuple(DEFAULT_SCALES)
+
+
+def read_formula(
+    formula: str, data: Any, likelihood: str, prior_scale: PriorScale
+) -> tuple["FormulaDesign", Scales]:
+    from bayespp.models._formula.design import FormulaDesign  # which loads pandas
+
+    likelihood = likelihood_name(likelihood, FORMULA_LIKELIHOODS)
+    scales = DEFAULT_SCALES[likelihood].changed(prior_scale)
+    return FormulaDesign(formula, data, likelihood), scales
+
+
+def regression(
+    formula: str, data: Any, *, likelihood: str = "normal", prior_scale: PriorScale = None
+) -> Model:
+    """Make a regression, an analysis of variance or a mixed model from a formula.
+
+    With normal noise the priors are the defaults of R's BayesFactor and of JASP, and the evidence
+    has a closed form. A fit reports each term under its own name, in the units of the data. A
+    factor has one effect for each level, and these sum to zero. Rows with a missing value are
+    dropped, with a note.
+
+    Args:
+        formula: Such as "y ~ a * b + log(x) + bs(z, df=5) + (x | id)". Text columns are factors,
+            and C(x) makes one of numbers. A dot stands for the other columns. Put a name with
+            spaces in backticks. The text is parsed, and never run as Python.
+        data: A DataFrame, or a dict of columns.
+        likelihood: "normal", "student-t", "poisson", "bernoulli", or "binomial" with the
+            response cbind(successes, failures). The last three take offset(...) terms.
+        prior_scale: The width of the priors of numbers and factors. A dict sets those of
+            "continuous", "fixed" and "random" terms. With noise they are 0.354, 0.5 and 1.
+
+    Returns:
+        A `Model`. Print it to see its priors. Its fits predict from a table.
+
+    Raises:
+        ModelError: The formula cannot be read, a column is missing, a factor has one level, or
+            numeric terms are collinear.
+
+    Example:
+        >>> import bayespp as bp
+        >>> data = {"feed": list("aaaabbbb"), "gain": [1.1, 0.7, 1.4, 0.8, 3.2, 2.9, 2.7, 3.2]}
+        >>> fit = bp.fit(bp.models.regression("gain ~ feed", data))
+        >>> fit.mean["feed"].round(1)
+        array([-1.,  1.])
+
+    References:
+        Rouder, Morey, Speckman and Province (2012), Default Bayes factors for ANOVA designs.
+        Liang, Paulo, Molina, Clyde and Berger (2008), Mixtures of g priors for Bayesian
+            variable selection.
+    """
+    from bayespp.models._formula.family import formula_model
+
+    return formula_model(*read_formula(formula, data, likelihood, prior_scale))
