@@ -27,7 +27,8 @@ from bayespp._selection.hypotheses.testing import hypothesis
 from bayespp._selection.marginal_likelihood.jobs import evidence
 from bayespp._selection.marginal_likelihood.result import Evidence
 from bayespp._selection.ppc import PredictiveCheck, predictive_check
-from bayespp._selection.sensitivity.sweep import PriorSensitivity, prior_sensitivity
+from bayespp._selection.sensitivity.result import PriorSensitivity
+from bayespp._selection.sensitivity.sweep import prior_sensitivity
 from bayespp._selection.t_tests import t_test
 from bayespp._selection.terms.selecting import select_terms
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayespp import plots
 from bayespp._core.errors import InferenceWarning, ModelError
+from bayespp._core.results.diagnostics import abridged
 from bayespp._core.results.result import Result
 from bayespp._core.results.text import Table
 from bayespp._core.runtime.files import check_writable, written_whole
@@ -35,8 +36,8 @@ _PLOTS: dict[str, Any] = {
 
 
 def plot_of(result: Result) -> "Figure | None":
-    plot = _PLOTS.get(type(result).__name__)
-    return plot(result) if plot else None
+    kinds = (kind.__name__ for kind in type(result).__mro__)
+    return next((_PLOTS[kind](result) for kind in kinds if kind in _PLOTS), None)
 
 
 def _picture(result: Result) -> dict[str, Any] | None:
@@ -60,7 +61,8 @@ def _embedded(figure: Any) -> dict[str, Any]:
 def _priors(result: Any) -> dict[str, str]:
     """Each model behind a result, as it prints, by its label."""
     if hasattr(result, "scores"):
-        return {result._name(k): repr(score.fit.model) for k, score in result.scores.items()}
+        labels = [label for label in result._shown if label not in result.failures]
+        return {result._name(k): repr(result._score(k).fit.model) for k in labels}
     fit = result.fits["posterior"] if hasattr(result, "fits") else getattr(result, "fit", result)
     model = getattr(fit, "model", None) or getattr(result, "_model", None)
     return {"": repr(model)} if model else {}
@@ -75,7 +77,7 @@ def _section(result: Result) -> dict[str, Any]:
         "blocks": blocks,
         "picture": _picture(result),
         "priors": _priors(result),
-        "diagnostics": sorted(result.diagnostics, key=lambda item: item.level),
+        "diagnostics": abridged(result.diagnostics),
         "seed": result._seed,
     }
 

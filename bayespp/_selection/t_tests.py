@@ -58,7 +58,7 @@ class TTest(Comparison):
     def _scalable(self, label: Hashable) -> Scalable | None:
         signs = SIGNS[self._alternative] if label == "effect" else ()
         build = partial(_evidence, self._samples, signs, 0)
-        return Scalable(build, self.scores["null"], (_DEFAULT_SCALE,))
+        return Scalable(build, self.scores["null"], (_DEFAULT_SCALE,) if signs else ())
 
     def _title(self) -> str:
         t, dof, _ = self._samples.sample

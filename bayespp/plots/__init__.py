@@ -1,11 +1,12 @@
 """Pictures of results. Each function returns a matplotlib figure."""
 
 from bayespp.plots._analysis import check, map_vs_posterior
+from bayespp.plots._bayes_factors import prior_sensitivity
 from bayespp.plots._decisions import calibration, rejection
 from bayespp.plots._fits import posterior
 from bayespp.plots._predictions import prediction
 from bayespp.plots._scores import cross_validation, description_length, evidence, predictive_check
-from bayespp.plots._selection import comparison, occam, prior_sensitivity
+from bayespp.plots._selection import comparison, occam
 
 __all__ = [
     "calibration",

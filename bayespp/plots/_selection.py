@@ -10,10 +10,10 @@ from bayespp._core.errors import ModelError
 from bayespp._core.interfaces.family import Curve
 from bayespp._selection.comparison.result import Comparison
 from bayespp._selection.marginal_likelihood.jobs import evidence
-from bayespp._selection.sensitivity.sweep import PriorSensitivity
 from bayespp.plots._predictions import draw_bands
 from bayespp.plots._scores import draw_ppc
-from bayespp.plots._style import BLUE, GREY, ORANGE, expect, panels, plain
+from bayespp.plots._style import BLUE, ORANGE, expect, panels, plain, shortened
+from bayespp.plots._terms import draw_terms
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,6 +59,8 @@ def comparison(result: Comparison) -> "Figure":
     """Each model's score and weight.
 
     Polynomials add the data and the averaged fit. A winner that misses the data adds its check.
+    Of many models, the leading ones are shown. The result of `select_terms` shows which terms
+    these have, and each term's probability.
 
     Args:
         result: A `Comparison`.
@@ -75,18 +77,21 @@ def comparison(result: Comparison) -> "Figure":
         >>> figure = bp.plots.comparison(bp.select_polynomial(x, y, 3))
     """
     expect(result, Comparison)
+    if hasattr(result, "inclusion"):
+        return draw_terms(result)
     curve, check = _shared_curve(result), result.predictive_check
     misses = check is not None and not check.passed
     columns = 3 if curve else 2
     figure, axes = panels(result, Comparison, columns, 2 if misses else 1)
-    table, criterion = result.table, result._criterion
+    shown, criterion = result._shown, result._criterion
+    table = result.table.iloc[list(map(list(result.model_prior).index, shown))]
     score, error = next(iter(criterion.columns)), criterion.error_column
-    places, labels = np.arange(len(table)), [plain(label) for label in table.index]
+    places, labels = np.arange(len(table)), [shortened(label, 30) for label in shown]
     errors = 2 * table[error].fillna(0) if error else None
     line = "o-" if result._ordered else "o"
     axes[0].errorbar(places, table[score].replace(-np.inf, np.nan), errors, fmt=line, color=BLUE)
     axes[0].set(ylabel=criterion.axis_label, title=criterion.name)
-    top = [not result.failures and label == result.best for label in result.model_prior]
+    top = [not result.failures and label == result.best for label in shown]
     axes[1].bar(places, table["weight"], color=np.where(top, ORANGE, BLUE))
     title = "Incomplete" if result.failures else criterion.weights_title
     axes[1].set(ylabel=criterion.weight_name, ylim=(0, 1), title=title)
@@ -96,6 +101,8 @@ def comparison(result: Comparison) -> "Figure":
         style = {"rotation": 30 if slanted else 0, "ha": "right" if slanted else "center"}
         ax.set_xticks(places[::every], labels[::every], **style)
         ax.set(xlabel=result._noun, xlim=(-0.6, len(places) - 0.4))
+    if len(shown) < len(result.model_prior):
+        axes[0].set_title(f"{criterion.name}: the best {len(shown)} of {len(result.model_prior):,}")
     if curve:
         _draw_curve(axes[2], result, curve)
     if check and misses:
@@ -144,43 +151,5 @@ def occam(
             ax.axvline(place, color="black", linestyle="--", linewidth=0.8, label=" observed")
     ax.locator_params("x", integer=True)
     ax.set(xlabel="data set", ylabel="evidence, P(data | model)", ylim=(0, None))
-    ax.legend(frameon=False)
-    return figure
-
-
-def prior_sensitivity(result: PriorSensitivity) -> "Figure":
-    """The Bayes factor against the prior setting, with the settings at which the verdict flips.
-
-    Args:
-        result: A `PriorSensitivity`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `PriorSensitivity`.
-
-    Example:
-        >>> import bayespp as bp
-        >>> def effect(sd):
-        ...     return bp.models.normal_known_variance([0.6] * 25, 1, 0, sd)
-        >>> curve = bp.prior_sensitivity(effect, [1, 10, 100], rival=effect(1e-9))
-        >>> figure = bp.plots.prior_sensitivity(curve)
-    """
-    figure, (ax,) = panels(result, PriorSensitivity, 1)
-    table = result.table
-    ax.axhspan(
-        -np.log(3), np.log(3), color=GREY, alpha=0.15, linewidth=0, label="odds below 3 to 1"
-    )
-    ax.axhline(0, color=GREY, linewidth=0.8)
-    errors = 2 * table["mcse"].fillna(0)
-    known = list(zip(table["setting"], table["log_bayes_factor"], strict=True))
-    ax.plot(*np.transpose(sorted(known + [(flip, 0) for flip in result.flips])), color=BLUE)
-    ax.errorbar(table["setting"], table["log_bayes_factor"], errors, fmt="o", color=BLUE)
-    for flip in result.flips:
-        ax.axvline(flip, color=ORANGE, linestyle="--", label=f"flips at {flip:.3g}")
-    if table["setting"].max() > 20 * table["setting"].min() > 0:
-        ax.set_xscale("log")
-    ax.set(xlabel="prior setting", ylabel="log Bayes factor against the rival")
     ax.legend(frameon=False)
     return figure

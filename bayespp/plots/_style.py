@@ -17,6 +17,11 @@ def plain(label: object) -> str:
     return printable(label).replace("$", r"\$")
 
 
+def shortened(label: object, length: int) -> str:
+    text = str(label)
+    return plain(text if len(text) <= length else f"{text[: length - 1]}\u2026")
+
+
 def expect(result: Any, kind: type) -> None:
     if not isinstance(result, kind):
         raise ModelError(f"This plot takes a {kind.__name__}, not {type(result).__name__}.")

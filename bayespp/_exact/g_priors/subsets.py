@@ -3,7 +3,7 @@
 BF(g) = (1 + n g)^((n - 1 - k) / 2) (1 + n g (1 - R^2))^(-(n - 1) / 2), as in Liang et al. (2008).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -24,10 +24,12 @@ class Moments(NamedTuple):
 
 
 class SubsetEvidence:
-    """For `rows` observations, with g ~ InverseGamma(1/2, scale^2 / 2)."""
+    """For so many `rows` and up to so many `columns`, with g ~ InverseGamma(1/2, scale^2 / 2)."""
 
-    def __init__(self, rows: int, scale: float) -> None:
-        self.rows, self.scale, self._tables = rows, scale, dict[int, Any]()
+    def __init__(self, rows: int, scale: float, columns: int) -> None:
+        self.rows, self.scale, self._tabulated = rows, scale, np.zeros(columns + 1, dtype=bool)
+        pieces = int(np.arcsinh(-np.log(LEAST_RESIDUAL) * rows) / _TABLE_STEP) + 5
+        self._pieces = np.zeros((4, columns + 1, pieces))
 
     def _over_g(self, residuals: Array, size: int) -> tuple[Array, Array]:
         """Nodes n g of the trapezoid rule in log g, and the log terms for each 1 - R^2."""
@@ -39,21 +41,30 @@ class SubsetEvidence:
         shared = np.log(step**2 * half / np.pi) / 2 - half + (n - 1 - size) / 2 * np.log1p(signal)
         return signal, shared - (n - 1) / 2 * np.log1p(signal * residuals[:, None])
 
-    def log_bayes_factor(self, residuals: Array, size: int) -> Array:
-        """Against the intercept alone, from a spline that is built once for each size."""
-        if not size:
-            return np.zeros(len(residuals))
-        stretch, slope = self.rows / (size + 1), (self.rows - 1 - size) / 2
-        if size not in self._tables:
-            from scipy.interpolate import CubicSpline
+    def _tabulate(self, size: int) -> None:
+        """Fit a cubic spline to what is left of the log Bayes factor without its asymptote."""
+        from scipy.interpolate import CubicSpline
 
-            end = np.arcsinh(-np.log(LEAST_RESIDUAL) * stretch)
-            knots = np.linspace(0, end, int(end / _TABLE_STEP))
-            gains = np.sinh(knots) / stretch
-            values = special.logsumexp(self._over_g(np.exp(-gains), size)[1], axis=1)
-            self._tables[size] = CubicSpline(knots, values - slope * gains)
+        knots = np.arange(self._pieces.shape[2] + 1)
+        gains = np.sinh(knots * _TABLE_STEP) * (size + 1) / self.rows
+        # The last pieces lie past the least residual, and are never read.
+        gains = gains[: np.searchsorted(gains, -np.log(LEAST_RESIDUAL)) + 4]
+        values = special.logsumexp(self._over_g(np.exp(-gains), size)[1], axis=1) * (size > 0)
+        values -= (self.rows - 1 - size) / 2 * gains
+        self._pieces[:, size, : len(gains) - 1] = CubicSpline(knots[: len(gains)], values).c
+        self._tabulated[size] = True
+
+    def log_bayes_factor(self, residuals: Array, sizes: Array) -> Array:
+        """Against the intercept alone, for models with these 1 - R^2 and numbers of columns."""
+        if not (known := self._tabulated[sizes]).all():
+            for size in np.unique(sizes[~known]):
+                self._tabulate(size)
         gains = -np.log(residuals.clip(LEAST_RESIDUAL, 1))
-        return self._tables[size](np.arcsinh(stretch * gains)) + slope * gains
+        places = np.arcsinh(gains * self.rows / (sizes + 1)) / _TABLE_STEP
+        piece = places.astype(int)
+        t, flat = places - piece, self._pieces.reshape(4, -1)
+        a, b, c, d = flat.take(sizes * self._pieces.shape[2] + piece, axis=1)
+        return ((a * t + b) * t + c) * t + d + (self.rows - 1 - sizes) / 2 * gains
 
     def _moments_of(self, gram: Array, used: Array) -> tuple[Array, Array, Array]:
         """Each model's mean and second moments, and its mean of sigma^2."""

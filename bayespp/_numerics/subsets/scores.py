@@ -18,20 +18,18 @@ class Weighed(NamedTuple):
 
 
 class SubsetScores:
-    """`log_evidence` takes sums of squares, and the one number of columns that they share."""
+    """`log_evidence` takes sums of squares, and the numbers of columns."""
 
     def __init__(
-        self, space: ModelSpace, squares: Squares, log_evidence: Callable[[Array, int], Array]
+        self, space: ModelSpace, squares: Squares, log_evidence: Callable[[Array, Array], Array]
     ) -> None:
         self.space, self.squares, self.log_evidence = space, squares, log_evidence
 
     def _log_weights(self, residuals: Array, columns: Array, sizes: Array) -> Array:
         """A model with dependent columns has no g-prior, and gets no weight."""
-        values, defined = np.full(len(residuals), -np.inf), np.isfinite(residuals)
-        for count in np.flatnonzero(np.bincount(columns[defined])):
-            which = defined & (columns == count)
-            values[which] = self.log_evidence(residuals[which], int(count))
-        return values + self.space.log_priors[sizes]
+        undefined = np.isnan(residuals)
+        values = self.log_evidence(np.where(undefined, 1, residuals), columns)
+        return np.where(undefined, -np.inf, values + self.space.log_priors[sizes])
 
     def of_all(self) -> Weighed:
         parts = [
@@ -42,13 +40,13 @@ class SubsetScores:
 
     def around(self, mask: Array) -> tuple[float, Array]:
         """The model's log weight, and what the addition or removal of each term adds to it."""
-        own, moved = self.squares.around(mask)
-        movable, widths = self.space.movable(mask), self.squares.widths
-        signs = np.append(np.where(mask, -1, 1) * movable, 0)
+        residuals, movable = self.squares.around(mask), self.space.movable(mask)
+        residuals[:-1][~movable] = np.nan
+        columns, sizes = np.zeros((2, len(residuals)), dtype=int)
+        sizes[:-1] = np.where(mask, -1, 1) * movable
+        columns[:-1] = sizes[:-1] * self.squares.widths
         values = self._log_weights(
-            np.append(np.where(movable, moved, np.nan), own),
-            widths @ mask + signs * np.append(widths, 0),
-            mask.sum() + signs,
+            residuals, columns + self.squares.widths @ mask, sizes + np.count_nonzero(mask)
         )
         return values[-1], values[:-1] - values[-1]
 

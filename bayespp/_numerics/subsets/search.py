@@ -1,6 +1,6 @@
 """MCMC over subsets, by weighted tempered Gibbs sampling (Zanella and Roberts 2019).
 
-Each step changes one term, and prefers a term that is in the model or should be. The states carry
+Each step changes one term, and prefers one that is likely to matter. The states carry
 importance weights. Inclusion is averaged from each term's probability given the others.
 """
 
@@ -13,12 +13,15 @@ from scipy import special
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.subsets.scores import SubsetScores, Weighed
+from bayespp._numerics.subsets.space import log_sum
 
 CHAINS = 4
 _STEPS_IN_A_BATCH, _FEWEST_BATCHES, _MOST_BATCHES = 250, 8, 256
 _BLOCKS = 4  # of each chain, for the errors
-_EXPLORATION = 5.0  # the chance to try an unlikely term is about this, over the number of terms
-_MOST_REMEMBERED, _MOST_WORK = 4_000_000, 2e11  # array elements
+# A term's attention may be any function of the others. Most goes to those that are in doubt, some
+# to the certain ones, so that they can be swapped for a rival, and a little to all the rest.
+_FOR_SWAPS, _EXPLORATION = 0.2, 0.2
+_MOST_REMEMBERED, _MOST_WORK = 4_000_000, 1.2e11  # array elements
 
 
 class Search(NamedTuple):
@@ -33,6 +36,7 @@ class Search(NamedTuple):
     within_error: Array  # that of one chain's, judged from that chain alone
     visited: Weighed
     log_weights: Array
+    by_block: Array  # the time in each of them, in each of several stretches of the chains
     leading: Weighed
     steps: int
 
@@ -49,11 +53,13 @@ class _Chain:
     def _look_around(self, key: bytes) -> tuple[Array, Array, float]:
         """The state's weight split by each term, the cumulative chances to move, and the weight."""
         self.log_weights[key], gains = self.scores.around(self.mask)
-        self.work += int(self.scores.squares.widths @ self.mask + 1) ** 2 * len(gains)
-        log_stay = -np.logaddexp(0, gains)
+        self.work += (int(self.scores.squares.widths @ self.mask) ** 2 + 1000) * len(gains)
+        log_stay = -np.maximum(gains, 0) - np.log1p(np.exp(-np.abs(gains)))
         log_move = log_stay + gains
         sides = np.where(self.mask, [log_stay, log_move], [log_move, log_stay])
-        rates = np.log(np.exp(sides[0]) + _EXPLORATION / len(gains)) - log_stay
+        inside = np.exp(sides[0])
+        attention = inside**2 * (1 + _FOR_SWAPS - inside) + _EXPLORATION / len(gains)
+        rates = np.log(attention) - log_stay
         rates[gains == -np.inf] = -np.inf
         chances = np.cumsum(np.exp(rates - (top := rates.max())))
         log_weight = -top - np.log(chances[-1])
@@ -70,14 +76,16 @@ class _Chain:
             parts.append(sides)
             visits.append((key, log_weight))
             self.mask[np.searchsorted(chances, level, "right")] ^= True
-        self.sums.append(special.logsumexp(parts, axis=0))
+        self.sums.append(log_sum(np.array(parts)))
         self.visits.append(visits)
 
     def after_warmup[T](self, batches: list[T]) -> list[T]:
         return batches[-(len(batches) * 4 // 5 // _BLOCKS * _BLOCKS) :]
 
-    def time_in(self) -> dict[bytes, float]:
+    def time_in(self, block: int | None = None) -> dict[bytes, float]:
         visits = [visit for batch in self.after_warmup(self.visits) for visit in batch]
+        if block is not None:
+            visits = visits[block * (size := len(visits) // _BLOCKS) :][:size]
         shares: dict[bytes, float] = defaultdict(float)
         for (key, _), share in zip(visits, special.softmax([w for _, w in visits]), strict=True):
             shares[key] += share
@@ -104,8 +112,8 @@ def _inclusion(chains: list[_Chain]) -> tuple[Array, Array, Array, Array]:
     return inside - outside, mcse, by_chain, within
 
 
-def _models(chains: list[_Chain]) -> tuple[Weighed, Array, Weighed]:
-    """The next three fields of a `Search`.
+def _models(chains: list[_Chain]) -> tuple[Weighed, Array, Array, Weighed]:
+    """The next four fields of a `Search`.
 
     The models that one half of the chains found have known weights. The time that the other half
     spent in them gives their probability (George and McCulloch 1997).
@@ -131,7 +139,9 @@ def _models(chains: list[_Chain]) -> tuple[Weighed, Array, Weighed]:
     log_total = max(log_total, special.logsumexp(list(known.values())))
     visited = {key: np.log(share) for key, share in total.items() if share > 1e-12}
     leading = {key: value - log_total for key, value in known.items()}
-    return weighed(visited), np.array([known[key] for key in visited]), weighed(leading)
+    blocks = [chain.time_in(block) for chain in chains for block in range(_BLOCKS)]
+    by_block = np.array([[own.get(key, 0) for key in visited] for own in blocks])
+    return weighed(visited), np.array([known[key] for key in visited]), by_block, weighed(leading)
 
 
 def search(
@@ -143,11 +153,12 @@ def search(
     scattered = (_random_model(scores, size, rng) for size in (large // 2, large))
     starts = [empty, scores.climb(empty), *scattered]
     chains = [_Chain(scores, *pair) for pair in zip(starts, rng.spawn(CHAINS), strict=True)]
+    next_look: float = _FEWEST_BATCHES
     for batches in range(1, _MOST_BATCHES + 1):
         for chain in chains:
             chain.run_batch()
-        if batches >= _FEWEST_BATCHES and batches % (1 + batches // 8) == 0:
-            error = _inclusion(chains)[1].max()
+        if batches >= next_look:
+            error, next_look = _inclusion(chains)[1].max(), 1.25 * batches
             report(f"searching, with errors in inclusion of up to {error:.3f}")
             if error <= mcse or sum(chain.work for chain in chains) > _MOST_WORK:
                 break

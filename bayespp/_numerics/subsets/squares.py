@@ -28,7 +28,9 @@ class Squares:
 
     def __init__(self, gram: Array, widths: Sequence[int]) -> None:
         self.gram, self.widths = gram, np.array(widths, dtype=int)
-        self._starts, self._diagonal = np.cumsum(self.widths) - self.widths, np.diag(gram).copy()
+        self._starts, self._diagonal = np.cumsum([0, *widths]), np.diag(gram).copy()
+        self._owners = np.repeat(range(len(widths)), widths)
+        self._wide = np.flatnonzero(self.widths > 1).tolist()
 
     def _branches(
         self, space: ModelSpace, grams: Array, masks: Array, first: int
@@ -52,9 +54,9 @@ class Squares:
         """Every model with its sum of squares, in batches."""
         return self._branches(space, self.gram[None], np.zeros((1, space.size), dtype=bool), 0)
 
-    def around(self, mask: Array) -> tuple[float, Array]:
-        """The model's sum of squares, and that after each term is added or removed."""
-        used = np.flatnonzero(np.repeat(mask, self.widths))
+    def around(self, mask: Array) -> Array:
+        """The sum of squares after each term is added or removed, and last the model's own."""
+        used = np.flatnonzero(mask[self._owners])
         rows = self.gram[used]
         root = np.linalg.cholesky(rows[:, used])
         root = linalg.lapack.dtrtri(root, lower=1)[0] if len(used) else root
@@ -63,8 +65,9 @@ class Squares:
         cross, coefficients = self.gram[-1] - white[:, -1] @ white, white[:, -1] @ root
         change = -(cross**2) / np.where(left > _DEPENDENT, left, np.nan)
         change[used] = coefficients**2 / np.einsum("ij,ij->j", root, root)
+        change[-1] = 0
         moved = left[-1] + change[self._starts]
-        for term in np.flatnonzero(self.widths > 1):
+        for term in self._wide:
             own = self._starts[term] + np.arange(self.widths[term])
             if mask[term]:
                 at = np.searchsorted(used, own)
@@ -74,4 +77,4 @@ class Squares:
                 own = np.r_[own, -1]
                 block = self.gram[own][:, own] - white[:, own].T @ white[:, own]
                 moved[term] = eliminated(block, len(own) - 1)[0, 0]
-        return float(left[-1]), moved
+        return moved

@@ -10,6 +10,7 @@ import numpy as np
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.interfaces.family import Scalable
 from bayespp._core.interfaces.posterior import Extensible
 from bayespp._core.interfaces.predictive import Query
 from bayespp._core.results.diagnostics import Diagnostic, about, graded
@@ -121,6 +122,9 @@ class Comparison(Result):
         """The two models whose Bayes factor sums up the comparison."""
         first, second = self._leading(2)
         return first, second
+
+    def _scalable(self, label: Hashable) -> Scalable | None:
+        return self._score(label).fit.model._family.scalable()
 
     def predict(
         self,

@@ -1,10 +1,9 @@
 """`prior_sensitivity`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +11,7 @@ from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.results.diagnostics import Diagnostic, about, note
-from bayespp._core.results.result import Block, Result, verb
-from bayespp._core.results.text import Table, number, with_error
+from bayespp._core.results.result import verb
 from bayespp._core.runtime import parallel
 from bayespp._core.runtime.progress import Progress, progress
 from bayespp._inference.fitting import TOLERANCE
@@ -22,68 +20,12 @@ from bayespp._selection.comparison.criteria import prepare
 from bayespp._selection.job import Settings, run_jobs
 from bayespp._selection.marginal_likelihood.jobs import EstimatorJob
 from bayespp._selection.marginal_likelihood.result import Evidence
-
-if TYPE_CHECKING:
-    import pandas as pd
+from bayespp._selection.sensitivity.result import PriorSensitivity, Row
+from bayespp._selection.sensitivity.subjects import Subject, subject_of
 
 _MOST_SETTINGS = 1000
 _REFINEMENTS = 6
 _RIVAL = "rival"
-
-
-class Row(NamedTuple):
-    setting: float
-    log_evidence: float
-    log_bayes_factor: float
-    mcse: float
-    method: str
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class PriorSensitivity(Result):
-    """A Bayes factor as a function of the prior, from `prior_sensitivity`.
-
-    Attributes:
-        flips: The settings at which the Bayes factor is 1.
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
-
-    Example:
-        >>> import bayespp as bp
-        >>> def effect(sd):
-        ...     return bp.models.normal_known_variance([0.6] * 25, 1, 0, sd)
-        >>> curve = bp.prior_sensitivity(effect, [1, 10, 100], rival=effect(1e-9))
-        >>> curve.table["log_bayes_factor"].round(1).tolist()
-        [2.7, 0.6, -1.7]
-    """
-
-    flips: tuple[float, ...]
-    _rows: tuple[Row, ...]
-
-    @property
-    def table(self) -> "pd.DataFrame":
-        """One row for each setting. `mcse` is the error of the log Bayes factor."""
-        import pandas as pd
-
-        return pd.DataFrame(self._rows)
-
-    def _data(self) -> dict[str, Any]:
-        return {"flips": self.flips, "settings": [row._asdict() for row in self._rows]}
-
-    def _blocks(self) -> list[Block]:
-        def side(row: Row) -> str:
-            if abs(row.log_bayes_factor) <= 2 * np.nan_to_num(row.mcse):
-                return "neither"
-            return "model" if row.log_bayes_factor > 0 else "rival"
-
-        rows = [
-            [number(row.setting), with_error(row.log_bayes_factor, row.mcse), side(row), row.method]
-            for row in self._rows
-        ]
-        verdict = "The verdict does not flip over these settings."
-        if self.flips:
-            verdict = f"The verdict flips at {' and '.join(number(x, 3) for x in self.flips)}."
-        header = ["setting", "log Bayes factor", "favours", "method"]
-        return ["Bayes factor against the rival, by prior setting", Table(header, rows), verdict]
 
 
 class _Sweep:
@@ -91,21 +33,26 @@ class _Sweep:
 
     def __init__(
         self,
-        build: Callable[[float], Any],
+        subject: Subject,
         settings: Settings,
         rng: np.random.Generator,
         executor: Executor | None,
         report: Progress,
     ) -> None:
-        self.build, self.settings, self.rng = build, settings, rng
+        self.subject, self.settings, self.rng = subject, settings, rng
         self.executor, self.report = executor, report
         self.diagnostics: list[Diagnostic] = []
         self.scores: dict[Any, Evidence] = {}
 
     def job(self, setting: float) -> Any:
-        return prepare(
-            "evidence", setting, self.build(setting), self.settings, self.rng.spawn(1)[0]
-        )
+        return self._prepared(setting, self.subject.build(setting))
+
+    def rival_job(self, setting: float) -> Any:
+        rival = self.subject.rival
+        return self._prepared(_RIVAL, rival(setting) if callable(rival) else rival)
+
+    def _prepared(self, label: Any, model: Any) -> Any:
+        return prepare("evidence", label, model, self.settings, self.rng.spawn(1)[0])
 
     def finish(self, jobs: Mapping[Any, Any]) -> None:
         finished = parallel.gather(jobs, run_jobs(jobs, self.executor, self.report, "setting"))
@@ -115,6 +62,8 @@ class _Sweep:
             self.diagnostics += about("The rival" if key == _RIVAL else f"Setting {key:g}", own)
 
     def row(self, setting: float, reused: tuple[float, float] | None = None) -> Row:
+        if callable(self.subject.rival):
+            self.finish({_RIVAL: self.rival_job(setting)})
         value, mcse = reused or self.scores[setting]._nats
         rival, method = self.scores[_RIVAL], "reweighted" if reused else self.scores[setting].method
         error = float(np.hypot(mcse, rival.mcse))
@@ -161,9 +110,9 @@ class _Sweep:
 
 @verb
 def prior_sensitivity(
-    build: Callable[[float], Any],
-    settings: Sequence[float],
-    rival: Any,
+    build: Any,
+    settings: Sequence[float] | None = None,
+    rival: Any = None,
     *,
     method: str = "auto",
     tolerance: float = TOLERANCE,
@@ -178,9 +127,12 @@ def prior_sensitivity(
 
     Args:
         build: Takes a setting, such as a prior's sd, and returns the model. It is also called
-            between the settings, to locate a flip.
-        settings: At least two numbers.
-        rival: A model of the same data, or its `Evidence`.
+            between the settings, to locate a flip. To vary `prior_scale`, give instead a model from
+            `models.regression`, a comparison of such models, or the result of `t_test` or
+            `select_terms`.
+        settings: At least two numbers. For `prior_scale` they lie around its default.
+        rival: A model of the same data, or its `Evidence`. For a regression it is by default the
+            model without its fixed terms. A comparison has its own: see what it prints.
         method: As in `evidence`.
         tolerance: As in `evidence`.
         executor: A `concurrent.futures` executor, over which to spread the settings.
@@ -205,15 +157,16 @@ def prior_sensitivity(
     References:
         Kass and Raftery (1995), Bayes factors.
     """
-    if not callable(build):
-        raise ModelError("build must be a function that takes a setting and returns a model.")
+    subject = subject_of(build, rival)
+    if (settings := subject.usual_settings if settings is None else settings) is None:
+        raise ModelError("Give the settings to try, such as [0.1, 1, 10].")
     parallel.check_executor(executor)
     values = np.unique(checks.column("settings", settings)).tolist()
     checks.whole("The number of distinct settings", len(values), 2, _MOST_SETTINGS)
     shared, rng = Settings(method, tolerance, options), checks.generator(random_seed)
     with progress(progressbar) as report:
-        sweep = _Sweep(build, shared, rng, executor, report)
-        rival = prepare("evidence", _RIVAL, rival, shared, rng.spawn(1)[0])
+        sweep = _Sweep(subject, shared, rng, executor, report)
+        rival = sweep.rival_job(values[0])
         jobs = {setting: sweep.job(setting) for setting in values}
         found = check_comparable({k: job.signature for k, job in {_RIVAL: rival, **jobs}.items()})
         rows = sweep.curve(rival, jobs)
@@ -224,4 +177,7 @@ def prior_sensitivity(
         )
     if flips:
         found.append(note("verdict-flips", "Which model wins depends on the prior.", len(flips)))
-    return PriorSensitivity(flips=flips, _rows=rows, diagnostics=(*found, *sweep.diagnostics))
+    found += sweep.diagnostics
+    return PriorSensitivity(
+        flips=flips, _rows=rows, _labels=subject.labels, diagnostics=tuple(found)
+    )

@@ -15,7 +15,7 @@ from bayespp._numerics.subsets.scores import Weighed
 from bayespp._numerics.subsets.search import Search, search
 from bayespp._numerics.subsets.space import log_inclusion_odds
 from bayespp._numerics.weights import thin
-from bayespp._selection.terms.correction import correct
+from bayespp._selection.terms.correction import Corrected, correct
 from bayespp._selection.terms.evaluation import Evaluator
 from bayespp.models._formula.screening import AveragedCoefficients, Pilot, Screen
 
@@ -23,7 +23,7 @@ MOST_ENUMERATED = 2**24
 _QUICKLY_ENUMERATED, _QUICKLY_SCREENED = 2**22, 2**18
 _MOST_AVERAGED, _MOST_STAND_INS = 2**16, 256
 # How many models get their true evidence, with a closed form and without one.
-_BUDGETS = {True: 256, False: 64}
+_BUDGETS = {True: 256, False: 48}
 _PILOTS = 3
 _ERROR_THAT_MATTERS = 0.05
 _GAP_THAT_MATTERS, _MOST_Z = 0.1, 8.0
@@ -60,6 +60,32 @@ def _thinned(models: Weighed, count: int) -> tuple[Array, Array]:
     return models.masks[rows], weights
 
 
+def _after_correction(found: Corrected) -> ModelPosterior:
+    count, notes, source = len(found.evaluated.masks), [], "each with its own evidence"
+    if count < len(found.factors):
+        source = f"screened, and {count} of them evaluated"
+        message = (
+            f"All models were screened by an approximation, and {count} got their true "
+            f"evidence. The others hold {found.sampled_share:.1%} of the probability, and were "
+            "corrected from a random sample, with the error that is shown."
+        )
+        notes.append(note("screened", message, found.sampled_share))
+    with np.errstate(divide="ignore"):
+        stand_ins = Weighed(found.evaluated.masks, np.log(found.stand_ins))
+    return ModelPosterior(
+        found.log_odds, found.mcse, found.evaluated, stand_ins, source, None, tuple(notes)
+    )
+
+
+def _error_of_reweighting(found: Search, factors: Array) -> Array:
+    """That of the change in inclusion, which rests on the time that was spent in each model."""
+    plain, reweighted = (
+        (times @ found.visited.masks) / times.sum(axis=1, keepdims=True)
+        for times in (found.by_block, found.by_block * factors)
+    )
+    return (reweighted - plain).std(axis=0, ddof=1) / np.sqrt(len(plain))
+
+
 @dataclass(frozen=True)
 class Weighing:
     evaluator: Evaluator
@@ -83,7 +109,7 @@ class Weighing:
             screen = self._screen_near(mask := better)
         return screen
 
-    def _corrected(self, models: Weighed, screened: Array, budget: int) -> ModelPosterior:
+    def _correct(self, models: Weighed, screened: Array, budget: int) -> Corrected:
         """`screened` has the log weights in `models` as the screen gave them, before any search."""
         space = self.evaluator.submodels.space
 
@@ -92,21 +118,7 @@ class Weighing:
             values, errors = np.array([score._nats for score in scores]).T
             return values + space.log_prior(models.masks[rows]) - screened[rows], errors
 
-        found = correct(models, gaps, budget, self.rng)
-        count, notes, source = len(found.evaluated.masks), [], "each with its own evidence"
-        if count < len(models.masks):
-            source = f"screened, and {count} of them evaluated"
-            message = (
-                f"All models were screened by an approximation, and {count} got their true "
-                f"evidence. The others hold {found.sampled_share:.1%} of the probability, and were "
-                "corrected from a random sample, with the error that is shown."
-            )
-            notes.append(note("screened", message, found.sampled_share))
-        with np.errstate(divide="ignore"):
-            stand_ins = Weighed(found.evaluated.masks, np.log(found.stand_ins))
-        return ModelPosterior(
-            found.log_odds, found.mcse, found.evaluated, stand_ins, source, None, tuple(notes)
-        )
+        return correct(models, gaps, budget, self.rng)
 
     def _exact(self, screen: Screen, models: Weighed, log_odds: Array) -> ModelPosterior:
         masks, weights = _thinned(models, _MOST_STAND_INS)
@@ -128,7 +140,8 @@ class Weighing:
             return replace(
                 own, mcse=found.mcse, listed=found.leading, source=source, diagnostics=doubts
             )
-        own = self._corrected(found.visited, found.log_weights, budget)
+        corrected = self._correct(found.visited, found.log_weights, budget)
+        own = _after_correction(corrected)
         plain = log_inclusion_odds(masks, found.visited.log_weights)
         with np.errstate(invalid="ignore"):  # a term that never moved has infinite odds in both
             shift = np.nan_to_num(own.log_odds - plain, posinf=0, neginf=0)
@@ -139,7 +152,7 @@ class Weighing:
         return replace(
             own,
             log_odds=found.log_odds + shift,
-            mcse=np.hypot(own.mcse, found.mcse),
+            mcse=np.hypot(own.mcse, found.mcse + _error_of_reweighting(found, corrected.factors)),
             listed=own.listed._replace(log_weights=true),
             source=f"{source}, {own.source}",
             diagnostics=(*doubts, *own.diagnostics),
@@ -154,7 +167,8 @@ class Weighing:
         has_one_g = design.likelihood == "normal" and all(t.is_numeric for t in design.terms)
         if not searches and log_count <= np.log(budget) and (design.groupings or not has_one_g):
             masks = submodels.space.every_model()
-            return self._corrected(Weighed(masks, zeros := np.zeros(len(masks))), zeros, budget)
+            zeros = np.zeros(len(masks))
+            return _after_correction(self._correct(Weighed(masks, zeros), zeros, budget))
         screen = self._screen()
         quick = _QUICKLY_ENUMERATED if screen.is_exact else _QUICKLY_SCREENED
         if searches or (searches is None and log_count > np.log(quick)):
@@ -165,7 +179,7 @@ class Weighing:
             return self._exact(screen, models, log_inclusion_odds(*models))
         # Where rounding hid a model from the screen, it starts from the lowest score.
         values = models.log_weights.clip(models.log_weights[models.log_weights > -np.inf].min())
-        return self._corrected(Weighed(models.masks, values), values, budget)
+        return _after_correction(self._correct(Weighed(models.masks, values), values, budget))
 
     def run(self, searches: bool | None) -> ModelPosterior:
         found, tolerance = self._by_any_means(searches), self.evaluator.settings.tolerance

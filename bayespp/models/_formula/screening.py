@@ -86,8 +86,10 @@ class Screen:
             np.repeat([not t.is_numeric for t in design.terms], self._widths)
         )
         self.gram[of_factors, of_factors] = 1 + _RIDGE
-        self._evidence = SubsetEvidence(len(design.y), submodels.scales.continuous)
+        self._most = min(len(design.y), len(gram)) - 1
+        self._evidence = SubsetEvidence(len(design.y), submodels.scales.continuous, self._most)
         self._kept = self._columns(np.zeros(len(submodels.candidates), dtype=bool))
+        self._kept_count = int(self._kept.sum())
 
     def _columns(self, masks: Array) -> Array:
         return np.repeat(self.submodels.with_kept(masks), self._widths, axis=-1)
@@ -103,18 +105,18 @@ class Screen:
         too_many = len(self.gram) >= rows
         return too_many or np.linalg.eigvalsh(self.gram)[0] > 1e-16 * rows / _MOST_ROUNDING
 
-    def _log_evidence(self, residuals: Array, count: int) -> Array:
-        count += int(self._kept.sum())
+    def _log_evidence(self, residuals: Array, counts: Array) -> Array:
+        counts = counts + self._kept_count
         if self.design.has_noise:
-            return self._evidence.log_bayes_factor(residuals, min(count, len(self.design.y) - 1))
+            return self._evidence.log_bayes_factor(residuals, np.minimum(counts, self._most))
         signal = self.submodels.scales.continuous**2 * self._information
         explained = (1 - residuals) * self.lengths[-1] ** 2
-        return (explained * signal / (1 + signal) - count * np.log1p(signal)) / 2
+        return (explained * signal / (1 + signal) - counts * np.log1p(signal)) / 2
 
     @cached_property
     def scores(self) -> SubsetScores:
         order = np.argsort(np.append(~self._kept, True), kind="stable")
-        gram = eliminated(self.gram[np.ix_(order, order)], int(self._kept.sum()))
+        gram = eliminated(self.gram[np.ix_(order, order)], self._kept_count)
         if not np.isfinite(gram).all():
             raise ModelError("The kept terms are too nearly collinear. Centre them, or drop some.")
         squares = Squares(gram, [term.width for term in self.submodels.candidates])

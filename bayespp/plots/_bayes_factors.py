@@ -1,0 +1,59 @@
+"""Plots of a Bayes factor against the prior."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayespp._core.results.text import ratio
+from bayespp._selection.sensitivity.result import PriorSensitivity
+from bayespp.plots._style import BLUE, GREEN, GREY, ORANGE, panels, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def prior_sensitivity(result: PriorSensitivity) -> "Figure":
+    """The Bayes factor against the prior setting, with the settings at which the verdict flips.
+
+    Args:
+        result: A `PriorSensitivity`.
+
+    Returns:
+        A matplotlib figure, which names any doubts across its top.
+
+    Raises:
+        ModelError: The result is not a `PriorSensitivity`.
+
+    Example:
+        >>> import bayespp as bp
+        >>> def effect(sd):
+        ...     return bp.models.normal_known_variance([0.6] * 25, 1, 0, sd)
+        >>> curve = bp.prior_sensitivity(effect, [1, 10, 100], rival=effect(1e-9))
+        >>> figure = bp.plots.prior_sensitivity(curve)
+    """
+    figure, (ax,) = panels(result, PriorSensitivity, 1)
+    table = result.table
+    ax.axhspan(
+        -np.log(3), np.log(3), color=GREY, alpha=0.15, linewidth=0, label="odds below 3 to 1"
+    )
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    errors = 2 * table["mcse"].fillna(0)
+    known = list(zip(table["setting"], table["log_bayes_factor"], strict=True))
+    ax.plot(*np.transpose(sorted(known + [(flip, 0) for flip in result.flips])), color=BLUE)
+    ax.errorbar(table["setting"], table["log_bayes_factor"], errors, fmt="o", color=BLUE)
+    for flip in result.flips:
+        ax.axvline(flip, color=ORANGE, linestyle="--", label=f"flips at {flip:.3g}")
+    labels = result._labels
+    for place, default in enumerate(labels.defaults):
+        name = None if place else f"default, {' and '.join(f'{x:.3g}' for x in labels.defaults)}"
+        ax.axvline(default, color=GREEN, linestyle=":", label=name)
+    if table["setting"].max() > 20 * table["setting"].min() > 0:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter("{x:g}")
+    ax.set(xlabel=labels.setting, ylabel="log Bayes factor (nats)")
+    ax.set_title(f"{shortened(labels.model, 60)}\nagainst {shortened(labels.rival, 52)}", size=10)
+    itself = ax.secondary_yaxis("right")
+    itself.yaxis.set_major_formatter(lambda value, _: ratio(value))
+    itself.set_ylabel("Bayes factor")
+    ax.legend(frameon=False, fontsize="small")
+    return figure
