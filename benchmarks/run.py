@@ -12,6 +12,7 @@ NAMES = (
     "cores",
     "sweep",
     "closed_form",
+    "terms",
     "rows",
     "scoreboard",
     "bridge_cost",

@@ -12,6 +12,7 @@ TABLE = pd.DataFrame({"dose": X, "site": np.resize(["north", "south"], 24)})
 COUNTS = _rng.poisson(np.exp(1 + X))
 SICK = np.where(_rng.logistic(size=24) < 2 * X, "yes", "no")
 KINDS = np.array(["a", "b", "c"])[np.digitize(X + _rng.normal(0, 0.6, 24), [-0.3, 0.3])]
+FIELD = TABLE.assign(y=Y, count=COUNTS, plot=np.repeat(list("abcdefgh"), 3))
 DAYS = pd.DataFrame({"sky": list("ssrcs"), "air": list("wwcwc"), "wind": list("hlhhl")})
 RULES = {"even": lambda n: n % 2 == 0, "small": lambda n: n < 9, "any": lambda n: True}
 
@@ -37,7 +38,10 @@ PROPER = {
     "normal_unknown_variance": lambda: models.normal_unknown_variance(Y, 0, 0.5, 3, 2),
     "linear_regression": lambda: models.linear_regression(TABLE, Y, prior_sd=2, noise_sd=0.5),
 }
-DECLARED_IMPROPER = {"polynomial": lambda: models.polynomial(X, Y, 2)}
+DECLARED_IMPROPER = {
+    "polynomial": lambda: models.polynomial(X, Y, 2),
+    "regression": lambda: models.regression("y ~ dose + site + (1 | plot)", FIELD),
+}
 IMPROPER = {
     "beta_binomial, Haldane": lambda: models.beta_binomial([7, 4, 6], 10, prior="haldane"),
     "normal_unknown_variance, Jeffreys": lambda: models.normal_unknown_variance(Y),
@@ -45,6 +49,7 @@ IMPROPER = {
 SAMPLED = {
     "polynomial, Student-t": lambda: models.polynomial(X, Y, 2, likelihood="student-t"),
     "polynomial, Poisson": lambda: models.polynomial(X, COUNTS, 1, likelihood="poisson"),
+    "regression, Poisson": lambda: models.regression("count ~ dose", FIELD, likelihood="poisson"),
     "logistic_regression": lambda: models.logistic_regression(TABLE, SICK),
     "softmax_regression": lambda: models.softmax_regression(X[:, None], KINDS),
 }

@@ -29,6 +29,9 @@ def every_kind_of_result(label):
         bp.predictive_check(line, random_seed=0),
         bp.check(sampled, reference={"mu": 0.95}),
         bp.map_vs_posterior(sampled, random_seed=0),
+        bp.select_terms("y ~ .", table.assign(y=Y, z=X**2), random_seed=0),
+        bp.t_test(Y),
+        bp.hypothesis(sampled, "mu > 0.5", random_seed=0),
         bp.prior_sensitivity(
             lambda sd: bp.models.normal_known_variance(Y, 1, 0, sd),
             [1, 9],

@@ -3,16 +3,19 @@
 import argparse
 import json
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
-from bayespp._cli import model_files, selecting
+from bayespp._cli import model_files, selecting, terms
 from bayespp._core.results.text import printable
 from bayespp._inference import fitting
 from bayespp._inference.fitting import TOLERANCE
 from bayespp._selection.comparison.criteria import CRITERIA
 from bayespp._selection.marginal_likelihood import jobs as marginal
+from bayespp._selection.terms.selecting import MODEL_PRIORS
+from bayespp.models._from_formula import FORMULA_LIKELIHOODS
 from bayespp.models._regression import LIKELIHOODS, likelihood_name
 
 type Add = Callable[..., Any]
@@ -46,9 +49,9 @@ def _option(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _likelihood(text: str) -> str:
+def _likelihood(choices: Sequence[str], text: str) -> str:
     try:
-        return likelihood_name(text)
+        return likelihood_name(text, choices)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error).rstrip(".")) from None
 
@@ -63,17 +66,18 @@ def _layout(description: str, examples: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _output_flags(command: argparse.ArgumentParser) -> Add:
+def _output_flags(command: argparse.ArgumentParser, *, options: bool = True) -> Add:
     add = command.add_argument
     add("--seed", type=_seed, metavar="N", help="makes the run repeatable")
-    add(
-        "--option",
-        type=_option,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="a setting of the sampler, such as draws=2000 or particles=1000",
-    )
+    if options:
+        add(
+            "--option",
+            type=_option,
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help="a setting of the sampler, such as draws=2000 or particles=1000",
+        )
     add = command.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print JSON")
     add("--plot", type=Path, metavar="FILE", help="save a picture as .png, .pdf or .svg")
@@ -82,8 +86,7 @@ def _output_flags(command: argparse.ArgumentParser) -> Add:
     return add
 
 
-def _evidence_flags(add: Add, methods: Sequence[str]) -> None:
-    add("--method", choices=methods, default="auto", metavar="NAME", help=", ".join(methods))
+def _tolerance_flag(add: Add) -> None:
     add(
         "--tolerance",
         type=float,
@@ -93,8 +96,19 @@ def _evidence_flags(add: Add, methods: Sequence[str]) -> None:
     )
 
 
+def _evidence_flags(add: Add, methods: Sequence[str]) -> None:
+    add("--method", choices=methods, default="auto", metavar="NAME", help=", ".join(methods))
+    _tolerance_flag(add)
+
+
 def _number_or_name(text: str) -> int | str:
     return text if text.isidentifier() else int(text)
+
+
+def _worker_flags(group: Any) -> None:
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--jobs", type=int, default=1, metavar="N", help="processes to spread the models over")
+    add("--scheduler", metavar="ADDRESS", help="a Dask cluster to spread them over")
 
 
 def _comparison_flags(command: argparse.ArgumentParser, *, files: bool = False) -> None:
@@ -103,9 +117,7 @@ def _comparison_flags(command: argparse.ArgumentParser, *, files: bool = False) 
     add("--by", choices=CRITERIA, default="evidence", help="what to rank by (evidence)")
     add("--beside", choices=CRITERIA, nargs="*", help="what else to show (evidence)")
     _evidence_flags(add, (*marginal.METHODS, "nuts"))
-    add = group.add_mutually_exclusive_group().add_argument
-    add("--jobs", type=int, default=1, metavar="N", help="processes to spread the models over")
-    add("--scheduler", metavar="ADDRESS", help="a Dask cluster to spread them over")
+    _worker_flags(group)
     add = command.add_argument_group(
         "cross-validation, which by default leaves one out"
     ).add_argument
@@ -132,6 +144,22 @@ def _polynomial_flags(command: argparse.ArgumentParser) -> Add:
     return _output_flags(command)
 
 
+def _likelihood_flag(add: Add, choices: Sequence[str]) -> None:
+    kind = partial(_likelihood, choices)
+    add("--likelihood", type=kind, default="normal", metavar="NAME", help=", ".join(choices))
+
+
+def _data_file_flags(command: argparse.ArgumentParser, add: Add) -> None:
+    """`add` is for the outputs."""
+    add("--predict", type=Path, metavar="FILE", help="predict at the rows of this table")
+    add("--output", type=Path, metavar="FILE", help="save predictions as .csv, .tsv or .xlsx")
+    add = command.add_argument_group("for a file that is ambiguous").add_argument
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--date-order", choices=["dmy", "mdy"], help="whether the day or the month comes first")
+    add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 (utf-8)")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+
 def _add_select(commands: Any) -> None:
     summary = "choose the degree of a polynomial"
     examples = [
@@ -148,27 +176,45 @@ def _add_select(commands: Any) -> None:
     add("file", type=Path, metavar="FILE", help="CSV, TSV or xlsx, or - for standard input")
     add("--x", required=True, metavar="COL", help="the column of inputs: numbers or dates")
     add("--y", required=True, metavar="COL", help="the column of targets")
-    add(
-        "--likelihood",
-        type=_likelihood,
-        default="normal",
-        metavar="NAME",
-        help=", ".join(LIKELIHOODS),
-    )
+    _likelihood_flag(add, LIKELIHOODS)
     add = _polynomial_flags(command)
-    add("--predict", type=Path, metavar="FILE", help="predict at the x values of this table")
-    add("--output", type=Path, metavar="FILE", help="save predictions as .csv, .tsv or .xlsx")
-    add = command.add_argument_group("for a file that is ambiguous").add_argument
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    add("--date-order", choices=["dmy", "mdy"], help="whether the day or the month comes first")
-    add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 (utf-8)")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    _data_file_flags(command, add)
 
     layout = _layout("Run select --check on a noisy sine.", ["demo", "demo --report demo.html"])
     command = commands.add_parser("demo", help="run select --check on a noisy sine", **layout)
     _polynomial_flags(command)
     picture = Path("bayespp-demo.png")
     command.set_defaults(run=selecting.demo, likelihood="normal", check=True, seed=0, plot=picture)
+
+
+def _add_terms(commands: Any) -> None:
+    summary = "find which terms of a formula matter"
+    examples = [
+        "terms data.csv 'y ~ .' --plot terms.png",
+        "terms data.xlsx 'score ~ drug * C(dose) + (1 | person)' --report terms.html",
+        "terms data.csv 'sick ~ age + smoker + bmi' --likelihood bernoulli --keep age",
+    ]
+    layout = _layout(f"{summary.capitalize()}.", examples)
+    command = commands.add_parser("terms", help=summary, **layout)
+    command.set_defaults(run=terms.terms)
+    add = command.add_argument
+    add("file", type=Path, metavar="FILE", help="CSV, TSV or xlsx, or - for standard input")
+    add("formula", metavar="FORMULA", help="the largest model, in quotes")
+    _likelihood_flag(add, FORMULA_LIKELIHOODS)
+    add("--keep", action="append", default=[], metavar="TERM", help="a term for every model")
+    add("--prior-scale", type=float, metavar="R", help="the width of the priors of the effects")
+    add(
+        "--model-prior",
+        choices=MODEL_PRIORS,
+        default=MODEL_PRIORS[0],
+        help="every size equally probable (the default), or every model",
+    )
+    add("--search", action=argparse.BooleanOptionalAction, help="use MCMC, or list every model")
+    _tolerance_flag(add)
+    _worker_flags(command)
+    add = _output_flags(command, options=False)
+    add("--new-groups", action="store_true", help="let --predict name groups that are new")
+    _data_file_flags(command, add)
 
 
 def _add_model_commands(commands: Any) -> None:
@@ -223,6 +269,7 @@ def parser() -> argparse.ArgumentParser:
     examples = [
         "demo",
         "select data.csv --x speed --y distance --plot fit.png",
+        "terms data.csv 'yield ~ variety * site + rain'",
         "map-vs-posterior model.py",
         "compare line.py curve.py --report comparison.html",
     ]
@@ -231,5 +278,6 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action="version", version=f"bayespp {version('bayespp')}")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     _add_select(commands)
+    _add_terms(commands)
     _add_model_commands(commands)
     return top

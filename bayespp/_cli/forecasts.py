@@ -1,63 +1,87 @@
-"""Predictions at the inputs of a file, as a table."""
+"""Predictions at the rows of a file, as a table."""
 
+from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from bayespp._core.errors import ModelError
 from bayespp._core.results.result import Block, Result
 from bayespp._core.results.text import Table, and_more, counted, number, printable
 from bayespp._selection.comparison.result import Comparison
 
-_SHOWN = 20
+_SHOWN, _SHOWN_INPUTS = 20, 4
+_ABOUT_THE_QUERY = ("extrapolation", "one-trial", "typical-error")
 
 
-def _inert(label: object) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless a quote comes first."""
-    text = printable(label)
+def _inert(cell: object) -> object:
+    """A spreadsheet runs text that starts like a formula, unless a quote comes first."""
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text
+
+
+def _plain_values(column: pd.Series) -> list[Any]:
+    values = column.astype(str) if column.dtype.kind == "M" else column
+    return list(values.astype(object).where(column.notna(), None))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Forecast(Result):
-    """A row without an input keeps its place, and has no prediction."""
+    """`rows` has all the columns of the file. One that lacks an input has no prediction."""
 
-    x: pd.Series
+    rows: pd.DataFrame
+    inputs: list[str]
     columns: pd.DataFrame
+    noun: str
 
     def write(self, path: Path) -> None:
-        table = pd.concat([self.x, self.columns], axis="columns")
+        names = [f"predicted {name}" if name in self.rows else name for name in self.columns]
+        table = pd.concat([self.rows, self.columns.set_axis(names, axis=1)], axis="columns")
+        table = table.apply(lambda x: x.map(_inert) if x.dtype.kind == "O" else x)
         table.columns = list(map(_inert, table.columns))
         if path.suffix.lower() == ".xlsx":
             table.to_excel(path, index=False)
         else:
             table.to_csv(path, index=False, sep="\t" if path.suffix.lower() == ".tsv" else ",")
 
-    def _inputs(self) -> list[Any]:
-        values = self.x.astype(str) if self.x.dtype.kind == "M" else self.x
-        return list(values.astype(object).where(self.x.notna(), None))
-
     def _data(self) -> dict[str, Any]:
-        return {"x": self._inputs(), **self.columns.to_dict("list")}
+        inputs = {name: _plain_values(self.rows[name]) for name in self.inputs}
+        given = {"x": inputs[self.inputs[0]]} if self.noun == "degree" else {"inputs": inputs}
+        return given | self.columns.to_dict("list")
 
     def _verdict(self) -> str:
-        return f"Predictions for {counted(len(self.x), 'row')}."
+        return f"Predictions for {counted(len(self.rows), 'row')}."
 
     def _blocks(self) -> list[Block]:
+        shown = self.inputs[:_SHOWN_INPUTS]
+        inputs = zip(*(_plain_values(self.rows[name].head(_SHOWN)) for name in shown), strict=True)
         rows = [
-            [f"{x:.10g}" if isinstance(x, float) else x or "-", *map(number, values)]
-            for x, values in zip(self._inputs()[:_SHOWN], self.columns.to_numpy(), strict=False)
+            [
+                *(f"{x:.10g}" if isinstance(x, float) else x or "-" for x in own),
+                *map(number, values),
+            ]
+            for own, values in zip(inputs, self.columns.to_numpy(), strict=False)
         ]
-        more = and_more(len(self.x) - len(rows), ", which --output saves")
-        title = "Predictions by the average over degrees"
+        more = and_more(len(self.rows) - len(rows), ", which --output saves")
+        title = f"Predictions by the average over {self.noun}s"
         title += ", with 90% intervals" if "lower" in self.columns else ""
-        return [title, Table([str(self.x.name), *self.columns], rows), *more]
+        return [title, Table([*shown, *self.columns], rows), *more]
 
 
-def forecast(ranking: Comparison, x: pd.Series) -> Forecast:
-    known = x.dropna()
-    predicted = ranking.predict(known)
-    own = [d for d in predicted.diagnostics if d.level == "doubt" or d.code == "extrapolation"]
-    table = predicted.table.set_axis(known.index).reindex(x.index)
-    return Forecast(x=x, columns=table, diagnostics=tuple(own))
+def forecast_rows(
+    ranking: Comparison, rows: pd.DataFrame, inputs: list[str], arguments: Namespace
+) -> Forecast:
+    if not len(known := rows[rows[inputs].notna().all(axis="columns")]):
+        raise ModelError(f"No row has a value of {' and '.join(map(repr, inputs))} to predict at.")
+    query = known[inputs] if ranking._ordered else known.loc[:, ~known.columns.duplicated()]
+    new_groups = getattr(arguments, "new_groups", False)
+    predicted = ranking.predict(query, new_groups=new_groups, random_seed=ranking._seed)
+    own = [d for d in predicted.diagnostics if d.level == "doubt" or d.code in _ABOUT_THE_QUERY]
+    table = predicted.table.set_axis(known.index).reindex(rows.index)
+    return Forecast(
+        rows=rows, inputs=inputs, columns=table, noun=ranking._noun, diagnostics=tuple(own)
+    )

@@ -72,7 +72,7 @@ def _select(
     x: Any,
     y: Any,
     groups: Any = None,
-    new_x: Any = None,
+    new_rows: Any = None,
     notes: Sequence[Diagnostic] = (),
 ) -> int:
     more: dict[str, Result] = {}
@@ -92,10 +92,10 @@ def _select(
     ranking, writers = replace(ranking, diagnostics=(*notes, *ranking.diagnostics)), {}
     if "file" in arguments and not ranking.failures:
         more["fit"] = replace(ranking.scores[ranking.best].fit, _seed=ranking._seed)
-    if new_x is not None and not ranking.failures:
-        from bayespp._cli.forecasts import forecast
+    if new_rows is not None and not ranking.failures:
+        from bayespp._cli.forecasts import forecast_rows
 
-        more["predictions"] = predicted = forecast(ranking, new_x)
+        more["predictions"] = predicted = forecast_rows(ranking, new_rows, [x.name], arguments)
         writers["output"] = predicted.write
     failed = bool(ranking.failures) or ("check" in more and not more["check"].reliable)
     return deliver(arguments, ranking, more, writers, failed=failed)

@@ -14,6 +14,7 @@ from zipfile import BadZipFile
 import pandas as pd
 
 from bayespp._cli.trimming import units_and_totals, without_footnotes
+from bayespp._cli.values import Reader
 from bayespp._core.errors import ModelError
 from bayespp.models._designs import MOST_ROWS
 
@@ -25,15 +26,37 @@ _MOST_BYTES = 2**30
 
 @dataclass(frozen=True)
 class Cells:
-    """Columns of text, named as in the file and indexed by line number.
+    """A table of text, indexed by line number. The wanted columns are at `places`.
 
     `skipped` has the lines of units, totals and footnotes.
     """
 
-    columns: list[pd.Series]
+    table: pd.DataFrame
+    names: list[str]
+    places: list[int]
     separator: str
     header_line: int
     skipped: list[int]
+
+    def _column(self, place: int) -> pd.Series:
+        return self.table[place].astype(str).rename(self.names[place])
+
+    @property
+    def columns(self) -> list[pd.Series]:
+        return list(map(self._column, self.places))
+
+    def others(self) -> list[pd.Series]:
+        """Those that have a name and a value. One without a name usually numbers the rows."""
+        places = (place for place, name in enumerate(self.names) if name)
+        each = (self._column(place) for place in places if place not in self.places)
+        return [column for column in each if (column != "").any()]
+
+    def beside_the_others(self, wanted: pd.DataFrame, reader: Reader) -> pd.DataFrame:
+        """The whole table in its own order, given the values of the wanted columns."""
+        read = {place: wanted[name] for place, name in zip(self.places, wanted, strict=True)}
+        places = (p for p, name in enumerate(self.names) if name or (self.table[p] != "").any())
+        each = [read[p] if p in read else reader.unharmed(self._column(p)) for p in places]
+        return pd.concat(each, axis="columns")
 
 
 def _key(name: str) -> str:
@@ -178,6 +201,6 @@ def read_cells(path: Path, wanted: dict[str, str], encoding: str, sheet: str | N
                 f"{flag} '{name}#2' for the second."
             )
         places.append(place)
-    skipped = units_and_totals(table, places[:2])
-    columns = [table[place].drop(skipped).astype(str).rename(header[place]) for place in places]
-    return Cells(columns, separator, number + 1, skipped + footnotes)
+    others = [place for place, name in enumerate(header) if name and place not in places]
+    skipped = units_and_totals(table, [*places, *others][: max(len(places), 2)])
+    return Cells(table.drop(skipped), header, places, separator, number + 1, skipped + footnotes)

@@ -32,6 +32,13 @@ def are_dates(cells: pd.Series) -> bool:
     return bool(first.astype(object).str.fullmatch(pattern).sum() > len(first) / 2)
 
 
+def are_numbers(cells: pd.Series) -> bool:
+    first = present(cells.head(1000))
+    return bool(
+        first.str.fullmatch(r"[+-]?[.,]?\d[\d.,'\s]*(?:[eE][+-]?\d+)?").sum() > len(first) / 2
+    )
+
+
 def decimal_mark(cells: pd.Series, usual: str) -> str:
     """Decide by the values that can be read in one way only."""
     marked = cells[cells.str.contains("[.,]") & cells.str.fullmatch(r"[\d.,+\-eE ]+")]
@@ -69,10 +76,6 @@ class Reader:
     header_line: int
     decimal: str
     date_order: str | None
-    dated: bool
-
-    def inputs(self, cells: pd.Series) -> pd.Series:
-        return self.dates(cells) if self.dated else self.numbers(cells)
 
     def _complete(self, cells: pd.Series, values: pd.Series, kind: str) -> pd.Series:
         if len(bad := values.index[values.isna()]):
@@ -104,6 +107,21 @@ class Reader:
         shaped = text.str.lower().astype(object).str.fullmatch(f"{_YEAR_FIRST}|{_MONTH_NAMED}")
         values = pd.to_datetime(text.where(shaped), format="mixed", errors="coerce", utc=True)
         return self._complete(cells, values.dt.tz_localize(None), "a date")
+
+    def unharmed(self, cells: pd.Series) -> pd.Series:
+        """For copying: numbers where that loses nothing, and otherwise the text as it is."""
+        is_code = cells.str.fullmatch(r"0\d.*|\d{16,}").any()
+        try:
+            values = self.numbers(cells)
+        except ModelError:
+            return cells
+        if is_code or (values.isna() != (cells == "")).any():
+            return cells
+        return (
+            values.astype("Int64")
+            if (values.dropna() % 1 == 0).all() and values.abs().max() < 2**53
+            else values
+        )
 
     def labels(self, cells: pd.Series) -> pd.Series:
         """Numbers if all are, and else words in their first spelling, whatever their case."""

@@ -32,6 +32,21 @@ def _cluster(address: str) -> Iterator[Executor]:
 
 
 @contextmanager
+def executor_of(arguments: Namespace) -> Iterator[Executor | None]:
+    if arguments.scheduler:
+        with _cluster(arguments.scheduler) as executor:
+            yield executor
+    elif checks.whole("--jobs", arguments.jobs, 1, _MOST_JOBS) > 1:
+        pool = ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn"))
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+    else:
+        yield None
+
+
+@contextmanager
 def comparison_options(arguments: Namespace, **named: Any) -> Iterator[dict[str, Any]]:
     """The arguments that `compare` and `select_polynomial` share.
 
@@ -43,14 +58,5 @@ def comparison_options(arguments: Namespace, **named: Any) -> Iterator[dict[str,
     names = ("by", "beside", "method", "tolerance", "horizon", *_FOR_CV)
     shared = {name: getattr(arguments, name) for name in names} | named
     shared |= {"random_seed": arguments.seed, "options": dict(arguments.option)}
-    if arguments.scheduler:
-        with _cluster(arguments.scheduler) as executor:
-            yield shared | {"executor": executor}
-    elif checks.whole("--jobs", arguments.jobs, 1, _MOST_JOBS) > 1:
-        pool = ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn"))
-        try:
-            yield shared | {"executor": pool}
-        finally:
-            pool.shutdown(cancel_futures=True)
-    else:
-        yield shared
+    with executor_of(arguments) as executor:
+        yield shared | {"executor": executor}

@@ -1,4 +1,4 @@
-"""The t test with a Cauchy prior on the effect size (Jeffreys 1961; Rouder et al. 2009).
+"""The t test with a Cauchy prior on the effect size (Rouder et al. 2009).
 
 With w = sqrt(sum of squares) / sigma, the joint density of the effect size d and of log w is
 proportional to p(d) w^(dof + 1) exp(-w^2 / 2 - (d sqrt(n) - w t / sqrt(dof))^2 / 2). Each sign of d

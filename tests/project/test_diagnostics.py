@@ -15,7 +15,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
-from catalogue import X, Y
+from catalogue import FIELD, X, Y
 from helpers import Y as FIVE
 from helpers import as_idata, codes, mean_draws, mean_model, null_model
 from problems import PROBLEMS, hard
@@ -135,6 +135,22 @@ def coins(*chances):
     return [bp.models.hypotheses({"h": 1}, {"h": chance}) for chance in chances]
 
 
+def rival_sets():
+    """Either set of columns explains y, and a part of a set explains nothing."""
+    rng = np.random.default_rng(0)
+    y, table = rng.normal(size=300), {}
+    for name in "ab":
+        parts = 300 * rng.normal(size=(4, 300))
+        parts[-1] = y + rng.normal(0, 1e-3, 300) - parts[:-1].sum(axis=0)
+        table |= {f"{name}{i}": part for i, part in enumerate(parts)}
+    return table | {"y": y}
+
+
+def wide_table(rows, columns):
+    values = np.random.default_rng(0).normal(size=(rows, columns))
+    return pd.DataFrame(values[:, 1:]).add_prefix("x").assign(y=9 * values[:, 1] + values[:, 0])
+
+
 WAVE = np.linspace(0, 1, 100)
 DOUBTS = {
     # The sampler's own, on real models
@@ -157,6 +173,7 @@ DOUBTS = {
     "incomplete": lambda: bp.compare(
         [null_model(), built(lambda: pm.Normal("y", pt.log(pm.Normal("a")), observed=FIVE))]
     ),
+    "chains-disagree": lambda: bp.select_terms("y ~ .", rival_sets(), search=True, tolerance=1),
     "r-hat": lambda: imported(shift=np.array([[-0.7], [0.7], [0], [0]]), stretch=0.85),
     "low-ess": lambda: imported(shape=(2, 20)),
     "divergences": lambda: with_statistic("diverging", 100),
@@ -196,6 +213,12 @@ NOTES = {
     "degrees-left-out": lambda: bp.select_polynomial(np.arange(24) % 3, Y),
     "dropped-rows": lambda: select("b,0.5,\n"),
     "skipped-lines": lambda: select("Total,48,17\n"),
+    "missing-main-effect": lambda: bp.fit(bp.models.regression("y ~ dose:site", FIELD)),
+    "one-trial": lambda: bp.fit(
+        bp.models.regression("p(count, n) ~ dose", FIELD.assign(n=30), likelihood="binomial"), "map"
+    ).predict([0]),
+    "sizes-left-out": lambda: bp.select_terms("y ~ .", wide_table(8, 10)),
+    "screened": lambda: bp.select_terms("y ~ .", wide_table(24, 9).assign(site=FIELD.site)),
     "verdict-flips": lambda: bp.prior_sensitivity(known_variance, [1, 1e4], known_variance(1e-6)),
     "local-mode": lambda: point("map", centred_hierarchy),
     "several-modes": lambda: bp.fit(PROBLEMS["signs"]()[0], "map"),

@@ -17,7 +17,16 @@ from bayespp._cli.commands import main
 from bayespp._cli.flags import parser
 
 SNAPSHOT = Path(__file__).with_name("public_api.txt")
-KEYED_BY_THE_USER = {"mean", "sd", "point", "probs", "other_modes", "estimates", "failures"}
+KEYED_BY_THE_USER = {
+    "mean",
+    "sd",
+    "point",
+    "probs",
+    "other_modes",
+    "estimates",
+    "failures",
+    "inputs",
+}
 
 
 def arguments(name, function):

@@ -31,6 +31,7 @@ class PriorDraws:
         rows = layout.rows(p for p in layout.parameters if p.name in names)
         shifts = np.zeros((layout.dimension, _PROBES))
         shifts[rows] = rng.standard_normal((len(rows), _PROBES)) * np.logspace(-1, 1.3, _PROBES)
+        self.margins(rng, _PROBES)  # the first call checks itself, and takes more random numbers
         twin = copy.deepcopy(rng)
         before, after = self.margins(rng, _PROBES), self.margins(twin, _PROBES, shifts)
         is_equality = self.statement.kinds == "=="

@@ -14,6 +14,7 @@ from bayespp._core.inputs.expressions import Names, function_name, names_in
 type Product = tuple[str, ...]  # the variables of a term
 
 MOST_TERMS = 5000
+FACTORS = ("C", "factor", "as.factor", "as_factor")
 _EXAMPLE = '"y ~ a * b + log(x) + (1 | id)"'
 _DOT = re.compile(r"(?<![\w.])\.(?![\w.])")
 
@@ -27,6 +28,15 @@ class Parsed:
     groups: dict[Product, tuple[Product, ...]]
     offsets: tuple[str, ...]
     expressions: dict[str, ast.expr]  # of each variable, by its name
+    has_dot: bool
+
+    @property
+    def label_columns(self) -> list[str]:
+        """Those that name groups or are declared factors, whatever they look like."""
+        trees = self.expressions.items()
+        declared = [k for k, x in trees if isinstance(x, ast.Call) and function_name(x) in FACTORS]
+        names = [*declared, *(name for product in self.groups for name in product)]
+        return self.columns(*names) if names else []
 
     def columns(self, *variables: str) -> list[str]:
         """Those of the table that some variables read, or that all do."""
@@ -99,7 +109,7 @@ def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
     response, varying = reader.variable(left), list(_group_terms(right))
     for whole, _, _ in varying:
         right = right.replace(whole, "1", 1)
-    if _DOT.search(right):
+    if has_dot := bool(_DOT.search(right)):
         offsets = re.findall(r"offset\(((?:[^()]|\([^()]*\))*)\)", right)
         taken = [left, *offsets, *(side for *_, side in varying)]
         used = set(re.findall(r"\w+", " ".join(taken)))
@@ -121,7 +131,7 @@ def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
     if response in used:
         raise ModelError(f"{response!r} is on both sides of the formula.")
     kept = {k: tree for k, tree in reader.expressions.items() if k in {response, *shifts, *used}}
-    return Parsed(response, fixed, {k: v for k, v in groups.items() if v}, shifts, kept)
+    return Parsed(response, fixed, {k: v for k, v in groups.items() if v}, shifts, kept, has_dot)
 
 
 def parse_terms(text: str) -> list[Product]:

@@ -16,10 +16,10 @@ from bayespp._core.errors import ModelError
 from bayespp._core.inputs.columns import has_names, read_columns
 from bayespp._core.inputs.expressions import ELEMENTARY, Interpreter, function_name
 from bayespp._core.inputs.labels import spelling
+from bayespp.models._formula.parsing import FACTORS
 
 _MOST_NUMERALS = 12  # more distinct numbers than this, held as text, are surely measurements
 _MOST_BASIS_FUNCTIONS = 200
-_FACTORS = ("C", "factor", "as.factor", "as_factor")
 # These learn a centre or some knots from the training rows, and keep them for new rows.
 _STATEFUL: dict[str, Any] = {
     "bs": partial(transforms.basis_spline, extrapolation="extend"),
@@ -64,7 +64,7 @@ def _series(name: str, column: Any) -> pd.Series:
 class _Evaluator(Interpreter):
     functions = (
         {name: getattr(np, name) for name in ELEMENTARY}
-        | dict.fromkeys(("I", "offset", *_FACTORS), lambda values: values)
+        | dict.fromkeys(("I", "offset", *FACTORS), lambda values: values)
         | _STATEFUL
     )
 
@@ -135,7 +135,7 @@ class Variable:
         values = evaluate(tree, table, self.states)
         self.function = function_name(tree) if isinstance(tree, ast.Call) else None
         self.levels: tuple[Any, ...] | None = None
-        if values.dtype.kind == "O" or self.function in _FACTORS:
+        if values.dtype.kind == "O" or self.function in FACTORS:
             self.levels = self._levels(values, table)
             # Orthonormal contrasts sum to zero over the levels, and favour none of them.
             self.contrasts = linalg.helmert(len(self.levels)).T

@@ -1,0 +1,32 @@
+"""The `terms` command."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+from bayespp._cli.outputs import check_outputs, deliver
+from bayespp._cli.workers import executor_of
+from bayespp._core.results.result import Result
+from bayespp._selection.terms.selecting import select_terms
+
+
+def terms(arguments: Namespace) -> int:
+    check_outputs(arguments, [arguments.file, arguments.predict])
+    from bayespp._cli.forecasts import forecast_rows
+    from bayespp._cli.formula_data import read_formula_data
+
+    table, new_rows, notes = read_formula_data(arguments)
+    names = ("likelihood", "prior_scale", "keep", "model_prior", "search", "tolerance")
+    with executor_of(arguments) as executor:
+        settings = {name: getattr(arguments, name) for name in names}
+        ranking = select_terms(
+            arguments.formula, table, executor=executor, random_seed=arguments.seed, **settings
+        )
+    ranking, writers = replace(ranking, diagnostics=(*notes, *ranking.diagnostics)), {}
+    more: dict[str, Result] = {
+        "fit": replace(ranking.scores[ranking.best].fit, _seed=ranking._seed)
+    }
+    if new_rows is not None:
+        inputs = ranking._listing.submodels.design.inputs
+        more["predictions"] = predicted = forecast_rows(ranking, new_rows, inputs, arguments)
+        writers["output"] = predicted.write
+    return deliver(arguments, ranking, more, writers)

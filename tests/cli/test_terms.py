@@ -1,0 +1,53 @@
+import json
+
+import pandas as pd
+import pytest
+from catalogue import FIELD
+
+import bayespp as bp
+from bayespp._cli.commands import main
+
+DATA = FIELD[["site", "y", "plot", "dose"]].round(4)
+
+
+@pytest.fixture
+def terms(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        code = main(["terms", *words, "--json", "--seed=0"])
+        out, err = capsys.readouterr()
+        return err if code else json.loads(out)
+
+    return run
+
+
+@pytest.mark.parametrize("formula", ["y ~ . + (1 | plot)", "y ~ site * dose"])
+def test_a_file_gives_what_python_does(terms, formula):
+    messy = DATA.assign(site=[x.upper() if i == 4 else x for i, x in enumerate(DATA.site)])
+    messy.rename(columns={"y": "Y"}).to_csv("data.csv", sep=";", decimal=",")
+    answer, expected = terms("data.csv", formula), bp.select_terms(formula, DATA)
+    assert {m["label"]: m["weight"] for m in answer["models"]} == pytest.approx(
+        dict(expected.weights)
+    )
+    assert [row["term"] for row in answer["inclusion"]] == list(expected.inclusion.index)
+
+
+def test_predictions_keep_the_other_columns(terms, tmp_path):
+    DATA.to_excel("data.xlsx", index=False)
+    (tmp_path / "new.csv").write_text("code,plot,dose,note\n007,A,0.5,=1+1\n8,z,-1,\n9,a,,x\n")
+    words = ["data.xlsx", "y ~ dose + (1 | plot)", "--predict=new.csv", "--output=out.csv"]
+    assert "new group" in terms(*words)
+    terms(*words, "--new-groups", "--report=page.html")
+    table = pd.read_csv("out.csv", dtype={"code": str})
+    query = {"plot": ["a", "z"], "dose": [0.5, -1]}
+    expected = bp.select_terms(words[1], DATA).predict(query, new_groups=True)
+    assert list(table["mean"][:2]) == pytest.approx(expected.mean)
+    assert (table.code[0], table.note[0], table["mean"].isna()[2]) == ("007", "'=1+1", True)
+    assert "inclusion Bayes factor" in (tmp_path / "page.html").read_text()
+
+
+def test_text_among_numbers_names_its_line(terms):
+    DATA.assign(dose=[*DATA.dose[:5], "lots", *DATA.dose[6:]]).to_csv("data.csv")
+    assert "'lots' in row 6" in terms("data.csv", "y ~ .")
+    assert "no column 'rain'" in terms("data.csv", "y ~ rain")
