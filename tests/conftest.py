@@ -1,4 +1,8 @@
+import os
 from types import SimpleNamespace
+
+# The tests run side by side, and BLAS threads would only fight over the cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import matplotlib
 import pytest

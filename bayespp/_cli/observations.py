@@ -69,8 +69,9 @@ def typed_table(
     read = [getattr(reader, kind)(x) for x, kind in zip(columns, kinds, strict=True)]
     for place, column in enumerate(read):
         if known is not None and column.dtype.kind == "O":  # spelled as in the data
-            spelled = {str(x).casefold(): x for x in known[column.name].dropna().unique()}
-            read[place] = column.str.casefold().map(spelled).fillna(column)
+            levels = known[column.name].dropna().drop_duplicates().astype(str)
+            spelled = dict(zip(values.folded(levels), levels, strict=True))
+            read[place] = values.folded(column).map(spelled).fillna(column)
     return pd.concat(read, axis="columns"), reader
 
 

@@ -21,9 +21,13 @@ def present(cells: pd.Series) -> pd.Series:
     return cells[~cells.str.lower().isin(_MISSING)].str.replace("\u2212", "-")
 
 
+def folded(labels: pd.Series) -> pd.Series:
+    """Labels that differ only in case, Unicode form or a final full stop are one label."""
+    return labels.str.normalize("NFKC").str.casefold().str.rstrip(".")
+
+
 def group_labels(cells: pd.Series) -> pd.Series:
-    """Labels that differ only in case, Unicode form or a final full stop name one group."""
-    return present(cells).str.normalize("NFKC").str.casefold().str.rstrip(".").reindex(cells.index)
+    return folded(present(cells)).reindex(cells.index)
 
 
 def are_dates(cells: pd.Series) -> bool:
@@ -124,9 +128,9 @@ class Reader:
         )
 
     def labels(self, cells: pd.Series) -> pd.Series:
-        """Numbers if all are, and else words in their first spelling, whatever their case."""
+        """Numbers if all are, and else words in their first spelling."""
         try:
             return self.numbers(cells)
         except ModelError:
             text = present(cells)
-            return text.groupby(text.str.casefold()).transform("first").reindex(cells.index)
+            return text.groupby(folded(text)).transform("first").reindex(cells.index)

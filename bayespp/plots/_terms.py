@@ -29,7 +29,9 @@ def draw_terms(result: Any) -> "Figure":
     top.set(ylabel="probability", title="The leading models")
     for rank, label, colour in zip(ranks, labels, colours, strict=True):
         has = terms.index.isin([term.name for term in submodels.terms(submodels.mask(label))])
-        grid.scatter(np.full(len(rows), rank), rows, 70, np.where(has, colour, "#e8e8e8"), "s")
+        grid.scatter(
+            np.full(len(rows), rank), rows, 70, np.where(has, colour, "#e8e8e8"), marker="s"
+        )
     grid.set_yticks(rows, [shortened(name, 28) for name in terms.index])
     grid.set(xlabel="model, by rank", xticks=ranks, ylim=(len(rows) - 0.5, -0.5))
     side.barh(rows, terms["posterior"], xerr=2 * terms["mcse"], color=BLUE, label="after the data")

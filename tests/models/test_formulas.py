@@ -161,7 +161,8 @@ def test_a_power_keeps_its_brackets():
         ("a ~ x", "bernoulli"),
         ("I(2 * x) ~ x", "exact"),
         ("y ~ I(__import__('os').getpid() * x)", "no function"),
-        ("y ~ I([x for x in z])", "not arithmetic"),
+        ("y ~ I([x][0])", "Cannot take"),
+        ("y ~ I({x})", "not arithmetic"),
         ("y ~ (x + z + a + b + id)^30", "too many terms"),
     ],
 )

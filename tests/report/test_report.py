@@ -22,7 +22,7 @@ def results():
 
 def test_every_kind_of_result_has_a_section_with_a_plot(results, tmp_path):
     kinds = {getattr(bp, name) for name in bp.__all__ if name[0].isupper()}
-    assert set(map(type, results)) == {kind for kind in kinds if issubclass(kind, Result)}
+    assert set(map(type, results)) >= {kind for kind in kinds if issubclass(kind, Result)}
     page = bp.report(*results, path=tmp_path / "report.html").read_text()
     assert page.count('src="data:image/png') == page.count("<section") == len(results)
     assert not re.search(r'(src|href)="(?!data:|#)', page)

@@ -49,8 +49,8 @@ def test_two_samples_are_a_regression_on_a_factor():
     test, exact = bp.t_test(GAIN, OTHER), bp.evidence(bp.models.regression("y ~ group", data))
     assert test.scores["effect"].log_evidence == pytest.approx(exact.log_evidence)
     assert test.effect.mean["difference"] == pytest.approx(2 * exact.fit.mean["group"][0])
-    theirs = exact.fit.interval()["sigma"]
-    assert test.effect.interval()["sigma"] == pytest.approx(theirs, rel=1e-3)
+    theirs = list(exact.fit.interval()["sigma"])
+    assert list(test.effect.interval()["sigma"]) == pytest.approx(theirs, rel=1e-3)
     theirs = exact.fit.predict({"group": ["a", "b"]}).table.to_numpy()
     assert test.effect.predict().table.to_numpy() == pytest.approx(theirs, abs=3e-3)
 

@@ -13,7 +13,8 @@ type LogDensity = Callable[[Array], Array]
 
 MOST_ON_A_LATTICE = 3
 _DEPTHS = {1: 36.0, 2: 25.0, 3: 18.0}  # nats below the peak, by dimension
-_WIDEST_STEP, _STEP_IN_SDS, _TILE = 0.55, 0.7, 4
+_WIDEST_STEPS = {1: 0.4, 2: 0.5, 3: 0.55}
+_STEP_IN_SDS, _TILE = 0.7, 4
 # Doubling the step may cost this much. The error at the step itself is about its square.
 _COARSE_ERROR = 3e-3
 _DIFFERENCE = 1e-3
@@ -97,7 +98,7 @@ def on_a_lattice(log_density: LogDensity, peaks: list[Peak]) -> Integral:
     size = len(peaks[0].point)
     peaks = [peak for peak in peaks if peak.height > peaks[0].height - _DEPTHS[size]]
     sharpest = np.max([peak.curvatures for peak in peaks], axis=0)
-    steps = np.minimum(_WIDEST_STEP, _STEP_IN_SDS / np.sqrt(sharpest))
+    steps = np.minimum(_WIDEST_STEPS[size], _STEP_IN_SDS / np.sqrt(sharpest))
     for refinements_left in (2, 1, 0):
         places, values = _flood(log_density, peaks, steps)
         weights, even = special.softmax(values), places % 2 == 0

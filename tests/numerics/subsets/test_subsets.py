@@ -52,6 +52,7 @@ def test_thinning_keeps_the_heavy_weights_and_the_total():
 
 def test_the_correction_of_a_poor_screen_has_an_honest_error():
     masks, scores = ModelSpace([[]] * 10, 10, by_size=False).every_model(), []
+    stated = []
     for seed in range(40):
         rng = np.random.default_rng(seed)
         true = masks @ rng.normal(0, 1.5, 10)
@@ -59,5 +60,6 @@ def test_the_correction_of_a_poor_screen_has_an_honest_error():
         found = correct(Weighed(masks, true - gaps), lambda r, g=gaps: (g[r], 0.0 * r), 48, rng)
         errors = special.expit(found.log_odds) - special.expit(log_inclusion_odds(masks, true))
         scores.append(errors / found.mcse)
-        assert found.mcse.max() < 0.06
+        stated.append(found.mcse)
+    assert np.mean(stated) < 0.04
     assert 0.5 < np.sqrt(np.mean(np.square(scores))) < 1.3

@@ -103,7 +103,7 @@ def test_what_the_data_rule_out_is_in_doubt():
         ("nu > 0", "no parameter 'nu'"),
         ("mu[0] = 0", "=="),
         ("mu[0] > 0 or mu[1] > 0", "joined by `and`"),
-        ("mu[:2] < mu", "mu"),
+        ("mu[:2] < mu", "do not match"),
         ("__import__('os').getpid() > mu", "no function"),
     ],
 )
