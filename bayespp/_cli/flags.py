@@ -106,6 +106,12 @@ def _number_or_name(text: str) -> int | str:
 
 
 def _worker_flags(group: Any) -> None:
+    group.add_argument(
+        "--checkpoint",
+        type=Path,
+        metavar="DIR",
+        help="keep each finished model here, to resume from",
+    )
     add = group.add_mutually_exclusive_group().add_argument
     add("--jobs", type=int, default=1, metavar="N", help="processes to spread the models over")
     add("--scheduler", metavar="ADDRESS", help="a Dask cluster to spread them over")
@@ -139,6 +145,7 @@ def _comparison_flags(command: argparse.ArgumentParser, *, files: bool = False) 
 def _polynomial_flags(command: argparse.ArgumentParser) -> Add:
     add = command.add_argument
     add("--max-degree", type=int, default=9, metavar="N", help="the highest degree to try (9)")
+    add("--splines", action="store_true", help="also try regression splines")
     add("--check", action="store_true", help="also run SMC, and set it beside the closed form")
     _comparison_flags(command)
     return _output_flags(command)
@@ -154,6 +161,13 @@ def _data_file_flags(command: argparse.ArgumentParser, add: Add) -> None:
     add("--predict", type=Path, metavar="FILE", help="predict at the rows of this table")
     add("--output", type=Path, metavar="FILE", help="save predictions as .csv, .tsv or .xlsx")
     add = command.add_argument_group("for a file that is ambiguous").add_argument
+    add(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="VALUE",
+        help="a value that stands for none, as in --missing=-999",
+    )
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--date-order", choices=["dmy", "mdy"], help="whether the day or the month comes first")
     add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 (utf-8)")
@@ -174,8 +188,9 @@ def _add_select(commands: Any) -> None:
     command.set_defaults(run=selecting.select)
     add = command.add_argument
     add("file", type=Path, metavar="FILE", help="CSV, TSV or xlsx, or - for standard input")
-    add("--x", required=True, metavar="COL", help="the column of inputs: numbers or dates")
+    add("--x", required=True, metavar="COL", help="the column of inputs, by name or number from 1")
     add("--y", required=True, metavar="COL", help="the column of targets")
+    add("--error", metavar="COL", help="a column with the error bar, or sd, of each y")
     _likelihood_flag(add, LIKELIHOODS)
     add = _polynomial_flags(command)
     _data_file_flags(command, add)

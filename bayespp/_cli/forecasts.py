@@ -1,6 +1,6 @@
 """Predictions at the rows of a file, as a table."""
 
-from argparse import Namespace
+import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from bayespp._core.results.text import Table, and_more, counted, number, printab
 from bayespp._selection.comparison.result import Comparison
 
 _SHOWN, _SHOWN_INPUTS = 20, 4
+_MOST_IN_A_SHEET = 2**20 - 1
 _ABOUT_THE_QUERY = ("extrapolation", "one-trial", "typical-error")
 
 
@@ -37,20 +38,26 @@ class Forecast(Result):
     inputs: list[str]
     columns: pd.DataFrame
     noun: str
+    has_one_x: bool
 
-    def write(self, path: Path) -> None:
+    def encoded(self, path: Path) -> bytes:
+        """In the format that the ending of the path names."""
         names = [f"predicted {name}" if name in self.rows else name for name in self.columns]
         table = pd.concat([self.rows, self.columns.set_axis(names, axis=1)], axis="columns")
         table = table.apply(lambda x: x.map(_inert) if x.dtype.kind == "O" else x)
         table.columns = list(map(_inert, table.columns))
         if path.suffix.lower() == ".xlsx":
-            table.to_excel(path, index=False)
-        else:
-            table.to_csv(path, index=False, sep="\t" if path.suffix.lower() == ".tsv" else ",")
+            if len(table) > _MOST_IN_A_SHEET:
+                raise ModelError(f"Cannot write {path}: a sheet holds {_MOST_IN_A_SHEET:,} rows.")
+            table.to_excel(book := io.BytesIO(), index=False, engine="openpyxl")
+            return book.getvalue()
+        return table.to_csv(
+            index=False, sep="\t" if path.suffix.lower() == ".tsv" else ","
+        ).encode()
 
     def _data(self) -> dict[str, Any]:
         inputs = {name: _plain_values(self.rows[name]) for name in self.inputs}
-        given = {"x": inputs[self.inputs[0]]} if self.noun == "degree" else {"inputs": inputs}
+        given = {"x": inputs[self.inputs[0]]} if self.has_one_x else {"inputs": inputs}
         return given | self.columns.to_dict("list")
 
     def _verdict(self) -> str:
@@ -73,15 +80,26 @@ class Forecast(Result):
 
 
 def forecast_rows(
-    ranking: Comparison, rows: pd.DataFrame, inputs: list[str], arguments: Namespace
+    ranking: Comparison,
+    rows: pd.DataFrame,
+    inputs: list[str],
+    errors: pd.Series | None = None,
+    *,
+    new_groups: bool = False,
 ) -> Forecast:
     if not len(known := rows[rows[inputs].notna().all(axis="columns")]):
         raise ModelError(f"No row has a value of {' and '.join(map(repr, inputs))} to predict at.")
     query = known[inputs] if ranking._ordered else known.loc[:, ~known.columns.duplicated()]
-    new_groups = getattr(arguments, "new_groups", False)
+    if errors is not None and errors.notna().any():
+        query = query.assign(noise_sd=errors.fillna(errors.median()))
     predicted = ranking.predict(query, new_groups=new_groups, random_seed=ranking._seed)
     own = [d for d in predicted.diagnostics if d.level == "doubt" or d.code in _ABOUT_THE_QUERY]
     table = predicted.table.set_axis(known.index).reindex(rows.index)
     return Forecast(
-        rows=rows, inputs=inputs, columns=table, noun=ranking._noun, diagnostics=tuple(own)
+        rows=rows,
+        inputs=inputs,
+        columns=table,
+        noun=ranking._unit,
+        has_one_x=ranking._ordered,
+        diagnostics=tuple(own),
     )

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bayespp._cli.observations import skipped_notes, typed_table
+from bayespp._cli.fill_values import fill_value_doubts
+from bayespp._cli.observations import typed_table
 from bayespp._cli.tables import read_cells
 from bayespp._core.errors import errors_prefixed
 from bayespp._core.results.diagnostics import Diagnostic
@@ -24,7 +25,9 @@ def read_formula_data(arguments: Namespace) -> FormulaData:
     """Columns go by the formula's spelling of their names."""
     parsed = parse_formula(arguments.formula)
     wanted = {f"`{name}`": name for name in parsed.columns()}
-    cells = read_cells(arguments.file, wanted, arguments.encoding, arguments.sheet)
+    cells = read_cells(
+        arguments.file, wanted, arguments.encoding, arguments.sheet, arguments.missing
+    )
     named = [x.rename(name) for x, name in zip(cells.columns, wanted.values(), strict=True)]
     others = cells.others() if parsed.has_dot else []
     table, reader = typed_table([*named, *others], cells, arguments, parsed.label_columns)
@@ -36,8 +39,15 @@ def read_formula_data(arguments: Namespace) -> FormulaData:
         full = parse_formula(arguments.formula, list(table))
         inputs = full.columns(*(name for name in full.expressions if name != full.response))
         with errors_prefixed(f"--predict {arguments.predict}"):
-            new = read_cells(arguments.predict, {x: x for x in inputs}, arguments.encoding, None)
+            new = read_cells(
+                arguments.predict,
+                {x: x for x in inputs},
+                arguments.encoding,
+                None,
+                arguments.missing,
+            )
             named = [x.rename(name) for x, name in zip(new.columns, inputs, strict=True)]
             own, reader = typed_table(named, new, arguments, (), (table, reader))
             new_rows = new.beside_the_others(own, reader)
-    return FormulaData(table, new_rows, skipped_notes(cells))
+    doubts = [item for _, column in table.items() for item in fill_value_doubts(column)]
+    return FormulaData(table, new_rows, [*cells.notes, *doubts])

@@ -78,7 +78,7 @@ def _shared(arguments: Namespace) -> dict[str, Any]:
 
 
 def _deliver(arguments: Namespace, result: Result, fit: Fit) -> int:
-    writers = {"save_draws": lambda path: fit.idata.to_netcdf(path, engine="h5netcdf")}
+    writers = {"save_draws": lambda path: bytes(fit.idata.to_netcdf(engine="h5netcdf"))}
     return deliver(arguments, result, writers=writers)
 
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from bayespp._cli import values
+from bayespp._cli.fill_values import fill_value_doubts
+from bayespp._cli.headers import key, position_of
 from bayespp._cli.tables import Cells, read_cells
 from bayespp._core.errors import ModelError, errors_prefixed
 from bayespp._core.results.diagnostics import Diagnostic, note
@@ -75,13 +77,6 @@ def typed_table(
     return pd.concat(read, axis="columns"), reader
 
 
-def skipped_notes(cells: Cells) -> list[Diagnostic]:
-    skipped = cells.skipped
-    lines = ", ".join(map(str, skipped[:10])) + (", ..." if len(skipped) > 10 else "")
-    message = f"Skipped {counted(len(skipped), 'line')} of units, totals or footnotes: {lines}."
-    return [note("skipped-lines", message, len(skipped))] if skipped else []
-
-
 def _targets(cells: pd.Series, reader: values.Reader, likelihood: str) -> pd.Series:
     if likelihood == "bernoulli":
         return reader.labels(cells)
@@ -93,14 +88,30 @@ def _targets(cells: pd.Series, reader: values.Reader, likelihood: str) -> pd.Ser
         raise ModelError(f"{error}{hint}") from None
 
 
-def _new_rows(arguments: Namespace, x: pd.Series, usual: values.Reader) -> pd.DataFrame:
+def _new_rows(
+    arguments: Namespace, x: pd.Series, errors: pd.Series | None, usual: values.Reader
+) -> tuple[pd.DataFrame, pd.Series | None]:
+    """The table of `--predict`, and the error bars in it, if it has a column of them."""
     with errors_prefixed(f"--predict {arguments.predict}"):
-        cells = read_cells(arguments.predict, {"--x": str(x.name)}, arguments.encoding, None)
+        wanted = {"--x": arguments.x if position_of(arguments.x) is not None else str(x.name)}
+        cells = read_cells(arguments.predict, wanted, arguments.encoding, None, arguments.missing)
         column = cells.columns[0].rename(x.name)
         own, reader = typed_table([column], cells, arguments, like=(x.to_frame(), usual))
         if own[x.name].isna().all():
             raise ModelError(f"No row has a value of {x.name!r}.")
-    return cells.beside_the_others(own, reader)
+        name = None if errors is None else key(str(errors.name))
+        bars = [reader.numbers(each) for each in cells.others() if key(str(each.name)) == name]
+    return cells.beside_the_others(own, reader), bars[0] if bars else None
+
+
+def _error_bars(cells: pd.Series, reader: values.Reader) -> pd.Series:
+    errors = reader.numbers(cells)
+    if len(bad := errors[errors <= 0]):
+        raise ModelError(
+            f"The error bar on line {bad.index[0]} is {bad.iloc[0]:.12g}, and must be positive. If "
+            f"that marks a missing value, say --missing={bad.iloc[0]:.12g}."
+        )
+    return errors
 
 
 class DataSet(NamedTuple):
@@ -109,29 +120,37 @@ class DataSet(NamedTuple):
     x: Any
     y: Any
     groups: Any = None
+    errors: Any = None
     new_rows: Any = None
+    new_errors: Any = None
     notes: Sequence[Diagnostic] = ()
 
 
 def read_data(arguments: Namespace) -> DataSet:
     wanted = {"--x": arguments.x, "--y": arguments.y}
+    wanted |= {"--error": arguments.error} if arguments.error else {}
     wanted |= {"--groups": arguments.groups} if arguments.groups else {}
-    cells = read_cells(arguments.file, wanted, arguments.encoding, arguments.sheet)
+    cells = read_cells(
+        arguments.file, wanted, arguments.encoding, arguments.sheet, arguments.missing
+    )
     columns, dated = cells.columns, int(values.are_dates(cells.columns[0]))
-    reader = _reader(columns[dated:2], columns[:dated], cells, arguments, None)
+    numbers = columns[dated : 3 if arguments.error else 2]
+    reader = _reader(numbers, columns[:dated], cells, arguments, None)
     x = reader.dates(columns[0]) if dated else reader.numbers(columns[0])
     y = _targets(columns[1], reader, arguments.likelihood)
-    groups = values.group_labels(cells.columns[2]) if arguments.groups else None
-    complete, notes = x.notna() & y.notna() & (groups is None or groups.notna()), []
+    errors = _error_bars(columns[2], reader) if arguments.error else None
+    groups = values.group_labels(columns[-1]) if arguments.groups else None
+    read = [column for column in (x, y, errors, groups) if column is not None]
+    complete, notes = pd.concat(read, axis="columns").notna().all(axis="columns"), []
     if not complete.any():
         raise ModelError(f"Too few rows: none has a value in both {x.name!r} and {y.name!r}.")
     if dropped := int((~complete).sum()):
-        message = (
-            f"Dropped {counted(dropped, 'row')} with an empty cell, from line {complete.idxmin()}."
-        )
+        count, line = counted(dropped, "row"), complete.idxmin()
+        message = f"Dropped {count} with a missing value, from line {line}."
         notes.append(note("dropped-rows", message, dropped))
-    new_rows = x.to_frame() if arguments.output else None
+    notes += [*cells.notes, *(item for each in read for item in fill_value_doubts(each[complete]))]
+    new_rows, new_errors = (x.to_frame(), errors) if arguments.output else (None, None)
     if arguments.predict:
-        new_rows = _new_rows(arguments, x, reader)
-    groups = None if groups is None else groups[complete]
-    return DataSet(x[complete], y[complete], groups, new_rows, [*notes, *skipped_notes(cells)])
+        new_rows, new_errors = _new_rows(arguments, x, errors, reader)
+    groups, errors = (None if each is None else each[complete] for each in (groups, errors))
+    return DataSet(x[complete], y[complete], groups, errors, new_rows, new_errors, notes)

@@ -1,16 +1,17 @@
 """Printing a command's result, and writing the files that were asked for."""
 
+import io
 import json
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from bayespp._core.errors import ModelError
+from bayespp._core.files.writing import check_writable, write_whole
 from bayespp._core.results.result import Result
 from bayespp._core.results.text import printable
-from bayespp._core.runtime.files import check_writable, written_whole
-from bayespp._report.page import plot_of, report
+from bayespp._report.page import page_of, plot_of
 
 _FLAGS = ("plot", "report", "output", "save_draws")
 
@@ -35,17 +36,24 @@ def check_outputs(arguments: Namespace, inputs: Iterable[Path | None]) -> None:
         )
 
 
+def _picture(result: Result, path: Path) -> bytes:
+    figure = plot_of(result)
+    assert figure, "every command's result has a plot"
+    figure.savefig(image := io.BytesIO(), format=path.suffix[1:].lower(), dpi=150)
+    return image.getvalue()
+
+
 def deliver(
     arguments: Namespace,
     result: Result,
     more: Mapping[str, Result] | None = None,
-    writers: Mapping[str, Callable[[Path], Any]] | None = None,
+    writers: Mapping[str, Callable[[Path], bytes]] | None = None,
     *,
     failed: bool = False,
 ) -> int:
     """Print first, so that a failure to write loses no answer. Return the exit code.
 
-    `more` has further results by their JSON keys, and `writers` a function for each file's flag.
+    `more` has further results by their JSON keys, and `writers` gives each file's content, by flag.
     """
     more, writers = more or {}, dict(writers or {})
     if arguments.json:
@@ -53,12 +61,11 @@ def deliver(
         print(json.dumps(data, indent=2), flush=True)
     else:
         print(result, *more.values(), sep="\n\n", flush=True)
-    writers["plot"] = lambda path: plot_of(result).savefig(path, dpi=150)  # type: ignore[union-attr]
-    writers["report"] = lambda path: report(result, *more.values(), path=path)
+    writers["plot"] = partial(_picture, result)
+    writers["report"] = lambda path: page_of([result, *more.values()])
     for flag, write in writers.items():
         if path := getattr(arguments, flag):
-            with written_whole(path) as draft:
-                write(draft)
+            write_whole(path, write(path))
             if not arguments.json:
                 print(f"Saved {printable(path)}")
     doubted = not all(each.reliable for each in (result, *more.values()))

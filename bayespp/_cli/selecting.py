@@ -17,10 +17,10 @@ from bayespp._core.results.result import Block, Result
 from bayespp._core.results.text import Table, with_error
 from bayespp._selection.comparison.degrees import select_polynomial
 from bayespp._selection.comparison.result import Comparison
-from bayespp.models._designs import MOST_DEGREE
+from bayespp.models._curves import MOST_DEGREE
 
 _MOST_Z = 4.0
-_NOT_OF_SMC = ("lead-within-error", "misfit")
+_NOT_OF_SMC = ("lead-within-error", "misfit", "better-degree")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -72,21 +72,25 @@ def _select(
     x: Any,
     y: Any,
     groups: Any = None,
+    errors: Any = None,
     new_rows: Any = None,
+    new_errors: Any = None,
     notes: Sequence[Diagnostic] = (),
 ) -> int:
     more: dict[str, Result] = {}
     with comparison_options(arguments, groups=groups) as options:
-        run = partial(
-            select_polynomial, x, y, arguments.max_degree, likelihood=arguments.likelihood
-        )
+        model = {
+            "likelihood": arguments.likelihood,
+            "noise_sd": errors,
+            "splines": arguments.splines,
+        }
+        run = partial(select_polynomial, x, y, arguments.max_degree, **model)
         ranking = run(**options)
         if arguments.check and not ranking.failures:
             smc = ranking
             if (arguments.by, arguments.method) != ("evidence", "smc"):
-                smc = run(
-                    method="smc", random_seed=arguments.seed, executor=options.get("executor")
-                )
+                shared = {name: options[name] for name in ("random_seed", "executor", "checkpoint")}
+                smc = run(method="smc", **shared)
             is_exact = arguments.by == "evidence" and arguments.method in ("auto", "exact")
             more["check"] = _agreement(ranking if is_exact else run(), smc)
     ranking, writers = replace(ranking, diagnostics=(*notes, *ranking.diagnostics)), {}
@@ -95,8 +99,8 @@ def _select(
     if new_rows is not None and not ranking.failures:
         from bayespp._cli.forecasts import forecast_rows
 
-        more["predictions"] = predicted = forecast_rows(ranking, new_rows, [x.name], arguments)
-        writers["output"] = predicted.write
+        more["predictions"] = predicted = forecast_rows(ranking, new_rows, [x.name], new_errors)
+        writers["output"] = predicted.encoded
     failed = bool(ranking.failures) or ("check" in more and not more["check"].reliable)
     return deliver(arguments, ranking, more, writers, failed=failed)
 

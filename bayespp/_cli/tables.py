@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,30 +12,35 @@ from zipfile import BadZipFile
 
 import pandas as pd
 
-from bayespp._cli.trimming import units_and_totals, without_footnotes
+from bayespp._cli.headers import (
+    SEARCHED_LINES,
+    Header,
+    find_header,
+    is_content,
+    key,
+    places_of,
+    position_of,
+)
+from bayespp._cli.trimming import count_rows, units_and_totals, without_comments, without_footnotes
 from bayespp._cli.values import Reader
 from bayespp._core.errors import ModelError
+from bayespp._core.results.diagnostics import Diagnostic, doubt, note
+from bayespp._core.results.text import counted
 from bayespp.models._designs import MOST_ROWS
 
-_SEPARATORS = (",", ";", "\t", "|", " ")
-_NO_SEPARATOR = "\x1f"  # for a single column, whose numbers may hold commas
-_HEADER_WITHIN = 100
 _MOST_BYTES = 2**30
 
 
 @dataclass(frozen=True)
 class Cells:
-    """A table of text, indexed by line number. The wanted columns are at `places`.
-
-    `skipped` has the lines of units, totals and footnotes.
-    """
+    """A table of text, indexed by line number. The wanted columns are at `places`."""
 
     table: pd.DataFrame
     names: list[str]
     places: list[int]
     separator: str
     header_line: int
-    skipped: list[int]
+    notes: list[Diagnostic]
 
     def _column(self, place: int) -> pd.Series:
         return self.table[place].astype(str).rename(self.names[place])
@@ -59,48 +63,6 @@ class Cells:
         return pd.concat(each, axis="columns")
 
 
-def _key(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
-
-
-def _places(header: list[str], name: str) -> list[int]:
-    """The columns that a name could mean. 'dose#2' is the second of those named 'dose'."""
-    places = [i for i, cell in enumerate(header) if cell == name]
-    places = places or [i for i, cell in enumerate(header) if _key(cell) == _key(name)]
-    if not places and (numbered := re.fullmatch(r"(.+)#([1-9]\d*)", name)):
-        return _places(header, numbered[1])[int(numbered[2]) - 1 :][:1]
-    return places
-
-
-def _split(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
-
-
-def _find_header(text: str, wanted: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The header is the line that names the columns, and that settles the separator too."""
-    lines = text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]
-    rows = [
-        (number, separator, _split(line, separator))
-        for separator in _SEPARATORS
-        for number, line in enumerate(lines)
-        if line.strip()
-    ]
-    if not rows:
-        raise ModelError("The file is empty.")
-    divided = [len(cells) > 1 for _, separator, cells in rows if separator != " "]
-    spaced = sum(divided) <= len(divided) / (len(_SEPARATORS) - 1) / 2
-    rows = [row for row in rows if row[1] != " " or spaced]
-    for number, separator, cells in rows:
-        if all(_places(cells, name) for name in wanted):
-            return number, separator if len(cells) > 1 else _NO_SEPARATOR, cells
-    cells = max(rows, key=lambda row: sum(cell[:1].isalpha() for cell in row[2]))[2]
-    missing = next(name for name in wanted if not _places(cells, name))
-    if not any(cell[:1].isalpha() for cell in cells):
-        raise ModelError("The file has no header. Add a first line that names the columns.")
-    raise ModelError(f"There is no column {missing!r}. The columns are: {', '.join(cells)[:500]}.")
-
-
 def _as_text(cell: Any) -> str:
     """A workbook's number has no decimal mark to doubt, so it is written without one."""
     if isinstance(cell, float) and "." in repr(cell):
@@ -116,13 +78,15 @@ def _workbook_text(path: Path, wanted: Sequence[str], sheet: str | None) -> str:
         )
     except (BadZipFile, KeyError, ValueError, SyntaxError):
         raise ModelError(f"{path} is not an xlsx workbook. Save it as xlsx or as CSV.") from None
-    names = [name for name in sheets if sheet is None or _key(name) == _key(sheet)]
+    names = [name for name in sheets if sheet is None or key(name) == key(sheet)]
     if not names:
         raise ModelError(f"There is no sheet {sheet!r}. The sheets are: {', '.join(sheets)}.")
 
+    named = [name for name in wanted if position_of(name) is None]
+
     def has_columns(name: str) -> bool:
-        top = sheets[name].head(_HEADER_WITHIN).map(_as_text).to_numpy().tolist()
-        return any(all(_places(row, column) for column in wanted) for row in top)
+        top = sheets[name].head(SEARCHED_LINES).map(_as_text).to_numpy().tolist()
+        return any(all(places_of(row, column) for column in named) for row in top)
 
     if len(fitting := list(filter(has_columns, names))) > 1:
         raise ModelError(f"The sheets {fitting} all have these columns. Choose one with --sheet.")
@@ -153,12 +117,14 @@ def _file_text(path: Path, encoding: str) -> str:
     return text.removeprefix("\ufeff")
 
 
-def _body(text: str, number: int, separator: str, width: int) -> pd.DataFrame:
-    # Blank out the lines down to the header, so that errors still give true line numbers.
-    # The first sets the width, with one spare column that shows a row with too many cells.
-    top = separator.join("c" * (width + 1)) + "\n" * (number + 1)
+def _body(rows: str, header: Header) -> pd.DataFrame:
+    """`rows` is the text below the header."""
+    # Blank lines stand for those above, so that errors still give true line numbers. The first
+    # line sets the width, with one spare column that shows a row with too many cells.
+    width, separator = len(header.names), header.separator
+    top = separator.join("c" * (width + 1)) + "\n" * max(header.line, 1)
     table = pd.read_csv(
-        io.StringIO(top + "".join(text.split("\n", number + 1)[number + 1 :])),
+        io.StringIO(top + (rows.replace("\t", " ") if separator == " " else rows)),
         sep=separator,
         header=None,
         dtype=str,
@@ -166,41 +132,97 @@ def _body(text: str, number: int, separator: str, width: int) -> pd.DataFrame:
         skip_blank_lines=False,
         skipinitialspace=True,
     )
-    table.index = table.index + 1
-    table = table.iloc[number + 1 :].apply(lambda column: column.str.strip())
+    table.index = table.index + min(header.line, 1)
+    table = table.loc[header.line + 1 :].apply(lambda column: column.str.strip())
     table = table[(table != "").any(axis="columns")]
     if len(long := table[table[width] != ""]):
-        raise ModelError(
-            f"Line {long.index[0]} has more cells than the header. If its numbers contain "
-            "commas, quote them or separate the columns with semicolons."
+        advice = (
+            "If its numbers contain commas, quote them or separate the columns with semicolons."
         )
+        if separator == " ":
+            advice = "Put text with spaces in quotes, or give the columns by number."
+        raise ModelError(f"Line {long.index[0]} has more cells than the header. {advice}")
     return table
 
 
-def read_cells(path: Path, wanted: dict[str, str], encoding: str, sheet: str | None) -> Cells:
-    """`wanted` has each column's name, by the flag that gave it. Empty rows are not rows."""
+def _place(header: Header, flag: str, name: str) -> int:
+    if not (places := places_of(header.names, name)):
+        if (position := position_of(name)) is None or position >= len(header.names):
+            raise ModelError(f"There is no column {name!r}, in a table of {len(header.names)}.")
+        return position
+    if len(places) > 1:
+        advice = f"Choose one, as with {flag} '{name}#2' for the second." if flag[0] == "-" else ""
+        raise ModelError(f"{len(places)} columns are named {name!r}. {advice or 'Rename one.'}")
+    return places[0]
+
+
+def _check_widths(table: pd.DataFrame, header: Header, places: list[int]) -> list[Diagnostic]:
+    """Between spaces a missing cell leaves no mark, so those after it would shift."""
+    count = max(place for place, name in enumerate(header.names) if name) + 1
+    if header.separator == " ":
+        short = table[(table[count - 1] == "") & (table[max(places)] != "")]
+        if len(short):
+            raise ModelError(
+                f"Line {short.index[0]} has {(short.iloc[0] != '').sum()} cells where {count} are "
+                "expected, so the columns cannot be told apart. Mark each gap with NA, put names "
+                "with spaces in quotes, or give the columns by number."
+            )
+    if not 0 < header.row_width < count or (table[count - 1] != "").any():
+        return []
+    message = (
+        f"The header on line {header.line} names {count} columns, but the rows have "
+        f"{header.row_width}. They were matched from the left. Check that, or give the columns by "
+        "number."
+    )
+    return [doubt("header-width", message, count - header.row_width)]
+
+
+def _skipped(lines: list[int]) -> list[Diagnostic]:
+    shown = ", ".join(map(str, sorted(lines)[:10])) + (", ..." if len(lines) > 10 else "")
+    message = (
+        f"Skipped {counted(len(lines), 'line')} of comments, headings, units or totals: {shown}."
+    )
+    return [note("skipped-lines", message, len(lines))] if lines else []
+
+
+def _blanked(table: pd.DataFrame, missing: Sequence[str]) -> pd.DataFrame:
+    """A declared number counts in any spelling, such as -999.990 or -999,99."""
+
+    def numbers(cells: pd.Series) -> pd.Series:
+        text = cells.str.replace(",", ".").str.replace("\u2212", "-")
+        return pd.to_numeric(text, errors="coerce").astype(float)
+
+    values = numbers(pd.Series(missing, dtype=str)).dropna()
+    return table.apply(lambda x: x.mask(x.isin(missing) | numbers(x).isin(values), ""))
+
+
+def read_cells(
+    path: Path, wanted: dict[str, str], encoding: str, sheet: str | None, missing: Sequence[str]
+) -> Cells:
+    """`wanted` has each column's name or number, by the flag that gave it."""
     names = list(wanted.values())
     if path.is_file() and path.stat().st_size > _MOST_BYTES:
         raise ModelError(f"{path} is over the limit of 1 GiB.")
     is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
     text = _workbook_text(path, names, sheet) if is_workbook else _file_text(path, encoding)
-    if text.count("\n") > MOST_ROWS + _HEADER_WITHIN:
-        raise ModelError(f"{path} is over the limit of {MOST_ROWS:,} rows.")
     try:
-        number, separator, header = _find_header(text, names)
-        text, footnotes = without_footnotes(text, separator) if len(header) > 1 else (text, [])
-        table = _body(text, number, separator, len(header))
+        header = find_header(text, names)
+        *above, rows = f"{text}\n".split("\n", header.line)
+        if count_rows(rows, MOST_ROWS) > MOST_ROWS:
+            raise ModelError(f"{path} is over the limit of {MOST_ROWS:,} rows.")
+        rows, skipped = without_comments(rows, header)
+        if len(header.names) > 1:
+            rows, footnotes = without_footnotes(rows, header.separator)
+            skipped += footnotes
+        table = _body(rows, header)
     except (pd.errors.ParserError, csv.Error) as error:
         raise ModelError(f"{path} is not a regular table: {' '.join(str(error).split())}") from None
-    places = []
-    for flag, name in wanted.items():
-        place, *others = _places(header, name)
-        if others:
-            raise ModelError(
-                f"{len(others) + 1} columns are named {name!r}. Choose one, as with "
-                f"{flag} '{name}#2' for the second."
-            )
-        places.append(place)
-    others = [place for place, name in enumerate(header) if name and place not in places]
-    skipped = units_and_totals(table, [*places, *others][: max(len(places), 2)])
-    return Cells(table.drop(skipped), header, places, separator, number + 1, skipped + footnotes)
+    places = [_place(header, flag, name) for flag, name in wanted.items()]
+    others = [place for place, name in enumerate(header.names) if name and place not in places]
+    extras = units_and_totals(table, [*places, *others][: max(len(places), 2)])
+    table, skipped = table.drop(extras), [*extras, *(header.line + line for line in skipped)]
+    if not header.text:  # what lies above the first row could be meant as data
+        skipped += [1 + i for i, line in enumerate(above) if is_content(line)]
+    notes = [*_check_widths(table, header, places), *_skipped(skipped)]
+    table = _blanked(table, missing) if missing else table
+    return Cells(table, header.names, places, header.separator, header.line, notes)

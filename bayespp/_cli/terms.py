@@ -15,7 +15,15 @@ def terms(arguments: Namespace) -> int:
     from bayespp._cli.formula_data import read_formula_data
 
     table, new_rows, notes = read_formula_data(arguments)
-    names = ("likelihood", "prior_scale", "keep", "model_prior", "search", "tolerance")
+    names = (
+        "likelihood",
+        "prior_scale",
+        "keep",
+        "model_prior",
+        "search",
+        "tolerance",
+        "checkpoint",
+    )
     with executor_of(arguments) as executor:
         settings = {name: getattr(arguments, name) for name in names}
         ranking = select_terms(
@@ -27,6 +35,8 @@ def terms(arguments: Namespace) -> int:
     }
     if new_rows is not None:
         inputs = ranking._listing.submodels.design.inputs
-        more["predictions"] = predicted = forecast_rows(ranking, new_rows, inputs, arguments)
-        writers["output"] = predicted.write
+        more["predictions"] = predicted = forecast_rows(
+            ranking, new_rows, inputs, new_groups=arguments.new_groups
+        )
+        writers["output"] = predicted.encoded
     return deliver(arguments, ranking, more, writers)

@@ -1,4 +1,4 @@
-"""Rows of a table that are not data: units, totals and footnotes."""
+"""Rows of a table that are not data: comments, repeated headers, units, totals and footnotes."""
 
 import csv
 import re
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from bayespp._cli.headers import COMMENT, RULE, Header
 from bayespp._cli.values import present
 
 _SUMMARIES = ("total", "totals", "subtotal", "grand total", "sum", "mean", "average", "avg")
@@ -17,6 +18,29 @@ _NUMERICAL = r"[-+\u2212]?[.,]?\d.*"
 def _spellings(words: Sequence[str]) -> list[str]:
     cases = (str.lower, str.upper, str.title, str.capitalize)
     return [case(word) + end for word in words for case in cases for end in ("", ":")]
+
+
+def count_rows(text: str, limit: int) -> int:
+    """Lines that are neither empty nor comments. Under the `limit`, a quick upper bound will do."""
+    if (count := text.count("\n")) <= limit:
+        return count
+    return count - len(re.findall(rf"\n(?=[ \t,;]*\n|{COMMENT})", text))
+
+
+def without_comments(rows: str, header: Header) -> tuple[str, list[int]]:
+    """Blank the comments, the rules and each repeat of the header, and give their line numbers."""
+    repeated = r"[ \t]*" + r"[ \t]+".join(map(re.escape, header.text.split())) + r"[ \t]*$"
+    patterns = [RULE, *([repeated] if header.text else [])]
+    found = {m.start(): m for m in re.finditer(rf"(?m)^(?:{'|'.join(patterns)})", rows)}
+    found |= {m.start(): m for m in re.finditer(rf"(?m)^{COMMENT}.*", rows)}
+    parts, lines, end, line = [], [], 0, 1
+    for start in sorted(found):
+        line += rows.count("\n", end, start)
+        parts.append(rows[end:start])
+        lines.append(line)
+        end = found[start].end()
+    rows = "".join([*parts, rows[end:]])
+    return (re.sub(r"[ \t]#[ \t].*", "", rows) if header.separator == " " else rows), lines
 
 
 def without_footnotes(text: str, separator: str) -> tuple[str, list[int]]:
@@ -36,13 +60,13 @@ def without_footnotes(text: str, separator: str) -> tuple[str, list[int]]:
 
 
 def units_and_totals(table: pd.DataFrame, wanted: Sequence[int]) -> list[int]:
-    """The lines of a row of units under the header, and of rows labelled as summaries."""
+    """The lines of the row of units, wherever it recurs, and of rows labelled as summaries."""
     lines: set[int] = set()
     if len(table) > 1 and len(wanted) > 1:
         first, second = (present(table.iloc[row][list(wanted)]) for row in (0, 1))
         numerical = [cells.str.contains(r"\d[\d.,]|^\W*\d").any() for cells in (first, second)]
         if len(first) == len(wanted) and numerical == [False, True]:
-            lines.add(table.index[0])
+            lines.update(table.index[(table == table.iloc[0]).all(axis="columns")])
     for _, column in table.items():
         if not column.tail(_MOST_FOOTNOTES).isin(_spellings(_SUMMARIES)).any():
             continue

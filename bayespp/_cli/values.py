@@ -9,6 +9,8 @@ from bayespp._core.errors import ModelError
 
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "n.a.", "nan", "nat", "null", "none", "missing"]
 _MISSING += ["-", "--", "\u2013", "\u2014", ".", "?"]
+# The errors of a spreadsheet, which a workbook also gives as missing.
+_MISSING += ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"]
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _YEAR_FIRST = r"\d{4}[-/]\d\d?(?:[-/]\d\d?(?:[tT ].*)?)?|\d{4}\.\d\d?\.\d\d?(?: .*)?"
 _YEAR_LAST = r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)((?:,? .*)?)"

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 class PlainFamily(Family):
     """It knows only what PyMC does."""
 
+    is_as_written = True
+
     def __init__(self, model: "pm.Model") -> None:
         self.model = model
         names = ", ".join(str(v.name) for v in model.observed_RVs or model.potentials)

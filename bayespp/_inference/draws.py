@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from bayespp._core.arrays import Array
+from bayespp._core.interfaces.family import Curve
 from bayespp._core.interfaces.posterior import unknown
 from bayespp._core.interfaces.predictive import Predictive, Query, Replicas
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.result import FrozenDict
 from bayespp._pymc.mcmc import traces
 from bayespp._pymc.model.graph import ModelGraph
+from bayespp._pymc.model.printing import as_written
 from bayespp._pymc.predict.predictor import Predictor, predictor_for
 
 
@@ -39,10 +41,12 @@ class Draws:
         return cls(graph, graph.constrained(points), chains, predictor_for(graph), points=points)
 
     @classmethod
-    def read(cls, graph: ModelGraph, idata: Any, *, complete: bool = True) -> "Draws":
+    def read(
+        cls, graph: ModelGraph, idata: Any, *, complete: bool = True, points: Array | None = None
+    ) -> "Draws":
         """Without `complete`, a variable may be NaN, as a hyperparameter of an ML fit is."""
         free, chains = traces.read_draws(graph, idata, complete=complete)
-        return cls(graph, free, chains, predictor_for(graph), idata=idata)
+        return cls(graph, free, chains, predictor_for(graph), idata=idata, points=points)
 
     @property
     def points(self) -> Array:
@@ -96,6 +100,12 @@ class Draws:
         self, query: Query, rng: np.random.Generator, gibbs: bool
     ) -> tuple[Predictive, list[Diagnostic]]:
         return self.predictor.predictive(self.free, query, rng, gibbs and self.count > 1)
+
+    def curves(self) -> list[Curve]:
+        return self.predictor.curves()
+
+    def written(self) -> list[str]:
+        return as_written(self.graph)
 
     def query_keys(self) -> set[str]:
         return self.predictor.keys()

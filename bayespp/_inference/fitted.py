@@ -1,6 +1,7 @@
 """The result of fitting a model."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,8 @@ import numpy as np
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
-from bayespp._core.interfaces.posterior import Extensible, Posterior
+from bayespp._core.interfaces.family import Curve
+from bayespp._core.interfaces.posterior import Extensible, OfGraph, Posterior
 from bayespp._core.interfaces.predictive import Predictive, Query
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic
@@ -120,6 +122,26 @@ class Fit(Result):
         return self._summary.table()
 
     @property
+    def equation(self) -> str:
+        """The curve of a polynomial or a spline, as a Python expression in x.
+
+        It has enough digits to reproduce the curve, and is centred and scaled where raw powers
+        would need many. For counts and classes it is the curve of the mean coefficients.
+        """
+        if (text := self.model._family.equation(self._view)) is None:
+            raise ModelError("Only a polynomial or a spline of the catalogue has an equation.")
+        return text
+
+    @cached_property
+    def _curves(self) -> list[Curve]:
+        """The data as y along x, for each x that could be the model's only input."""
+        if curve := self.model._family.curve:
+            return [curve]
+        posterior = self._posterior
+        is_own = self.model._family.is_as_written
+        return posterior.curves() if is_own and isinstance(posterior, OfGraph) else []
+
+    @property
     def idata(self) -> Any:
         """The draws as ArviZ data. A point fit has one draw."""
         return stamped(self._posterior.idata(), self.method, self.diagnostics)
@@ -202,6 +224,9 @@ class Fit(Result):
 
     def _data(self) -> dict[str, Any]:
         data = {"method": self.method, **self._summary.data()}
+        if self.model._family.curve:
+            with suppress(ModelError):  # at an extreme degree there is none, as the printout says
+                data["equation"] = self.equation
         if self._point is not None:
             data |= {"point": self._point, "other_modes": self.other_modes}
         return data
@@ -211,4 +236,4 @@ class Fit(Result):
 
     def _blocks(self) -> list[Block]:
         title = f"{FIT_METHODS[self.method].title} of {self.model._family.title}"
-        return [title, *self._summary.blocks()]
+        return [title, *self._summary.blocks(), *self.model._family.printing_advice(self._view)]

@@ -4,6 +4,7 @@ import base64
 import io
 import platform
 import warnings
+from collections.abc import Sequence
 from importlib import metadata, resources
 from os import PathLike
 from pathlib import Path
@@ -11,15 +12,21 @@ from typing import TYPE_CHECKING, Any
 
 from bayespp import plots
 from bayespp._core.errors import InferenceWarning, ModelError
+from bayespp._core.files.writing import check_writable, write_whole
+from bayespp._core.interfaces.posterior import OfGraph
 from bayespp._core.results.diagnostics import abridged
-from bayespp._core.results.result import Result
-from bayespp._core.results.text import Table
-from bayespp._core.runtime.files import check_writable, written_whole
+from bayespp._core.results.result import STANDINGS, Result
+from bayespp._core.results.text import Table, printable
+from bayespp._inference.fitted import Fit
+from bayespp._report.methods import describe_methods
+from bayespp._selection.comparison.result import LEADING, Comparison
+from bayespp.plots._selection import comparison_parts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PACKAGES = ("bayespp", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy")
+_MOST_ESTIMATED = 3  # models of a comparison
 _PLOTS: dict[str, Any] = {
     "Check": plots.check,
     "Comparison": plots.comparison,
@@ -28,6 +35,7 @@ _PLOTS: dict[str, Any] = {
     "DescriptionLength": plots.description_length,
     "Evidence": plots.evidence,
     "Fit": plots.posterior,
+    "Hypothesis": plots.hypothesis,
     "MapVsPosterior": plots.map_vs_posterior,
     "Prediction": plots.prediction,
     "PredictiveCheck": plots.predictive_check,
@@ -40,52 +48,96 @@ def plot_of(result: Result) -> "Figure | None":
     return next((_PLOTS[kind](result) for kind in kinds if kind in _PLOTS), None)
 
 
-def _picture(result: Result) -> dict[str, Any] | None:
+def _pictures(result: Result) -> list[dict[str, Any]]:
     import matplotlib.pyplot as plt
 
-    # The page lists the doubts. Without ioff, a notebook would show the figure too.
+    # The page lists the doubts. Without ioff, a notebook would show the figures too.
     with warnings.catch_warnings(action="ignore", category=InferenceWarning), plt.ioff():
-        if (figure := plot_of(result)) is None:
-            return None
-    try:
-        return _embedded(figure)
-    finally:
+        if isinstance(result, Comparison):
+            figures = comparison_parts(result)
+        else:
+            figures = list(filter(None, [plot_of(result)]))
+    pictures = []
+    for figure in figures:
+        pictures.append(_embedded(figure))
         plt.close(figure)
+    return pictures
 
 
 def _embedded(figure: Any) -> dict[str, Any]:
     figure.savefig(image := io.BytesIO(), format="png", dpi=150)
-    return {"png": base64.b64encode(image.getvalue()).decode(), "width": 90 * figure.get_figwidth()}
+    png, title = (
+        base64.b64encode(image.getvalue()).decode(),
+        figure.axes and figure.axes[0].get_title(),
+    )
+    return {"png": png, "width": 90 * figure.get_figwidth(), "title": title or ""}
 
 
-def _priors(result: Any) -> dict[str, str]:
-    """Each model behind a result, as it prints, by its label."""
-    if hasattr(result, "scores"):
-        labels = [label for label in result._shown if label not in result.failures]
-        return {result._name(k): repr(result._score(k).fit.model) for k in labels}
+def _fits(result: Any) -> dict[str, Fit]:
+    """Those behind a result, by name. For a comparison, the leading ones come first."""
+    if isinstance(result, Comparison):
+        count = _MOST_ESTIMATED if result._ordered else LEADING
+        labels = [k for k in result._leading(count) if k not in result.failures]
+        return {result._name(label): result._score(label).fit for label in labels}
     fit = result.fits["posterior"] if hasattr(result, "fits") else getattr(result, "fit", result)
-    model = getattr(fit, "model", None) or getattr(result, "_model", None)
-    return {"": repr(model)} if model else {}
+    return {"": fit} if isinstance(fit, Fit) else {}
+
+
+def _written(fit: Fit) -> str:
+    if fit.model._family.is_as_written and isinstance(fit._posterior, OfGraph):
+        return "\n".join(map(printable, fit._posterior.written()))
+    return repr(fit.model)
 
 
 def _section(result: Result) -> dict[str, Any]:
-    title, *blocks = result._blocks()
+    (title, *blocks), fits = result._blocks(), _fits(result)
+    leading = list(fits.items())[:_MOST_ESTIMATED] if isinstance(result, Comparison) else []
+    models = {name: _written(fit) for name, fit in fits.items()}
     return {
         "title": title,
         "verdict": result._verdict(),
-        "reliable": result.reliable,
+        "standing": result._standing,
         "blocks": blocks,
-        "picture": _picture(result),
-        "priors": _priors(result),
+        "pictures": _pictures(result),
+        "estimates": {name: fit._blocks()[1:] for name, fit in leading if fit.mean},
+        "models": models
+        or ({"": repr(model)} if (model := getattr(result, "_model", None)) else {}),
         "diagnostics": abridged(result.diagnostics),
         "seed": result._seed,
     }
 
 
+def page_of(results: Sequence[Result], figures: Sequence[Any] = ()) -> bytes:
+    from jinja2 import Environment, StrictUndefined
+
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.tests["table"] = lambda block: isinstance(block, Table)
+    template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
+    versions = {"Python": platform.python_version()} | {p: metadata.version(p) for p in _PACKAGES}
+    paragraph, references = describe_methods(results, versions)
+    page = environment.from_string(template).render(
+        sections=list(map(_section, results)),
+        figures=list(map(_embedded, figures)),
+        standings=STANDINGS,
+        methods=paragraph,
+        references=references,
+        versions=versions,
+    )
+    return page.encode()
+
+
 def report(*results: "Result | Figure", path: str | PathLike[str]) -> Path:
     """Write any results as one HTML file that needs no other.
 
-    The verdicts come first, then each result's tables, plot, priors, diagnostics and seed.
+    The verdicts come first. Each result then has its tables and plots, its models as they were
+    written, its diagnostics and its seed. A comparison adds the estimates of its leading models.
+    A paragraph on the methods, with references, closes the page.
 
     Args:
         results: Results of any kind. Matplotlib figures among them go at the end.
@@ -103,25 +155,11 @@ def report(*results: "Result | Figure", path: str | PathLike[str]) -> Path:
         >>> bp.report(bp.evidence(coin), path="coin.html").name
         'coin.html'
     """
-    from jinja2 import Environment, StrictUndefined
-
     proper = [result for result in results if isinstance(result, Result)]
     figures = [result for result in results if not isinstance(result, Result)]
     if (odd := [item for item in figures if not hasattr(item, "savefig")]) or not proper:
         kinds = type(odd[0]).__name__ if odd else "figures alone" if figures else "nothing"
         raise ModelError(f"report takes results, such as a Fit or a Comparison, not {kinds}.")
     check_writable(path := Path(path))
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.tests["table"] = lambda block: isinstance(block, Table)
-    template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
-    versions = {"Python": platform.python_version()} | {p: metadata.version(p) for p in _PACKAGES}
-    page = environment.from_string(template).render(
-        sections=list(map(_section, proper)),
-        figures=list(map(_embedded, figures)),
-        versions=versions,
-    )
-    with written_whole(path) as draft:
-        draft.write_text(page, "utf-8", "backslashreplace")
+    write_whole(path, page_of(proper, figures))
     return path

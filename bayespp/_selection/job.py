@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from bayespp._core.arrays import Array
@@ -24,6 +25,7 @@ class Settings:
     options: Mapping[str, Any] | None = None
     cross_check: bool = True
     folding: Folding = field(default_factory=Folding)
+    checkpoint: Path | None = None
 
     def __post_init__(self) -> None:
         checks.positive("tolerance", self.tolerance)
@@ -34,13 +36,14 @@ class Job[S: Score]:
     """Making a job is quick, and refuses unsuitable models. So a sweep fails before it starts.
 
     A `quick` job is not worth sending to a worker. `held_out` has the folds and the rows
-    of a cross-validation.
+    of a cross-validation. `keep` is given the finished score, in the process that made the job.
     """
 
     run: Callable[[Progress], S]
     signature: DataSignature
     quick: bool = False
     held_out: Array | None = None
+    keep: Callable[[S], None] | None = None
 
 
 def finished_job[S: Score](score: S) -> Job[S]:
@@ -54,4 +57,7 @@ def run_jobs[K: Hashable](
     """Yield each job's score or exception as it ends, the quick ones first."""
     for quick, where in ((True, None), (False, executor)):
         tasks = {key: job.run for key, job in jobs.items() if job.quick == quick}
-        yield from parallel.outcomes(tasks, where, report, noun)
+        for key, outcome in parallel.outcomes(tasks, where, report, noun):
+            if (keep := jobs[key].keep) and isinstance(outcome, Score):
+                keep(outcome)
+            yield key, outcome

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     import pymc as pm
 
 _DRAWS = 41
-_SIGNIFICANT = 1e-3
+SIGNIFICANT = 1e-3
+_FEWEST_ROWS, _SMOOTH_TERMS, _LARGEST_SCORE = 10, 4, 3.0
 _ROWS_IN_A_BIN, _MOST_BINS = 8, 25
 # For each test, the size that matters, and what a miss means.
 _TESTS = {
@@ -39,7 +40,18 @@ _TESTS = {
     "trend": (
         0.3,
         "The errors follow a pattern that the model misses, with {:.0%} of their variance. Try "
-        "a more flexible curve.",
+        "a more flexible curve, such as a higher degree or a spline.",
+    ),
+    "spread": (
+        0.1,
+        "The noise is not the same everywhere: position explains {:.0%} of the variation in the "
+        "size of the errors, so some intervals are too wide and others too narrow. Try an error "
+        "bar for each point, the log of y, or a model in which sigma varies.",
+    ),
+    "serial": (
+        0.3,
+        "Neighbouring errors are correlated, by {:.2f}, so the data say less than the model takes "
+        "them to. Try a more flexible curve, averages over longer steps, or a time series model.",
     ),
 }
 
@@ -56,7 +68,7 @@ class PredictiveCheck(Result):
         >>> import bayespp as bp
         >>> x, y = [0, 1, 2, 3, 4, 5, 6], [0.1, 1.2, 1.9, 3.2, 3.9, 5.1, 5.8]
         >>> list(bp.predictive_check(bp.models.polynomial(x, y, 1), random_seed=1).table.index)
-        ['shape', 'trend']
+        ['shape', 'trend', 'spread', 'serial']
     """
 
     passed: bool
@@ -67,7 +79,7 @@ class PredictiveCheck(Result):
 
     @property
     def table(self) -> "pd.DataFrame":
-        """The size and the p-value of the miss in "shape" and in "trend"."""
+        """The size and the p-value of the miss in "shape", "trend", "spread" and "serial"."""
         import pandas as pd
 
         return pd.DataFrame(self._tests).set_index("test")
@@ -93,14 +105,43 @@ def _shape(pit: Array) -> tuple[float, float]:
     return distance, 2 * float(special.smirnov(rows, distance))
 
 
-def _trend(replicas: Replicas, rng: np.random.Generator) -> tuple[float, float]:
-    """The share of variance that lies between bins of the predicted value."""
-    rows = replicas.pit.shape[1]
+def _trend(pit: Array) -> tuple[float, float]:
+    """The share of variance that lies between bins of neighbouring rows."""
+    rows = pit.shape[1]
     bins = int(np.clip(rows // _ROWS_IN_A_BIN, 1, _MOST_BINS))
-    order = np.lexsort((rng.random(replicas.pit.shape), replicas.expected))
-    parts = np.array_split(np.take_along_axis(replicas.pit, order, axis=1), bins, axis=1)
+    parts = np.array_split(pit, bins, axis=1)
     squares = np.median(sum(12 * p.shape[1] * (p.mean(axis=1) - 0.5) ** 2 for p in parts))
     return float(np.clip((squares - bins) / rows, 0, 1)), float(special.chdtrc(bins, squares))
+
+
+def _standardised(values: Array) -> Array:
+    """So that a miss in shape, or in the level of the noise, does not count again."""
+    centred = values - values.mean(axis=1, keepdims=True)
+    return centred / centred.std(axis=1, keepdims=True).clip(1e-12)
+
+
+def _normal_scores(pit: Array) -> Array:
+    return special.ndtri(pit.clip(0, 1)).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+
+
+def _spread(pit: Array) -> tuple[float, float]:
+    """The share of the variance of the errors' sizes that a smooth function of rank explains."""
+    if (rows := pit.shape[1]) < _FEWEST_ROWS:
+        return 0.0, 1.0
+    smooth = np.linalg.qr(np.vander(np.linspace(-1, 1, rows), _SMOOTH_TERMS + 1))[0]
+    sizes = _standardised(np.abs(_normal_scores(pit)))
+    squares = np.median(np.sum((sizes @ smooth) ** 2, axis=1))
+    share = max((squares - _SMOOTH_TERMS) / rows, 0)
+    return float(share), float(special.chdtrc(_SMOOTH_TERMS, squares))
+
+
+def _serial(pit: Array) -> tuple[float, float]:
+    """The size of the correlation between neighbouring errors."""
+    if (rows := pit.shape[1]) < _FEWEST_ROWS:
+        return 0.0, 1.0
+    scores = _standardised(_normal_scores(pit))
+    size = float(np.median(np.abs(np.sum(scores[:, 1:] * scores[:, :-1], axis=1) + 1))) / rows
+    return size, 2 * float(special.ndtr(-size * np.sqrt(rows)))
 
 
 def posterior_predictive_check(fit: Fit, rng: np.random.Generator) -> PredictiveCheck:
@@ -108,17 +149,19 @@ def posterior_predictive_check(fit: Fit, rng: np.random.Generator) -> Predictive
     if not np.isfinite(replicas.pit).all():
         raise ModelError("The model's CDF is undefined at some of its data.")
     along = "predicted value"
-    if curve := fit.model._family.curve:
+    if curve := fit._curves[0] if len(fit._curves) == 1 else None:
         x = curve.x[subsample_rows(len(curve.x))]  # a wave that the fit ignores shows only along x
         replicas = replicas._replace(expected=np.broadcast_to(x, replicas.pit.shape))
         along = f"{curve.names[0]}, in days since 1970" if curve.dated else curve.names[0]
-    tests, found = [], []
-    for name, (size, tail) in zip(
-        _TESTS, (_shape(replicas.pit), _trend(replicas, rng)), strict=True
-    ):
+    # Ties go in a random order, since a file may be sorted by y.
+    order = np.lexsort((rng.random(replicas.pit.shape), replicas.expected))
+    pit, tests, found = np.take_along_axis(replicas.pit, order, axis=1), [], []
+    statistics = {"shape": _shape, "trend": _trend, "spread": _spread}
+    for name, statistic in (statistics | ({"serial": _serial} if curve else {})).items():
+        size, tail = statistic(pit)
         tests.append({"test": name, "size": size, "p_value": min(1.0, 2 * tail)})
         matters, message = _TESTS[name]
-        if 2 * tail < _SIGNIFICANT:
+        if 2 * tail < SIGNIFICANT:
             found.append(graded("misfit", message.format(size), size, matters, bad=size > matters))
     return PredictiveCheck(
         passed=not found,
@@ -137,8 +180,8 @@ def predictive_check(
     """Test whether the data look like those that the fitted model makes.
 
     If the model is right, the probability integral transform of each observation under a
-    posterior draw is uniform. One test looks at its shape, and one for a trend. `compare` does
-    this for its winner.
+    posterior draw is uniform. The tests look at its shape, for a trend, for noise that changes
+    and, along a single x, for serial correlation. `compare` does this for its winner.
 
     Args:
         model_or_fit: A `Fit`, or a model to fit first.

@@ -1,10 +1,13 @@
 """Regression of counts and classes, through a link function."""
 
+import math
 from typing import Any
 
 import numpy as np
 from scipy import linalg
 
+from bayespp._core.arrays import Array
+from bayespp._core.interfaces.posterior import Posterior
 from bayespp.models._designs import Design
 from bayespp.models._linear import RegressionFamily
 
@@ -17,6 +20,7 @@ _LINES = {
     "bernoulli": "Bernoulli(logistic({}))",
     "softmax": "Categorical(softmax({}))",
 }
+_INVERSE_LINKS = {"poisson": "{e}**({predictor})", "bernoulli": "1/(1 + {e}**-({predictor}))"}
 
 
 class GLM(RegressionFamily):
@@ -32,6 +36,17 @@ class GLM(RegressionFamily):
     ) -> None:
         super().__init__(title, design, prior_sd)
         self.likelihood, self.classes = likelihood, classes
+
+    def _predictor(self, posterior: Posterior, x: Array) -> Array:
+        weights = posterior.mean()["coefficients" if self.prior_sd else "weights"]
+        return self.encode(x)["design"] @ weights
+
+    def _precision(self) -> float:
+        return 0.01
+
+    def equation(self, posterior: Posterior) -> str | None:
+        text = super().equation(posterior)
+        return text and _INVERSE_LINKS[self.likelihood].format(e=math.e, predictor=text)
 
     def priors(self) -> list[str]:
         intercept, terms = INTERCEPT_SDS[self.likelihood], _TERM_SDS[self.likelihood]

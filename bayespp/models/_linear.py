@@ -1,15 +1,18 @@
 """Regression with normal or Student-t noise, on any design."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from bayespp._core.arrays import Array
+from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.interfaces.closed_form import ModeMass, PointEstimate
 from bayespp._core.interfaces.data_signature import DataSignature, ImproperPrior, Observations
+from bayespp._core.interfaces.posterior import Posterior
 from bayespp._core.results.diagnostics import Diagnostic, doubt, note
 from bayespp._core.results.result import frozen
 from bayespp._core.results.text import counted
@@ -18,9 +21,11 @@ from bayespp._exact.linear.held_out import held_out, refit
 from bayespp._exact.linear.posterior import LinearPoint, LinearPosterior
 from bayespp._exact.linear.priors import IndependentNormal, LinearPrior, ZellnerSiow
 from bayespp.models._base import CatalogueFamily
-from bayespp.models._designs import Design
+from bayespp.models._curves import CurveDesign, Spline
+from bayespp.models._designs import Design, row_scales
 
 STUDENT_DOF = 4  # the usual choice for robustness (Lange, Little and Taylor 1989)
+_EQUATION_ERROR = 0.01  # of what would just show
 
 
 class RegressionFamily(CatalogueFamily):
@@ -36,7 +41,35 @@ class RegressionFamily(CatalogueFamily):
             raise design.rank_error()
 
     def encode(self, inputs: Any) -> dict[str, Array]:
-        return {"design": (self.design.raw if self.prior_sd else self.design.orthogonal)(inputs)}
+        rows = (self.design.raw if self.prior_sd else self.design.orthogonal)(inputs)
+        bars = self.design.bars
+        return {"design": rows} | ({"relative_sd": bars.at(inputs, len(rows))} if bars else {})
+
+    @abstractmethod
+    def _predictor(self, posterior: Posterior, x: Array) -> Array:
+        """The posterior mean of the linear predictor."""
+
+    @abstractmethod
+    def _precision(self) -> float:
+        """A change in the linear predictor that would just show beside the noise."""
+
+    def equation(self, posterior: Posterior) -> str | None:
+        if not isinstance(self.design, CurveDesign):
+            return None
+        curve = partial(self._predictor, posterior)
+        return self.design.equation(curve, self._precision() * _EQUATION_ERROR)
+
+    def printing_advice(self, posterior: Posterior) -> list[str]:
+        if not isinstance(self.design, CurveDesign):
+            return []
+        enough = self.design.rounding_error(posterior.mean()["coefficients"]) <= self._precision()
+        try:
+            lines = [f"The curve is {self.equation(posterior)}"]
+        except ModelError as error:
+            lines = [str(error)]
+        warning = "Do not copy the coefficients above: so rounded, they do not give the curve."
+        dates = ["Here x counts days since 1970."] if self.design.points.dated else []
+        return [*([] if enough else [warning]), *lines, *dates]
 
     def query_notes(self, inputs: Any) -> list[Diagnostic]:
         count = self.design.count_outside(inputs)
@@ -44,7 +77,10 @@ class RegressionFamily(CatalogueFamily):
             f"At {counted(count, 'input')} outside the range of the data, the highest powers soon "
             "take over, even those of unlikely degrees. The mean and sd go wild first."
         )
-        return [note("extrapolation", message, count)] if count else []
+        if isinstance(self.design, Spline):
+            message = f"At {counted(count, 'input')} outside the data, a spline goes on straight."
+        found = [note("extrapolation", message, count)] if count else []
+        return found + (self.design.bars.query_notes(inputs) if self.design.bars else [])
 
     def axis_labels(self, variable: str) -> Sequence[Sequence[Any]]:
         names = self.design.names
@@ -52,7 +88,7 @@ class RegressionFamily(CatalogueFamily):
 
 
 class LinearModel(RegressionFamily):
-    reported = ("coefficients", "sigma")
+    reported: tuple[str, ...] = ("coefficients", "sigma")
 
     def __init__(
         self,
@@ -68,6 +104,21 @@ class LinearModel(RegressionFamily):
         super().__init__(title, design, prior_sd, improper)
         self.noise_sd = None if noise_sd is None else checks.positive("noise_sd", noise_sd)
         self.closed_form = None if robust else ExactLinear(self)
+        if design.bars:
+            self.reported = ("coefficients",)
+        if prior_sd is None:
+            self.priors_in_words = (
+                "Coefficients had the Zellner-Siow prior, which does not depend on the units "
+                "(Liang et al. 2008)."
+            )
+
+    def _predictor(self, posterior: Posterior, x: Array) -> Array:
+        return posterior.predictive(x).mean()
+
+    def _precision(self) -> float:
+        y, fit = self.design.y, self.design.fit
+        noise = self.noise_sd or np.sqrt(fit.residual / fit.rows)
+        return max(min(0.01 * y.std(), 0.2 * noise), 1e-10 * np.abs(y).max())
 
     def priors(self) -> list[str]:
         if self.prior_sd is None:
@@ -77,6 +128,8 @@ class LinearModel(RegressionFamily):
         else:
             lines = [f"coefficients ~ Normal(0, {self.prior_sd:g})"]
         noise = "log sigma ~ Flat" if self.noise_sd is None else f"sigma = {self.noise_sd:g}"
+        if self.design.bars:
+            noise = "sigma = each point's own error bar"
         family = "Normal(" if self.closed_form else f"StudentT({STUDENT_DOF}, "
         return [*lines, noise, f"y ~ {family}{self.design.summary}, sigma)"]
 
@@ -96,7 +149,10 @@ class LinearModel(RegressionFamily):
                 terms = pm.MvStudentT("terms", nu=1, mu=np.zeros(size - 1), chol=chol)
                 weights = pm.math.concatenate([weights, terms])
             pm.Deterministic("coefficients", self.design.to_raw() @ weights)
-        noise = {"mu": design @ weights, "sigma": pm.Deterministic("sigma", sigma), "observed": y}
+        sigma = pm.Deterministic("sigma", sigma)
+        if self.design.bars:
+            sigma = sigma * pm.Data("relative_sd", self.design.bars.relative)
+        noise = {"mu": design @ weights, "sigma": sigma, "observed": y}
         if self.closed_form:
             pm.Normal("y", **noise)
         else:
@@ -111,6 +167,10 @@ class _Orthogonal:
 
     def design(self, inputs: Any) -> Array:
         return self.model.design.orthogonal(inputs)
+
+    def relative_sd(self, inputs: Any, rows: int) -> Array:
+        bars = self.model.design.bars
+        return bars.at(inputs, rows) if bars else np.ones(rows)
 
     def idata(self, coefficients: Array, reported: Array, sigma: Array) -> Any:
         """With the twin's own variables, so that `from_idata` takes these draws back."""
@@ -129,7 +189,8 @@ class ExactLinear(_Orthogonal):
 
     def __init__(self, model: LinearModel) -> None:
         super().__init__(model)
-        self.rows = len(self.y)
+        self.rows, self._scales = len(self.y), row_scales(model.design.bars)
+        self._log_jacobian = float(np.log(self._scales).sum())
         improper = frozenset(ImproperPrior(name, "Flat") for name in model.improper)
         self.signature = DataSignature(Observations([self.y], discrete=[False]), improper)
 
@@ -155,7 +216,7 @@ class ExactLinear(_Orthogonal):
         return self.model.design.to_raw()
 
     def log_evidence(self) -> float:
-        return self.prior.log_evidence()
+        return self.prior.log_evidence() + self._log_jacobian
 
     def posterior(self, rng: np.random.Generator) -> LinearPosterior:
         return LinearPosterior(self.prior, self._report, self, rng)
@@ -182,11 +243,21 @@ class ExactLinear(_Orthogonal):
         return {"coefficients": self._report @ coefficients, "sigma": sigma}
 
     def mode(self) -> ModeMass:
-        return self.prior.laplace()
+        log_mass, log_likelihood, dimension = self.prior.laplace()
+        return ModeMass(
+            log_mass + self._log_jacobian, log_likelihood + self._log_jacobian, dimension
+        )
+
+    def _scaled(self) -> tuple[Array, Array, Array]:
+        """The orthogonal columns and y, with equal noise in all rows, and each row's Jacobian."""
+        scales = self._scales * np.ones(self.rows)
+        basis = self.model.design.orthogonal(None) * scales[:, None]
+        return basis, self.y * scales, np.log(scales)
 
     def held_out(self, folds: Array | None) -> Array:
-        return held_out(self.prior, self.model.design.orthogonal(None), self.y, folds)
+        basis, y, log_jacobians = self._scaled()
+        return held_out(self.prior, basis, y, folds) + log_jacobians
 
     def predicted(self, train: Array, test: Array) -> Array:
-        basis = self.model.design.orthogonal(None)
-        return refit(self.prior, basis, self.y, train, test).log_prob(self.y[test])
+        basis, y, log_jacobians = self._scaled()
+        return refit(self.prior, basis, y, train, test).log_prob(y[test]) + log_jacobians[test]

@@ -3,13 +3,17 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.labels import as_labels, classes_of, codes_of
 from bayespp._core.model import Model
 from bayespp.models._base import CatalogueModel
-from bayespp.models._designs import MOST_DEGREE, Design, Features, Points, Powers
+from bayespp.models._curves import MOST_DEGREE, Points, Powers, Spline
+from bayespp.models._designs import Design, Features
+from bayespp.models._error_bars import ErrorBars
 from bayespp.models._glm import GLM
 from bayespp.models._linear import LinearModel
 
@@ -50,9 +54,11 @@ class Targets(NamedTuple):
             )
         return cls(codes_of("y", labels, classes).astype(float), likelihood, classes)
 
-    def model(
-        self, title: str, design: Design, prior_sd: float | None, noise_sd: float | None
-    ) -> Model:
+    def error_bars(self, noise_sd: Any, y: Any) -> ErrorBars | None:
+        return ErrorBars(noise_sd, y, len(self.values)) if np.ndim(noise_sd) else None
+
+    def model(self, title: str, design: Design, prior_sd: float | None, noise_sd: Any) -> Model:
+        noise_sd = design.bars.scale if design.bars else noise_sd
         if self.likelihood in ("normal", "student-t"):
             robust = self.likelihood != "normal"
             return CatalogueModel(LinearModel(title, design, prior_sd, noise_sd, robust=robust))
@@ -61,11 +67,19 @@ class Targets(NamedTuple):
         return CatalogueModel(GLM(title, design, self.likelihood, prior_sd, self.classes))
 
 
+def _unless_normal(targets: Targets) -> str:
+    return "" if targets.likelihood == "normal" else f", likelihood={targets.likelihood!r}"
+
+
+def spline_of(points: Points, targets: Targets, freedom: int, noise_sd: Any) -> Model:
+    title = f"spline(df={freedom}{_unless_normal(targets)})"
+    return targets.model(title, Spline(points, freedom), None, noise_sd)
+
+
 def polynomial_of(
-    points: Points, targets: Targets, degree: int, prior_sd: float | None, noise_sd: float | None
+    points: Points, targets: Targets, degree: int, prior_sd: float | None, noise_sd: Any
 ) -> Model:
-    family = "" if targets.likelihood == "normal" else f", likelihood={targets.likelihood!r}"
-    title = f"polynomial(degree={degree}{family})"
+    title = f"polynomial(degree={degree}{_unless_normal(targets)})"
     return targets.model(title, Powers(points, degree), prior_sd, noise_sd)
 
 
@@ -76,7 +90,7 @@ def polynomial(
     *,
     likelihood: str = "normal",
     prior_sd: float | None = None,
-    noise_sd: float | None = None,
+    noise_sd: Any = None,
 ) -> Model:
     """Regress y on a polynomial in x.
 
@@ -90,7 +104,8 @@ def polynomial(
             two classes. Only the first has a closed form.
         prior_sd: Gives the coefficients independent Normal(0, prior_sd) priors, as in Bishop
             (2006). The default needs no scale, and does not depend on the units of x.
-        noise_sd: Fixes the noise. By default log sigma has a flat prior.
+        noise_sd: Fixes the noise: one number, or an error bar for each point. By default log
+            sigma has a flat prior.
 
     Returns:
         A `Model`. Print it to see its priors.
@@ -111,7 +126,9 @@ def polynomial(
     """
     degree = checks.whole("degree", degree, 0, MOST_DEGREE)
     targets = Targets.read(y, likelihood_name(likelihood), x)
-    points = Points(x, targets.values, getattr(y, "name", None), degree)
+    points = Points(
+        x, targets.values, getattr(y, "name", None), degree, targets.error_bars(noise_sd, y)
+    )
     return polynomial_of(points, targets, degree, prior_sd, noise_sd)
 
 
@@ -121,7 +138,7 @@ def linear_regression(
     *,
     likelihood: str = "normal",
     prior_sd: float | None = None,
-    noise_sd: float | None = None,
+    noise_sd: Any = None,
 ) -> Model:
     """Regress y on the columns of a table.
 
@@ -136,7 +153,8 @@ def linear_regression(
             form.
         prior_sd: Gives the coefficients independent Normal(0, prior_sd) priors. The default is
             that of `polynomial`, and needs no scale.
-        noise_sd: Fixes the noise. By default log sigma has a flat prior.
+        noise_sd: Fixes the noise: one number, or an error bar for each point. By default log
+            sigma has a flat prior.
 
     Returns:
         A `Model`. Print it to see its priors.
@@ -156,7 +174,8 @@ def linear_regression(
             variable selection.
     """
     targets = Targets.read(y, likelihood_name(likelihood), X)
-    return targets.model("linear_regression", Features(X, targets.values), prior_sd, noise_sd)
+    design = Features(X, targets.values, targets.error_bars(noise_sd, y))
+    return targets.model("linear_regression", design, prior_sd, noise_sd)
 
 
 def logistic_regression(X: Any, y: Any, *, prior_sd: float | None = None) -> Model:

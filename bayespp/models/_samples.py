@@ -66,6 +66,9 @@ class SamplesFamily(CatalogueFamily):
         self.samples, self.scale, self.signs = samples, scale, signs
         self.location = "difference" if samples.has_intercept else "mean"
         self.reported = ("effect_size", self.location, "sigma") if signs else ("sigma",)
+        self.priors_in_words = (
+            f"The effect size had a Cauchy prior of scale {scale:.3g} (Rouder et al. 2009)."
+        )
         self.effect = EffectSize(samples.sample, scale, signs)
 
     def priors(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Pictures of results. Each function returns a matplotlib figure."""
 
 from bayespp.plots._analysis import check, map_vs_posterior
-from bayespp.plots._bayes_factors import prior_sensitivity
+from bayespp.plots._bayes_factors import hypothesis, prior_sensitivity
 from bayespp.plots._decisions import calibration, rejection
 from bayespp.plots._fits import posterior
 from bayespp.plots._predictions import prediction
@@ -15,6 +15,7 @@ __all__ = [
     "cross_validation",
     "description_length",
     "evidence",
+    "hypothesis",
     "map_vs_posterior",
     "occam",
     "posterior",

@@ -1,15 +1,43 @@
-"""Plots of a Bayes factor against the prior."""
+"""Plots of single Bayes factors: of a hypothesis, and against the prior."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayespp._core.results.text import ratio
+from bayespp._selection.hypotheses.result import Hypothesis
 from bayespp._selection.sensitivity.result import PriorSensitivity
 from bayespp.plots._style import BLUE, GREEN, GREY, ORANGE, panels, shortened
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+def hypothesis(result: Hypothesis) -> "Figure":
+    """The probability or the density of a hypothesis, before and after the data.
+
+    Args:
+        result: A `Hypothesis`.
+
+    Returns:
+        A matplotlib figure, which names any doubts across its top.
+
+    Raises:
+        ModelError: The result is not a `Hypothesis`.
+
+    Example:
+        >>> import bayespp as bp
+        >>> coin = bp.models.beta_binomial(7, 10)
+        >>> figure = bp.plots.hypothesis(bp.hypothesis(coin, "p > 0.5"))
+    """
+    figure, (ax,) = panels(result, Hypothesis, 1, height=2.0)
+    values = [result.prior, result.posterior]
+    bars = ax.barh(["before the data", "after"], values, color=[GREY, BLUE])
+    ax.bar_label(bars, list(map(ratio, result._logs)), padding=3)
+    ax.set(xlabel="density" if result._is_density else "probability", ylim=(1.6, -0.6))
+    ax.set_title(shortened(result.text, 60))
+    ax.margins(x=0.15)
+    return figure
 
 
 def prior_sensitivity(result: PriorSensitivity) -> "Figure":

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._core.interfaces.family import Curve
 from bayespp._selection.comparison.result import Comparison
 from bayespp._selection.marginal_likelihood.jobs import evidence
-from bayespp.plots._predictions import draw_bands
+from bayespp._selection.ppc import PredictiveCheck
+from bayespp.plots._curves import draw_curves, shared_curve
 from bayespp.plots._scores import draw_ppc
 from bayespp.plots._style import BLUE, ORANGE, expect, panels, plain, shortened
 from bayespp.plots._terms import draw_terms
@@ -18,47 +17,67 @@ from bayespp.plots._terms import draw_terms
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_MARKERS = 5000
 
-
-def _shared_curve(result: Comparison) -> Curve | None:
-    first, *others = (score.fit.model._family.curve for score in result.scores.values())
-    shared = first and all(p and np.array_equal(p.x, first.x) for p in others)
-    return first if shared and not result.failures else None
-
-
-def _as_dates(days: Array) -> Array:
-    return np.round(days * 86_400e6).astype("datetime64[us]")
-
-
-def _draw_curve(ax: Any, result: Comparison, curve: Curve) -> None:
-    grid = np.linspace(curve.x.min(), curve.x.max(), 200)
-    average, shown = result.predict(grid), _as_dates if curve.dated else np.asarray
-    draw_bands(ax, shown(grid), average, f"average over {result._noun}s")
-    every = max(1, len(curve.x) // _MOST_MARKERS)
-    size = 4 if len(curve.x) < 200 else 1.5
-    ax.plot(
-        shown(curve.x[::every]),
-        curve.y[::every],
-        "o",
-        color="black",
-        markersize=size,
-        alpha=0.7 if len(curve.x) < 1000 else 0.25,
+def _draw_scores(axes: Any, result: Comparison) -> None:
+    shown, criterion = result._shown, result._criterion
+    table = result.table.iloc[list(map(list(result.model_prior).index, shown))]
+    score, error = next(iter(criterion.columns)), criterion.error_column
+    places, labels = np.arange(len(table)), [shortened(label, 30) for label in shown]
+    values = table[score].replace(-np.inf, np.nan).to_numpy()
+    errors = 2 * table[error].fillna(0) if error else None
+    axes[0].errorbar(places, values, errors, fmt="o", color=BLUE, markersize=5)
+    is_spline = np.array([isinstance(label, str) for label in shown])
+    for family in (is_spline, ~is_spline) if result._ordered else ():
+        axes[0].plot(places[family], values[family], color=BLUE)
+    some = (
+        f": the best {len(shown)} of {count:,}"
+        if (count := len(result.model_prior)) > len(shown)
+        else ""
     )
-    target = f"P({curve.names[1]} = {average.classes[1]})" if average.classes else curve.names[1]
-    ax.set(xlabel=plain(curve.names[0]), ylabel=plain(target), title="Data and fit")
-    if curve.dated:
-        from matplotlib import dates
+    axes[0].set(ylabel=criterion.axis_label, title=criterion.name + some)
+    top = [not result.failures and label == result.best for label in shown]
+    axes[1].bar(places, table["weight"], color=np.where(top, ORANGE, BLUE))
+    title = "Incomplete" if result.failures else criterion.weights_title
+    axes[1].set(ylabel=criterion.weight_name, ylim=(0, 1), title=title)
+    noun, every = result._noun, 1 + len(places) // 14 if result._ordered else 1
+    if result._ordered and is_spline.any():
+        noun, labels = "degree, then spline (s)", [x.replace("spline ", "s") for x in labels]
+    slanted = sum(map(len, labels)) > 36 and not result._ordered
+    for ax in axes[:2]:
+        style = {"rotation": 30 if slanted else 0, "ha": "right" if slanted else "center"}
+        ax.set_xticks(places[::every], labels[::every], **style)
+        ax.set(xlabel=noun, xlim=(-0.6, len(places) - 0.4))
 
-        ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=6))
-        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
-    ax.legend(edgecolor="none", fontsize="small")
+
+def _failed_check(result: Comparison) -> PredictiveCheck | None:
+    check = result.predictive_check
+    return None if check is None or check.passed else check
+
+
+def comparison_parts(result: Comparison) -> list["Figure"]:
+    """The panels of `comparison` as small figures, which a page can lay out at any width."""
+    if hasattr(result, "inclusion"):
+        return [draw_terms(result)]
+    figures = []
+
+    def panel(width: float = 4.6, height: float = 3.4) -> Any:
+        figure, (ax,) = panels(None, object, 1)
+        figure.set_size_inches(width, height)
+        figures.append(figure)
+        return ax
+
+    if curve := shared_curve(result):
+        draw_curves(panel(7, 4.2), result, curve)
+    _draw_scores([panel(), panel()], result)
+    if check := _failed_check(result):
+        draw_ppc([panel(), panel()], check)
+    return figures
 
 
 def comparison(result: Comparison) -> "Figure":
     """Each model's score and weight.
 
-    Polynomials add the data and the averaged fit. A winner that misses the data adds its check.
+    Models of one x add the data with their curves. A winner that misses the data adds its check.
     Of many models, the leading ones are shown. The result of `select_terms` shows which terms
     these have, and each term's probability.
 
@@ -79,33 +98,13 @@ def comparison(result: Comparison) -> "Figure":
     expect(result, Comparison)
     if hasattr(result, "inclusion"):
         return draw_terms(result)
-    curve, check = _shared_curve(result), result.predictive_check
-    misses = check is not None and not check.passed
+    curve, check = shared_curve(result), _failed_check(result)
     columns = 3 if curve else 2
-    figure, axes = panels(result, Comparison, columns, 2 if misses else 1)
-    shown, criterion = result._shown, result._criterion
-    table = result.table.iloc[list(map(list(result.model_prior).index, shown))]
-    score, error = next(iter(criterion.columns)), criterion.error_column
-    places, labels = np.arange(len(table)), [shortened(label, 30) for label in shown]
-    errors = 2 * table[error].fillna(0) if error else None
-    line = "o-" if result._ordered else "o"
-    axes[0].errorbar(places, table[score].replace(-np.inf, np.nan), errors, fmt=line, color=BLUE)
-    axes[0].set(ylabel=criterion.axis_label, title=criterion.name)
-    top = [not result.failures and label == result.best for label in shown]
-    axes[1].bar(places, table["weight"], color=np.where(top, ORANGE, BLUE))
-    title = "Incomplete" if result.failures else criterion.weights_title
-    axes[1].set(ylabel=criterion.weight_name, ylim=(0, 1), title=title)
-    slanted = sum(map(len, labels)) > 36 and not result._ordered
-    every = 1 + len(places) // 14 if result._ordered else 1
-    for ax in axes[:2]:
-        style = {"rotation": 30 if slanted else 0, "ha": "right" if slanted else "center"}
-        ax.set_xticks(places[::every], labels[::every], **style)
-        ax.set(xlabel=result._noun, xlim=(-0.6, len(places) - 0.4))
-    if len(shown) < len(result.model_prior):
-        axes[0].set_title(f"{criterion.name}: the best {len(shown)} of {len(result.model_prior):,}")
+    figure, axes = panels(result, Comparison, columns, 2 if check else 1)
+    _draw_scores(axes, result)
     if curve:
-        _draw_curve(axes[2], result, curve)
-    if check and misses:
+        draw_curves(axes[2], result, curve)
+    if check:
         draw_ppc(axes[columns:], check)
         for ax in axes[columns + 2 :]:
             ax.remove()

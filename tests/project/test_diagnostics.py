@@ -71,10 +71,10 @@ def one_of_two_modes():
     return bp.from_idata(model, as_idata(a=np.random.default_rng(0).normal(3, 0.1, (4, 1000))))
 
 
-def select(extra_lines):
+def select(extra_lines, header="id,x,y"):
     rows = "".join(f"a,{x},{y}\n" for x, y in zip(X, Y, strict=True))
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()) as out:
-        (path := Path(folder, "data.csv")).write_text("id,x,y\n" + rows + extra_lines)
+        (path := Path(folder, "data.csv")).write_text(f"{header}\n" + rows + extra_lines)
         main(["select", str(path), "--x=x", "--y=y", "--json"])
     answer = json.loads(out.getvalue())
     diagnostics = [SimpleNamespace(**item) for item in answer["diagnostics"]]
@@ -174,6 +174,9 @@ DOUBTS = {
         [null_model(), built(lambda: pm.Normal("y", pt.log(pm.Normal("a")), observed=FIVE))]
     ),
     "chains-disagree": lambda: bp.select_terms("y ~ .", rival_sets(), search=True, tolerance=1),
+    "better-degree": lambda: bp.select_polynomial(WAVE, np.sin(40 * WAVE) + np.resize(Y, 100) / 9),
+    "fill-value": lambda: select("b,0.5,-999\n"),
+    "header-width": lambda: select("", "id,x,y,z"),
     "r-hat": lambda: imported(shift=np.array([[-0.7], [0.7], [0], [0]]), stretch=0.85),
     "low-ess": lambda: imported(shape=(2, 20)),
     "divergences": lambda: with_statistic("diverging", 100),
@@ -219,6 +222,7 @@ NOTES = {
     ).predict([0]),
     "sizes-left-out": lambda: bp.select_terms("y ~ .", wide_table(8, 10)),
     "screened": lambda: bp.select_terms("y ~ .", wide_table(24, 9).assign(site=FIELD.site)),
+    "typical-error": lambda: bp.fit(bp.models.polynomial(X, Y, 1, noise_sd=X + 2)).predict([0]),
     "verdict-flips": lambda: bp.prior_sensitivity(known_variance, [1, 1e4], known_variance(1e-6)),
     "local-mode": lambda: point("map", centred_hierarchy),
     "several-modes": lambda: bp.fit(PROBLEMS["signs"]()[0], "map"),

@@ -1,14 +1,18 @@
 import re
 from html import unescape
+from unittest import mock
 
 import matplotlib.pyplot as plt
+import numpy as np
+import pymc as pm
 import pytest
+from catalogue import X, Y
 from examples import every_kind_of_result
 from helpers import mean_model
 
 import bayespp as bp
+from bayespp._core.files.writing import write_whole
 from bayespp._core.results.result import Result
-from bayespp._core.runtime.files import written_whole
 
 pytestmark = pytest.mark.slow
 
@@ -24,11 +28,13 @@ def test_every_kind_of_result_has_a_section_with_a_plot(results, tmp_path):
     kinds = {getattr(bp, name) for name in bp.__all__ if name[0].isupper()}
     assert set(map(type, results)) >= {kind for kind in kinds if issubclass(kind, Result)}
     page = bp.report(*results, path=tmp_path / "report.html").read_text()
-    assert page.count('src="data:image/png') == page.count("<section") == len(results)
+    sections = page.split("<section")[1:]
+    assert ['src="data:image/png' in section for section in sections] == [True] * len(results)
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert not plt.get_fignums()
     assert "<script" not in page
-    assert LABEL in unescape(page)
+    assert LABEL.replace("\x1b", "\\x1b") in unescape(page)
+    assert "\x1b" not in page
     order = ["Best: model", "<table", "<img", "g-prior", "improper-prior", "Seed: 41", "pymc 6."]
     assert sorted(order, key=page.index) == order
 
@@ -51,14 +57,10 @@ def test_the_recorded_seed_repeats_an_unseeded_run(tmp_path):
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
-    def write_half():
-        with written_whole(path) as draft:
-            draft.write_text("half")
-            raise KeyboardInterrupt
-
     (path := tmp_path / "report.html").write_text("old")
-    with pytest.raises(KeyboardInterrupt):
-        write_half()
+    full = mock.patch("pathlib.Path.replace", side_effect=OSError(28, "No space left"))
+    with full, pytest.raises(bp.ModelError, match=r"report\.html: No space left"):
+        write_whole(path, b"new")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
@@ -67,3 +69,30 @@ def test_bad_arguments(results, tmp_path):
         bp.report("text", path=tmp_path / "report.html")
     with pytest.raises(bp.ModelError, match="Cannot write"):
         bp.report(results[0], path=tmp_path / "absent" / "report.html")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("as_data", [True, False])
+def test_two_nonlinear_models_show_their_curves_estimates_and_formulas(tmp_path, as_data):
+    def model(curve):
+        with pm.Model() as built:
+            x, a, k = pm.Data("t", X + 1) if as_data else X + 1, pm.Normal("a"), pm.HalfNormal("k")
+            pm.Normal("y", curve(x, a, k), pm.HalfNormal("sigma"), observed=Y + 2)
+        return built
+
+    curves = {
+        "rise": lambda x, a, k: a * (1 - pm.math.exp(-k * x)),
+        "saturation": lambda x, a, k: a * x / (k + x),
+    }
+    ranking = bp.compare({name: model(f) for name, f in curves.items()}, random_seed=0)
+    lines = {
+        line.get_label().split()[0]: line for line in bp.plots.comparison(ranking).axes[2].lines
+    }
+    for name in curves:
+        heights = np.interp(X + 1, *lines[name].get_data())
+        assert heights == pytest.approx(ranking.scores[name].fit.predict().mean, abs=0.01)
+    page = unescape(bp.report(ranking, path=tmp_path / "r.html").read_text())
+    x = "t" if as_data else "<24 numbers>"
+    for text in (f"a * (1 - exp(-k * {x}))", f"a * {x} / (k + {x})", "95%", "Del Moral, P."):
+        assert text in page
+    assert "f(" not in page

@@ -1,5 +1,7 @@
 """The posterior predictive check."""
 
+import warnings
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -24,14 +26,14 @@ def test_a_normal_winner_is_doubted_on_counts_with_many_zeros():
 def test_a_line_is_doubted_on_a_wave():
     x = np.linspace(0, 1, 100)
     y = np.sin(2 * np.pi * x) + np.random.default_rng(0).normal(0, 0.1, 100)
-    with pytest.warns(bp.InferenceWarning, match="pattern"):
+    with pytest.warns(bp.InferenceWarning, match="pattern|correlated"):
         assert "misfit" in codes(bp.select_polynomial(x, y, 1, random_seed=0), "doubt")
 
 
 def test_a_wave_that_no_degree_follows_is_doubted():
     x = np.linspace(0, 1, 200)
     y = np.cos(12 * np.pi * x) + np.random.default_rng(0).normal(0, 0.3, 200)
-    with pytest.warns(bp.InferenceWarning, match="pattern"):
+    with pytest.warns(bp.InferenceWarning, match="pattern|correlated"):
         assert bp.select_polynomial(x, y, 3, random_seed=0).best == 0
 
 
@@ -49,3 +51,31 @@ def test_true_models_pass_even_on_sorted_rows():
         line = bp.models.polynomial(x, x + rng.normal(size=60), 1)
         for model in (bp.models.gamma_poisson(counts), line):
             assert bp.predictive_check(model, random_seed=seed).passed
+
+
+def failed(x, y):
+    with warnings.catch_warnings(action="ignore"):
+        table = bp.predictive_check(bp.models.polynomial(x, y, 1), random_seed=0).table
+    return set(table.index[table["p_value"] < 0.001])
+
+
+def test_each_fault_fails_its_own_test():
+    rng, x = np.random.default_rng(1), np.linspace(0, 1, 300)
+    noise = rng.normal(size=301)
+    assert failed(x, x + noise[1:] * (0.2 + x)) == {"spread"}
+    assert failed(x, x + noise[1:] - 0.8 * noise[:-1]) == {"serial"}
+    assert failed(x, x + rng.standard_t(5, 300)) == set()
+    assert failed(np.arange(300) // 30, np.sort(noise[1:].reshape(10, -1)).ravel()) == set()
+
+
+def test_correlation_shows_in_a_long_series():
+    noise = np.random.default_rng(1).normal(size=50_001)
+    assert "serial" in failed(np.arange(50_000), noise[1:] + noise[:-1])
+
+
+def test_a_slight_miss_is_never_green(tmp_path):
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 2000)
+    ranking = bp.select_polynomial(x, x + rng.normal(0, 1 + 0.6 * x), 2)
+    assert ranking.reliable
+    assert str(ranking).endswith("though not badly.")
+    assert 'class="verdict caution"' in bp.report(ranking, path=tmp_path / "r.html").read_text()

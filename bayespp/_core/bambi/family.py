@@ -39,6 +39,8 @@ def _classes(spec: Any) -> tuple[Any, ...] | None:
 class BambiFamily(PlainFamily):
     """It builds a copy of the model, in which the intercept is also there as Bambi reports it."""
 
+    is_as_written = False
+
     def __init__(self, given: Any) -> None:
         self.spec = spec = unbuilt_copy(given)
         parts = spec.conditional_parameters.values() if spec.center_predictors else ()

@@ -13,12 +13,17 @@ type Question = Literal["evidence", "moments"]
 
 
 class Curve(NamedTuple):
-    """The data of a model of y along one x. A `dated` x counts days since 1970."""
+    """The data of a model of y along one x. A `dated` x counts days since 1970.
+
+    If x is `fixed` in the model as a constant, there are no predictions at other values.
+    """
 
     x: Array
     y: Array
     names: tuple[str, str]
-    dated: bool
+    dated: bool = False
+    errors: Array | None = None
+    fixed: bool = False
 
 
 class Scalable(NamedTuple):
@@ -40,6 +45,8 @@ class Family(Protocol):
     classes: tuple[Any, ...] | None = None  # the labels of the target's values 0, 1, ...
     closed_form: ClosedForm | None = None
     curve: Curve | None = None
+    is_as_written: bool = False  # whether the user wrote the PyMC model, whose graph then says most
+    priors_in_words: str = ""  # a sentence for a report, with citations as (Author 2000)
     unit: str | None = None  # the variable in whose units the priors of the effects are stated
     # Inputs that the PyMC model holds as constants, under the names that `encode` gives them.
     training_arrays: Mapping[str, Array] = FrozenDict()
@@ -66,6 +73,14 @@ class Family(Protocol):
 
     def data_notes(self) -> list[Diagnostic]:
         """What to know about how the data were read. Every fit carries these."""
+        return []
+
+    def equation(self, posterior: Posterior) -> str | None:
+        """The fitted curve as a Python expression in x, if the model is a curve of ours."""
+        return None
+
+    def printing_advice(self, posterior: Posterior) -> list[str]:
+        """Lines to follow the table of a fit."""
         return []
 
     def scalable(self) -> Scalable | None:

@@ -45,6 +45,17 @@ class Extensible(Protocol):
 
 
 @runtime_checkable
+class OfGraph(Protocol):
+    """A posterior that keeps its PyMC model, with the data as they were."""
+
+    def curves(self) -> list[Any]:
+        """A `Curve` for each array that could be the model's only input."""
+
+    def written(self) -> list[str]:
+        """The model, with one line for each variable."""
+
+
+@runtime_checkable
 class Enumerated(Protocol):
     """A posterior whose only variable is a choice among labelled hypotheses, numbered from 0."""
 

@@ -97,11 +97,14 @@ class Divisible(Protocol):
 
 
 def subsample_rows(count: int) -> Array:
-    """Enough rows to judge a fit by. They are random, since a stride could follow a pattern."""
-    chosen = np.random.default_rng(0).choice(
-        count, min(count, _MOST_REPLICATED_ROWS), replace=False
-    )
-    return np.sort(chosen)
+    """Enough rows to judge a fit by. They are random, since a stride could follow a pattern.
+
+    They come in pairs of neighbours, so that serial correlation still shows.
+    """
+    if count <= _MOST_REPLICATED_ROWS:
+        return np.arange(count)
+    pairs = np.random.default_rng(0).choice(count // 2, _MOST_REPLICATED_ROWS // 2, replace=False)
+    return np.sort(np.r_[2 * pairs, 2 * pairs + 1])
 
 
 class Replicas(NamedTuple):

@@ -8,15 +8,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import Any, NoReturn, Self
+from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 
 from bayespp._core.arrays import Array, read_only
+from bayespp._core.files.checkpoints import lasting_seed
 from bayespp._core.results.diagnostics import Diagnostic, abridged, warn_of_doubts
 from bayespp._core.results.text import Table, printable
 
 type Block = str | Table
+
+STANDINGS = {
+    "sound": "Nothing puts this result in doubt.",
+    "caution": "Use this result with care: it failed a check of fit, though not badly.",
+    "doubt": "Do not rely on this result as it stands.",
+}
 
 
 class FrozenDict[K, V](dict[K, V]):
@@ -80,12 +87,20 @@ class Result(ABC):
         warn_of_doubts(self.diagnostics)
         return self
 
+    @property
+    def _standing(self) -> Literal["sound", "caution", "doubt"]:
+        """A failed check is a reason for caution, even if the miss is too small for a doubt."""
+        if not self.reliable:
+            return "doubt"
+        return "caution" if any(item.code == "misfit" for item in self.diagnostics) else "sound"
+
     def _all_blocks(self) -> list[Block]:
-        doubts = sum(item.level == "doubt" for item in self.diagnostics)
         lines = [f"{item.level.capitalize()} {item}" for item in abridged(self.diagnostics)]
-        verdict = "Nothing puts this result in doubt." if lines else "No problems found."
-        verdict = "Do not rely on this result as it stands." if doubts else verdict
-        return [*self._blocks(), *lines, verdict]
+        return [
+            *self._blocks(),
+            *lines,
+            STANDINGS[self._standing] if lines else "No problems found.",
+        ]
 
     def __repr__(self) -> str:
         blocks = self._all_blocks()
@@ -103,7 +118,7 @@ def verb[**P, R: Result](function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def seeded(*args: P.args, **kwargs: P.kwargs) -> R:
         if kwargs.get("random_seed") is None:
-            kwargs["random_seed"] = secrets.randbits(48)
+            kwargs["random_seed"] = lasting_seed(kwargs.get("checkpoint"), secrets.randbits(48))
         result, seed = function(*args, **kwargs), kwargs["random_seed"]
         kept = int(seed) if isinstance(seed, numbers.Integral) else None
         return replace(result, _seed=kept)._warned()

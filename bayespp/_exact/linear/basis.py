@@ -8,18 +8,20 @@ _EXHAUSTED = 1e-9  # a new direction this small is rounding error
 
 
 class OrthogonalBasis:
-    """Row j of `values` is a polynomial of degree j at x, with mean square 1.
+    """Row j of `values` is a polynomial of degree j at x, times `row_scale`.
+
+    Each row, like `row_scale` itself, has mean square 1.
 
     Built by Arnoldi's iteration (Brubeck, Nakatsukasa and Trefethen 2021), which stays accurate
     where raw powers are collinear. It stops early if x supports no higher degree.
     """
 
-    def __init__(self, x: Array, degree: int) -> None:
+    def __init__(self, x: Array, degree: int, row_scale: Array | float = 1.0) -> None:
         self.centre = x.min() / 2 + x.max() / 2
         self.scale = np.abs(x - self.centre).max() or 1.0
         t = (x - self.centre) / self.scale
         values = np.empty((degree + 1, len(x)))
-        values[0] = 1
+        values[0] = row_scale
         # t * p[j] = sum over i of recurrence[i, j] * p[i]
         self.recurrence = np.zeros((degree + 1, degree + 1))
         self.degree = degree

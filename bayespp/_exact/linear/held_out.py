@@ -33,18 +33,18 @@ def refit(prior: LinearPrior, basis: Array, y: Array, train: Array, rows: Array)
         design = (values[:, None] * right[: len(values)]) @ prior.rotation
         part = IndependentNormal(fit, prior.noise_sd, design, prior.prior_sd)
         return LinearMixture(part, basis[rows] @ prior.rotation @ part.to_weights)
-    centre = known[:, 1:].mean(axis=0)
-    fit, values, right = _project(known[:, 1:] - centre, targets - targets.mean())
+    constant = basis[:, 0] / np.sqrt(np.mean(known[:, 0] ** 2))  # 1, unless rows were scaled
+    centre, level = (constant[train] @ each / len(train) for each in (known[:, 1:], targets))
+    centred = known[:, 1:] - np.outer(constant[train], centre)
+    fit, values, right = _project(centred, targets - level * constant[train])
     if prior.noise_sd is None and not np.ptp(targets):
         raise ModelError("Without one fold y is constant, so the noise cannot be estimated.")
     unseen = np.zeros(len(right) - len(values))
     # The prior of the terms scales with sigma, so even an exact fit leaves a proper posterior.
-    fit = LeastSquares(
-        fit.rows, np.r_[targets.mean(), fit.coefficients, unseen], fit.residual, False
-    )
+    fit = LeastSquares(fit.rows, np.r_[level, fit.coefficients, unseen], fit.residual, False)
     refitted = ZellnerSiow(fit, prior.noise_sd, np.r_[values, unseen], len(y))
-    terms = (basis[rows, 1:] - centre) @ right.T
-    return LinearMixture(refitted, np.column_stack([np.ones(len(rows)), terms]))
+    terms = (basis[rows, 1:] - np.outer(constant[rows], centre)) @ right.T
+    return LinearMixture(refitted, np.column_stack([constant[rows], terms]))
 
 
 def _downdate(prior: LinearPrior, design: Array, y: Array) -> tuple[Array, Array]:

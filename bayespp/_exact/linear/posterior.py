@@ -32,8 +32,9 @@ def nodes_of(prior: LinearPrior) -> tuple[Array, Array]:
 class LinearMixture(StudentMixture):
     """For each query, a mixture of Student-t distributions over the hyperparameter's nodes."""
 
-    def __init__(self, prior: LinearPrior, design: Array) -> None:
+    def __init__(self, prior: LinearPrior, design: Array, relative_sd: Array | float = 1.0) -> None:
         self.prior, self.design, self.dof = prior, design, prior.dof
+        self.relative_sd = np.broadcast_to(relative_sd, len(design))
         self.size = len(design)
         nodes, self.weights = nodes_of(prior)
         self.given = prior.given(nodes)
@@ -42,7 +43,7 @@ class LinearMixture(StudentMixture):
         for start in range(0, max(len(self.design), 1), _BLOCK):
             block = slice(start, start + _BLOCK)
             rows = self.design[block]
-            noise = self.given.noise if of == "target" else 0
+            noise = self.relative_sd[block, None] ** 2 * self.given.noise if of == "target" else 0
             squares = rows**2 @ self.given.variances.T + noise
             yield block, rows @ self.given.means.T, np.sqrt(squares)
 
@@ -52,11 +53,12 @@ class LinearMixture(StudentMixture):
     def subset(self, queries: Array) -> Self:
         part = copy.copy(self)
         part.design, part.size = self.design[queries], len(queries)
+        part.relative_sd = self.relative_sd[queries]
         return part
 
     def sample(self, rng: np.random.Generator, count: int) -> Array:
         coefficients, sigma = _draw(self.prior, rng, count)
-        return rng.normal(coefficients @ self.design.T, sigma[:, None])
+        return rng.normal(coefficients @ self.design.T, np.outer(sigma, self.relative_sd))
 
 
 class Setting(Protocol):
@@ -66,15 +68,22 @@ class Setting(Protocol):
 
     def design(self, inputs: Any) -> Array: ...
 
+    def relative_sd(self, inputs: Any, rows: int) -> Array:
+        """Each row's noise, in units of sigma."""
+
     def idata(self, coefficients: Array, reported: Array, sigma: Array) -> Any: ...
 
 
-def _replicate(
-    design: Array, y: Array, draws: tuple[Array, Array], rng: np.random.Generator
-) -> Replicas:
-    rows = subsample_rows(len(y))
-    each = (Normals(design[rows] @ own, sigma) for own, sigma in zip(*draws, strict=True))
-    return Replicas.under(each, y[rows], rng)
+def _rows(setting: Setting, inputs: Any) -> tuple[Array, Array]:
+    design = setting.design(inputs)
+    return design, setting.relative_sd(inputs, len(design))
+
+
+def _replicate(setting: Setting, draws: tuple[Array, Array], rng: np.random.Generator) -> Replicas:
+    rows = subsample_rows(len(setting.y))
+    design, relative = (each[rows] for each in _rows(setting, None))
+    each = (Normals(design @ own, sigma * relative) for own, sigma in zip(*draws, strict=True))
+    return Replicas.under(each, setting.y[rows], rng)
 
 
 class LinearPosterior:
@@ -120,16 +129,16 @@ class LinearPosterior:
         return self.setting.idata(coefficients, coefficients @ self.report.T, sigma)
 
     def predictive(self, inputs: Any) -> LinearMixture:
-        return LinearMixture(self.prior, self.setting.design(inputs))
+        return LinearMixture(self.prior, *_rows(self.setting, inputs))
 
     def gibbs(self, inputs: Any, rng: np.random.Generator) -> Normals:
-        design = self.setting.design(inputs)
+        design, relative = _rows(self.setting, inputs)
         coefficients, sigma = _draw(self.prior, rng, len(design))
-        return Normals(np.einsum("ij,ij->i", design, coefficients), sigma)
+        return Normals(np.einsum("ij,ij->i", design, coefficients), sigma * relative)
 
     def replicate(self, rng: np.random.Generator, count: int) -> Replicas:
         draws = _draw(self.prior, rng, count)
-        return _replicate(self.setting.design(None), self.setting.y, draws, rng)
+        return _replicate(self.setting, draws, rng)
 
 
 class LinearPoint:
@@ -154,11 +163,12 @@ class LinearPoint:
         return self.setting.idata(self.coefficients[None], *(x[None] for x in self.point.values()))
 
     def predictive(self, inputs: Any) -> Normals:
-        return Normals(self.setting.design(inputs) @ self.coefficients, self.point["sigma"])
+        design, relative = _rows(self.setting, inputs)
+        return Normals(design @ self.coefficients, self.point["sigma"] * relative)
 
     def gibbs(self, inputs: Any, rng: np.random.Generator) -> Normals:
         return self.predictive(inputs)
 
     def replicate(self, rng: np.random.Generator, count: int) -> Replicas:
         draws = np.tile(self.coefficients, (count, 1)), np.full(count, self.point["sigma"])
-        return _replicate(self.setting.design(None), self.setting.y, draws, rng)
+        return _replicate(self.setting, draws, rng)

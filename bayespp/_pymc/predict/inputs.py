@@ -10,6 +10,7 @@ import pytensor.tensor as pt
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
+from bayespp._core.interfaces.family import Curve
 from bayespp._pymc.internals import Constant, DenseTensorType, RandomVariable, ancestors
 from bayespp._pymc.model.distributions import components, is_discrete
 from bayespp._pymc.model.expressions import depends_on, is_integer
@@ -164,6 +165,22 @@ class ModelInputs:
         lengths = {self.rows, self.rows - 1}
         latent = [p.rv for p, shape in self.graph.shapes.items() if lengths & set(shape)]
         return self._chosen(self._reached(latent)) | self.direct
+
+    def curves(self) -> list[Curve]:
+        """Along the only `pm.Data` input or, without any, along each constant array of numbers."""
+        y, named = self.target.by_row, list(self.by_row.values())
+        if y.ndim != 1 or self.lookups or len(named) > 1 or not np.isfinite(y).all():
+            return []
+        if named:
+            arrays = [(named[0].name, named[0].array)]
+        else:
+            dense = (v for v in ancestors([self.target.rv]) if isinstance(v.type, DenseTensorType))
+            arrays = [("x", v.data) for v in dense if isinstance(v, Constant)]
+        return [
+            Curve(x.ravel().astype(float), y, (name, self.name), fixed=not named)
+            for name, x in arrays
+            if x.size == len(y) and x.ndim and np.isfinite(x).all() and len(np.unique(x)) > 2
+        ]
 
     def check_declared(self) -> None:
         for name in self.graph.model.inputs or ():

@@ -11,6 +11,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.labels import codes_of
+from bayespp._core.interfaces.family import Curve
 from bayespp._core.interfaces.predictive import Predictive, Query, Replicas
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._pymc.model.graph import ModelGraph
@@ -43,6 +44,9 @@ class Predictor(Protocol):
 
     def history(self) -> Array:
         """The rows of the target."""
+
+    def curves(self) -> list[Curve]:
+        """The target along each array that could be its only input."""
 
     def replicate(self, draws: FreeDraws, which: Array, rng: np.random.Generator) -> Replicas:
         """Copy the training data under the draws numbered `which`."""
@@ -89,6 +93,12 @@ class AppendedRows:
 
     def history(self) -> Array:
         return np.atleast_1d(self.model.target.by_row)
+
+    def curves(self) -> list[Curve]:
+        try:
+            return self.model.curves()
+        except ModelError:  # with no single target there is no curve, and predict says why
+            return []
 
     def _read(self, query: Query, inputs: Mapping[str, Input]) -> NewRows:
         family = self.graph.model._family

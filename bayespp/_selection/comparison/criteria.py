@@ -118,5 +118,11 @@ def prepare(
         if own != by:
             raise ModelError(f"{label!r} is a {type(source).__name__}. Use by={own!r}.")
         return finished_job(source)
+    seed = rng.bit_generator.state, repr(rng.bit_generator.seed_seq)  # before any is used
     with errors_prefixed(f"Model {label!r}"):
-        return CRITERIA[by].job(source, settings, rng)
+        job = CRITERIA[by].job(source, settings, rng)
+    if settings.checkpoint is None or job.quick:
+        return job
+    from bayespp._selection.checkpoints.resuming import resumable
+
+    return resumable(job, CRITERIA[by].result, source, settings, seed)

@@ -3,12 +3,14 @@
 from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError, reason_for
+from bayespp._core.files.checkpoints import folder_of
 from bayespp._core.inputs import checks
 from bayespp._core.results.diagnostics import Diagnostic, about, doubt, note
 from bayespp._core.results.result import FrozenDict, verb
@@ -207,6 +209,7 @@ def compare(
     horizon: int = 1,
     tolerance: float = TOLERANCE,
     executor: Executor | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     random_seed: Seed = None,
     progressbar: bool = True,
     options: Mapping[str, Any] | None = None,
@@ -229,6 +232,8 @@ def compare(
         horizon: As in `cross_validate`.
         tolerance: As in `evidence`.
         executor: A `concurrent.futures` executor, over which to spread the models.
+        checkpoint: A folder in which to keep each finished model. The same call then resumes
+            from there, with the same answer. Whatever has changed is computed again.
         random_seed: The same seed gives the same result, however the work is spread.
         progressbar: Show the progress of a long run, on a terminal only.
         options: As in `evidence` or `cross_validate`.
@@ -257,6 +262,8 @@ def compare(
     if not isinstance(models, Mapping) or not models:
         raise ModelError('compare takes a dict of models, such as {"line": a, "curve": b}.')
     folding = Folding(folds, groups, stratify, joint, future, horizon)
-    settings = Settings(method, tolerance, options, folding=folding)
+    settings = Settings(
+        method, tolerance, options, folding=folding, checkpoint=folder_of(checkpoint)
+    )
     plan = ComparisonPlan(by, beside, settings, executor, progressbar)
     return plan.run(models, model_prior, random_seed)

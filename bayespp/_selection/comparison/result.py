@@ -67,7 +67,13 @@ class Comparison(Result):
         return CRITERIA[self.by]
 
     def _name(self, label: Hashable) -> str:
-        return f"{self._noun} {label}"
+        is_named = self._ordered and isinstance(label, str)  # a spline among the degrees
+        return str(label) if is_named else f"{self._noun} {label}"
+
+    @property
+    def _unit(self) -> str:
+        """What to call the models as a whole."""
+        return "model" if any(isinstance(x, str) for x in self._shown) else self._noun
 
     @cached_property
     def _merits(self) -> dict[Any, float]:
@@ -223,7 +229,7 @@ class Comparison(Result):
         return {"by": self.by, "best": best, "models": self._rows(), "failures": self.failures}
 
     def _title(self) -> str:
-        title = f"{self._criterion.name} for {counted(len(self.model_prior), self._noun)}"
+        title = f"{self._criterion.name} for {counted(len(self.model_prior), self._unit)}"
         if count := max(s._signature.observations.count for s in self.scores.values()):
             title += f", {counted(count, 'observation')}"
         sources = dict.fromkeys(map(self._criterion.source, self.scores.values()))
@@ -249,6 +255,19 @@ class Comparison(Result):
         header, body = zip(*columns, strict=True)
         table = Table(header, list(zip(*body, strict=True)))
         return [self._title(), table, *and_more(len(self.model_prior) - len(labels)), *verdict]
+
+    def _methods_in_words(self) -> list[str]:
+        """Which models were compared, and under what prior, as sentences for a report."""
+        found = []
+        if self._ordered:
+            degrees = [label for label in self.model_prior if not isinstance(label, str)]
+            splines = len(self.model_prior) - len(degrees)
+            more = f", and {counted(splines, 'natural cubic spline')}" if splines else ""
+            found.append(f"The models were polynomials of degree 0 to {max(degrees)}{more}.")
+        if not self._criterion.holds_out_rows:
+            equal = len(set(self.model_prior.values())) == 1
+            found.append(f"They had {'equal' if equal else 'unequal'} prior probabilities.")
+        return found
 
     def _conclusion(self) -> list[str]:
         share = f"{self._criterion.weight_name} {self.weights[self.best]:.2f}"

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from itertools import pairwise
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
+from bayespp._core.files.checkpoints import folder_of
 from bayespp._core.inputs import checks
 from bayespp._core.results.diagnostics import Diagnostic, about, note
 from bayespp._core.results.result import verb
@@ -117,6 +119,7 @@ def prior_sensitivity(
     method: str = "auto",
     tolerance: float = TOLERANCE,
     executor: Executor | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     random_seed: Seed = None,
     progressbar: bool = True,
     options: Mapping[str, Any] | None = None,
@@ -136,6 +139,8 @@ def prior_sensitivity(
         method: As in `evidence`.
         tolerance: As in `evidence`.
         executor: A `concurrent.futures` executor, over which to spread the settings.
+        checkpoint: A folder in which to keep each finished model. The same call then resumes
+            from there, with the same answer. Whatever has changed is computed again.
         random_seed: The same seed gives the same result.
         progressbar: Show the progress of a long run, on a terminal only.
         options: As in `evidence`.
@@ -163,7 +168,10 @@ def prior_sensitivity(
     parallel.check_executor(executor)
     values = np.unique(checks.column("settings", settings)).tolist()
     checks.whole("The number of distinct settings", len(values), 2, _MOST_SETTINGS)
-    shared, rng = Settings(method, tolerance, options), checks.generator(random_seed)
+    shared, rng = (
+        Settings(method, tolerance, options, checkpoint=folder_of(checkpoint)),
+        checks.generator(random_seed),
+    )
     with progress(progressbar) as report:
         sweep = _Sweep(subject, shared, rng, executor, report)
         rival = sweep.rival_job(values[0])

@@ -8,8 +8,8 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.errors import errors_prefixed
 from bayespp._core.runtime.progress import SILENT, Progress
+from bayespp._selection.comparison.criteria import prepare
 from bayespp._selection.job import Settings, run_jobs
-from bayespp._selection.marginal_likelihood.jobs import evidence_job
 from bayespp._selection.marginal_likelihood.result import Evidence
 from bayespp.models._formula.submodels import Submodels
 
@@ -25,7 +25,9 @@ class Evaluator:
         """A model's draws depend on its terms, and not on when it is asked for."""
         wanted = [(self.submodels.label(mask), mask) for mask in masks]
         jobs = {
-            label: evidence_job(
+            label: prepare(
+                "evidence",
+                label,
                 self.submodels.model(mask),
                 self.settings,
                 np.random.default_rng([self.seed, *np.packbits(mask).tolist()]),

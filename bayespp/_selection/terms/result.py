@@ -178,6 +178,22 @@ class TermSelection(Comparison):
             f"{counted(len(design.y), 'observation')} ({self._posterior.source})"
         )
 
+    def _methods_in_words(self) -> list[str]:
+        submodels, source = self._listing.submodels, self._posterior.source
+        prior = "Every model was equally probable beforehand."
+        if np.ptp(submodels.space.log_priors):
+            prior = "Every size of model was equally probable beforehand (Scott and Berger 2010)."
+        found = [
+            f"The models were the subsets of the terms of {submodels.design.formula[:300]} in "
+            "which each interaction has its main effects.",
+            prior,
+        ]
+        if "MCMC" in source:
+            found.append("The search was by tempered Gibbs sampling (Zanella and Roberts 2019).")
+        if "screened" in source:
+            found.append("They were screened by least squares, and the screen was then corrected.")
+        return found
+
     def _leading_terms(self, count: int) -> pd.DataFrame:
         """All in the formula's order, or else the most probable."""
         table = self.inclusion

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
+from bayespp._core.files.checkpoints import folder_of
 from bayespp._core.inputs import checks
 from bayespp._core.results.result import verb
 from bayespp._core.runtime import parallel
@@ -33,6 +35,7 @@ def select_terms(
     search: bool | None = None,
     tolerance: float = TOLERANCE,
     executor: Executor | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     random_seed: Seed = None,
     progressbar: bool = True,
 ) -> "TermSelection":
@@ -53,6 +56,8 @@ def select_terms(
             are listed while that is quick.
         tolerance: As in `evidence`. An inclusion probability should be at least this accurate too.
         executor: A `concurrent.futures` executor, over which to spread the slower models.
+        checkpoint: A folder in which to keep each finished model. The same call then resumes
+            from there, with the same answer. Whatever has changed is computed again.
         random_seed: The same seed gives the same result.
         progressbar: Show the progress of a long run, on a terminal only.
 
@@ -89,7 +94,10 @@ def select_terms(
     if search not in (None, True, False):
         raise ModelError(f"search must be True, False or None, not {search!r}.")
     parallel.check_executor(executor)
-    settings, rng = Settings("auto", tolerance), checks.generator(random_seed)
+    settings, rng = (
+        Settings("auto", tolerance, checkpoint=folder_of(checkpoint)),
+        checks.generator(random_seed),
+    )
     design, scales = read_formula(formula, data, likelihood, prior_scale)
     submodels = Submodels(design, scales, keep, by_size=model_prior == "beta-binomial")
     evaluator = Evaluator(submodels, settings, int(rng.integers(2**63)))

@@ -45,6 +45,11 @@ class FormulaFamily(CatalogueFamily):
         self.varying = {variable_name(s.name): [g.levels, *s.term.axes] for g, s in self.slopes}
         spreads = [part_name("sd", slope.name) for _, slope in self.slopes]
         self.reported = (*self.fixed, *filter(None, [self.unit]), *spreads, *self.varying)
+        if design.has_noise:
+            self.priors_in_words = (
+                "Effects had Cauchy priors in units of the residual sd (Rouder et al. 2012), with "
+                "scales of {:.3g} for numeric terms, {:.3g} for factors and {:.3g} for group terms."
+            ).format(*scales)
         if design.likelihood == "normal":
             self.closed_form = closed_form_of(self)
 

@@ -1,8 +1,6 @@
 """Files that appear whole or not at all."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -31,17 +29,25 @@ def check_writable(path: Path) -> None:
             raise ModelError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-@contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """Give a path to write to, which takes the place of `path` once it is complete."""
-    if _is_stream(path):
-        yield path
-        return
-    draft = _draft(path := path.resolve())
+def _replace(path: Path, content: bytes) -> None:
+    draft = _draft(path)
     try:
-        yield draft
+        draft.write_bytes(content)
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Any old file stays until the new one is complete."""
+    try:
+        if _is_stream(path):
+            path.write_bytes(content)
+        else:
+            _replace(path.resolve(), content)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ModelError(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,0 +1,1 @@
+"""Files that bayespp writes."""

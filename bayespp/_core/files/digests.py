@@ -1,0 +1,59 @@
+"""A hash of what objects hold, which is the same in every process."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+_DEEPEST = 12
+
+
+def _parts(value: Any) -> Iterable[Any]:
+    if isinstance(value, Mapping):
+        return value.items()
+    if isinstance(value, list | tuple):
+        return value
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_consts, value.co_names
+    if isinstance(value, FunctionType):
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        read = [value.__globals__[k] for k in value.__code__.co_names if k in value.__globals__]
+        return value.__code__, value.__defaults__, cells, read
+    if isinstance(value, MethodType):
+        return (value.__func__,)
+    if isinstance(value, partial):
+        return value.func, value.args, value.keywords
+    if hasattr(value, "toarray"):  # a sparse matrix
+        sparse = value.tocoo()
+        return sparse.shape, sparse.coords, sparse.data
+    if hasattr(value, "to_numpy"):
+        return (value.to_numpy(),)
+    if isinstance(value, type | ModuleType):
+        return (value.__name__,)
+    # An unknown object may show its address. Then nothing matches it, which is safe.
+    return (getattr(value, "__dict__", None) or repr(value),)
+
+
+def _feed(update: Callable[[bytes], None], value: Any, above: tuple[int, ...]) -> None:
+    update(f"<{type(value).__name__}>".encode())
+    if isinstance(value, np.ndarray) and value.dtype.kind != "O":
+        update(f"{value.dtype}{value.shape}".encode() + value.tobytes())
+    elif isinstance(value, np.ndarray):
+        _feed(update, value.tolist(), above)
+    elif value is None or isinstance(value, str | bytes | int | float | np.generic):
+        update(repr(value).encode("utf-8", "backslashreplace"))
+    elif id(value) not in above and len(above) < _DEEPEST:
+        for part in _parts(value):
+            _feed(update, part, (*above, id(value)))
+    update(b"</>")
+
+
+def digest(*values: Any) -> str:
+    total = hashlib.sha256()
+    _feed(total.update, values, ())
+    return total.hexdigest()

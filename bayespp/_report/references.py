@@ -1,0 +1,62 @@
+"""The references of a report, by the words that cite them."""
+
+REFERENCES = {
+    "Del Moral, Doucet and Jasra 2006": (
+        "Del Moral, P., Doucet, A. and Jasra, A. (2006). Sequential Monte Carlo samplers. Journal "
+        "of the Royal Statistical Society, Series B 68, 411-436."
+    ),
+    "Hoffman and Gelman 2014": (
+        "Hoffman, M. D. and Gelman, A. (2014). The No-U-Turn sampler: adaptively setting path "
+        "lengths in Hamiltonian Monte Carlo. Journal of Machine Learning Research 15, 1593-1623."
+    ),
+    "Johnson 2007": (
+        "Johnson, V. E. (2007). Bayesian model assessment using pivotal quantities. Bayesian "
+        "Analysis 2, 719-734."
+    ),
+    "Kass and Raftery 1995": (
+        "Kass, R. E. and Raftery, A. E. (1995). Bayes factors. Journal of the American "
+        "Statistical Association 90, 773-795."
+    ),
+    "Klugkist, Kato and Hoijtink 2005": (
+        "Klugkist, I., Kato, B. and Hoijtink, H. (2005). Bayesian model selection using "
+        "encompassing priors. Statistica Neerlandica 59, 57-69."
+    ),
+    "Liang et al. 2008": (
+        "Liang, F., Paulo, R., Molina, G., Clyde, M. A. and Berger, J. O. (2008). Mixtures of g "
+        "priors for Bayesian variable selection. Journal of the American Statistical Association "
+        "103, 410-423."
+    ),
+    "Meng and Wong 1996": (
+        "Meng, X.-L. and Wong, W. H. (1996). Simulating ratios of normalizing constants via a "
+        "simple identity: a theoretical exploration. Statistica Sinica 6, 831-860."
+    ),
+    "Rouder et al. 2009": (
+        "Rouder, J. N., Speckman, P. L., Sun, D., Morey, R. D. and Iverson, G. (2009). Bayesian t "
+        "tests for accepting and rejecting the null hypothesis. Psychonomic Bulletin & Review 16, "
+        "225-237."
+    ),
+    "Rouder et al. 2012": (
+        "Rouder, J. N., Morey, R. D., Speckman, P. L. and Province, J. M. (2012). Default Bayes "
+        "factors for ANOVA designs. Journal of Mathematical Psychology 56, 356-374."
+    ),
+    "Scott and Berger 2010": (
+        "Scott, J. G. and Berger, J. O. (2010). Bayes and empirical-Bayes multiplicity adjustment "
+        "in the variable-selection problem. The Annals of Statistics 38, 2587-2619."
+    ),
+    "Vehtari, Gelman and Gabry 2017": (
+        "Vehtari, A., Gelman, A. and Gabry, J. (2017). Practical Bayesian model evaluation using "
+        "leave-one-out cross-validation and WAIC. Statistics and Computing 27, 1413-1432."
+    ),
+    "Wallace and Freeman 1987": (
+        "Wallace, C. S. and Freeman, P. R. (1987). Estimation and inference by compact coding. "
+        "Journal of the Royal Statistical Society, Series B 49."
+    ),
+    "Yao et al. 2018": (
+        "Yao, Y., Vehtari, A., Simpson, D. and Gelman, A. (2018). Using stacking to average "
+        "Bayesian predictive distributions. Bayesian Analysis 13, 917-1007."
+    ),
+    "Zanella and Roberts 2019": (
+        "Zanella, G. and Roberts, G. (2019). Scalable importance tempering and Bayesian variable "
+        "selection. Journal of the Royal Statistical Society, Series B 81, 489-517."
+    ),
+}

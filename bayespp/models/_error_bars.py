@@ -1,0 +1,53 @@
+"""A known noise sd for each row."""
+
+from typing import Any
+
+import numpy as np
+
+from bayespp._core.arrays import Array
+from bayespp._core.errors import ModelError
+from bayespp._core.inputs import checks
+from bayespp._core.inputs.columns import column_names, read_columns
+from bayespp._core.results.diagnostics import Diagnostic, note
+
+KEY = "noise_sd"  # under which a query gives its own
+
+
+def _positive(values: Any) -> Array:
+    sds = checks.column(KEY, values)
+    if np.any(bad := (sds < 1e-120) | (sds > 1e120)):
+        row = int(np.argmax(bad))
+        raise ModelError(f"{checks.row_name(KEY, values, row)} must be positive, not {sds[row]:g}.")
+    return sds
+
+
+class ErrorBars:
+    """Dividing each row by its `relative` sd leaves the same noise, `scale`, in all of them.
+
+    The weights, 1 / relative^2, have a mean of 1.
+    """
+
+    def __init__(self, noise_sd: Any, y: Any, rows: int) -> None:
+        checks.same_rows(noise_sd, y)
+        sds = _positive(noise_sd)
+        if len(sds) != rows:
+            raise ModelError(f"{KEY} has {len(sds):,} values and y has {rows:,}.")
+        self.scale, self.typical = float(np.mean(sds**-2) ** -0.5), float(np.median(sds))
+        self.relative = sds / self.scale
+
+    def at(self, inputs: Any, rows: int) -> Array:
+        """The relative sds of a query."""
+        if inputs is None:
+            return self.relative
+        if KEY not in column_names(inputs):
+            return np.full(rows, self.typical / self.scale)
+        return _positive(read_columns("inputs", inputs, [KEY])[KEY]) * np.ones(rows) / self.scale
+
+    def query_notes(self, inputs: Any) -> list[Diagnostic]:
+        message = (
+            f"The sd and the interval are for a new measurement with the median error bar, "
+            f"{self.typical:.3g}. For other error bars, give the inputs a column {KEY!r}. For the "
+            "curve alone, use interval(of='mean')."
+        )
+        is_given = inputs is None or KEY in column_names(inputs)
+        return [] if is_given else [note("typical-error", message, self.typical)]
