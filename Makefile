@@ -1,7 +1,7 @@
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo quick test benchmarks
+.PHONY: demo quick test docs benchmarks
 
 demo: .venv/runtime
 	$(BIN)/bayespp demo
@@ -15,6 +15,10 @@ test: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
 
+docs: .venv/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/docs/html
+	@echo "Open build/docs/html/index.html"
+
 benchmarks: .venv/benchmarks
 	$(BIN)/python benchmarks/run.py
 
@@ -25,6 +29,6 @@ $(BIN)/python:
 	$(INSTALL) --editable .
 	@touch $@
 
-.venv/dev .venv/benchmarks: .venv/%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/dev .venv/docs .venv/benchmarks: .venv/%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[$*]"
 	@touch $@ .venv/runtime

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bayespp._core.errors import ModelError
+from bayespp._core.results.diagnostics import is_concern
 from bayespp._core.results.result import Block, Result
 from bayespp._core.results.text import Table, and_more, counted, number, printable
 from bayespp._selection.comparison.result import Comparison
@@ -93,7 +94,7 @@ def forecast_rows(
     if errors is not None and errors.notna().any():
         query = query.assign(noise_sd=errors.fillna(errors.median()))
     predicted = ranking.predict(query, new_groups=new_groups, random_seed=ranking._seed)
-    own = [d for d in predicted.diagnostics if d.level == "doubt" or d.code in _ABOUT_THE_QUERY]
+    own = [d for d in predicted.diagnostics if is_concern(d) or d.code in _ABOUT_THE_QUERY]
     table = predicted.table.set_axis(known.index).reindex(rows.index)
     return Forecast(
         rows=rows,

@@ -95,7 +95,7 @@ def _select(
             more["check"] = _agreement(ranking if is_exact else run(), smc)
     ranking, writers = replace(ranking, diagnostics=(*notes, *ranking.diagnostics)), {}
     if "file" in arguments and not ranking.failures:
-        more["fit"] = replace(ranking.scores[ranking.best].fit, _seed=ranking._seed)
+        more["fit"] = ranking._best_fit()
     if new_rows is not None and not ranking.failures:
         from bayespp._cli.forecasts import forecast_rows
 

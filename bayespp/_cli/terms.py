@@ -30,9 +30,7 @@ def terms(arguments: Namespace) -> int:
             arguments.formula, table, executor=executor, random_seed=arguments.seed, **settings
         )
     ranking, writers = replace(ranking, diagnostics=(*notes, *ranking.diagnostics)), {}
-    more: dict[str, Result] = {
-        "fit": replace(ranking.scores[ranking.best].fit, _seed=ranking._seed)
-    }
+    more: dict[str, Result] = {"fit": ranking._best_fit()}
     if new_rows is not None:
         inputs = ranking._listing.submodels.design.inputs
         more["predictions"] = predicted = forecast_rows(

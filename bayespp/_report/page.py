@@ -14,7 +14,7 @@ from bayespp import plots
 from bayespp._core.errors import InferenceWarning, ModelError
 from bayespp._core.files.writing import check_writable, write_whole
 from bayespp._core.interfaces.posterior import OfGraph
-from bayespp._core.results.diagnostics import abridged
+from bayespp._core.results.diagnostics import abridged, is_concern
 from bayespp._core.results.result import STANDINGS, Result
 from bayespp._core.results.text import Table, printable
 from bayespp._inference.fitted import Fit
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 _PACKAGES = ("bayespp", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy")
 _MOST_ESTIMATED = 3  # models of a comparison
+_WORTH_A_REMARK = {"weak-lead", "highest-degree", "extrapolation", "typical-error"}
+_WORTH_A_REMARK |= {"skipped-lines", "dropped-rows", "missing-main-effect"}
 _PLOTS: dict[str, Any] = {
     "Check": plots.check,
     "Comparison": plots.comparison,
@@ -89,7 +91,12 @@ def _written(fit: Fit) -> str:
     return repr(fit.model)
 
 
-def _section(result: Result) -> dict[str, Any]:
+def _section(result: Result, said: set[str]) -> dict[str, Any]:
+    """`said` has the remarks of the earlier verdicts, and gets this one's."""
+    diagnostics = abridged(result.diagnostics)
+    remarks = [d.message for d in diagnostics if is_concern(d) or d.code in _WORTH_A_REMARK]
+    remarks = [message for message in remarks if message not in said]
+    said.update(remarks)
     (title, *blocks), fits = result._blocks(), _fits(result)
     leading = list(fits.items())[:_MOST_ESTIMATED] if isinstance(result, Comparison) else []
     models = {name: _written(fit) for name, fit in fits.items()}
@@ -102,7 +109,8 @@ def _section(result: Result) -> dict[str, Any]:
         "estimates": {name: fit._blocks()[1:] for name, fit in leading if fit.mean},
         "models": models
         or ({"": repr(model)} if (model := getattr(result, "_model", None)) else {}),
-        "diagnostics": abridged(result.diagnostics),
+        "diagnostics": diagnostics,
+        "remarks": remarks,
         "seed": result._seed,
     }
 
@@ -121,8 +129,9 @@ def page_of(results: Sequence[Result], figures: Sequence[Any] = ()) -> bytes:
     template = resources.files(__package__).joinpath("page.html").read_text("utf-8")
     versions = {"Python": platform.python_version()} | {p: metadata.version(p) for p in _PACKAGES}
     paragraph, references = describe_methods(results, versions)
+    said: set[str] = set()
     page = environment.from_string(template).render(
-        sections=list(map(_section, results)),
+        sections=[_section(result, said) for result in results],
         figures=list(map(_embedded, figures)),
         standings=STANDINGS,
         methods=paragraph,

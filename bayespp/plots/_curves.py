@@ -1,5 +1,6 @@
 """The data along one x, with the curves of the models that were compared."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from bayespp._selection.comparison.result import Comparison
 from bayespp.plots._predictions import draw_bands
 from bayespp.plots._style import BLUE, GREEN, ORANGE, plain, shortened
 
-_MOST_MARKERS, _GRID = 5000, 200
+_MOST_MARKERS, _GRID, _MOST_RESIDUALS = 5000, 200, 3
 _STYLES = ((BLUE, "-"), (ORANGE, "--"), (GREEN, "-."), ("#cc79a7", ":"), ("#e69f00", "--"))
 
 
@@ -97,4 +98,17 @@ def draw_curves(ax: Any, result: Comparison, curve: Curve) -> None:
 
         ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=6))
         ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    ax.legend(edgecolor="none", fontsize="small")
+
+
+def draw_residuals(ax: Any, result: Comparison, curve: Curve) -> None:
+    """Curves that the eye cannot tell apart differ in what they leave over."""
+    rows, shown = subsample_rows(len(curve.x)), _as_dates if curve.dated else np.asarray
+    for label, (colour, _) in zip(result._leading(_MOST_RESIDUALS), _STYLES, strict=False):
+        with suppress(ModelError):  # the panel of the curves says which model cannot predict
+            left = curve.y - result._score(label).fit.predict(random_seed=0).mean
+            name = f" {shortened(label, 30)}"
+            ax.plot(shown(curve.x[rows]), left[rows], "o", color=colour, markersize=3, label=name)
+    ax.axhline(0, color="black", linewidth=0.6)
+    ax.set(xlabel=plain(curve.names[0]), ylabel="observed minus predicted", title="Residuals")
     ax.legend(edgecolor="none", fontsize="small")

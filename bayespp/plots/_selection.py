@@ -9,7 +9,7 @@ from bayespp._core.errors import ModelError
 from bayespp._selection.comparison.result import Comparison
 from bayespp._selection.marginal_likelihood.jobs import evidence
 from bayespp._selection.ppc import PredictiveCheck
-from bayespp.plots._curves import draw_curves, shared_curve
+from bayespp.plots._curves import draw_curves, draw_residuals, shared_curve
 from bayespp.plots._scores import draw_ppc
 from bayespp.plots._style import BLUE, ORANGE, expect, panels, plain, shortened
 from bayespp.plots._terms import draw_terms
@@ -60,14 +60,16 @@ def comparison_parts(result: Comparison) -> list["Figure"]:
         return [draw_terms(result)]
     figures = []
 
-    def panel(width: float = 4.6, height: float = 3.4) -> Any:
+    def panel() -> Any:
         figure, (ax,) = panels(None, object, 1)
-        figure.set_size_inches(width, height)
+        figure.set_size_inches(5.0, 3.7)
         figures.append(figure)
         return ax
 
     if curve := shared_curve(result):
-        draw_curves(panel(7, 4.2), result, curve)
+        draw_curves(panel(), result, curve)
+        if not result._ordered:
+            draw_residuals(panel(), result, curve)
     _draw_scores([panel(), panel()], result)
     if check := _failed_check(result):
         draw_ppc([panel(), panel()], check)

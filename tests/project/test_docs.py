@@ -37,3 +37,15 @@ def test_the_commands_in_the_manual_parse():
     assert commands
     for command in commands:
         assert callable(parser().parse_args(shlex.split(command)).run)
+
+
+def test_the_readme_shows_what_its_example_prints(capsys):
+    text = (ROOT / "README.md").read_text()
+    code, shown = (
+        re.search(rf"```{kind}\n(.*?)```", text, re.DOTALL)[1] for kind in ("python", "text")
+    )
+    exec(code, {})
+    start, end = shown.split("...\n")
+    printed = capsys.readouterr().out
+    assert printed.startswith(start)
+    assert printed.endswith(end)

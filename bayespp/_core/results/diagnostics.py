@@ -44,6 +44,11 @@ class Diagnostic:
         return f"[{self.code}] {self.message}"
 
 
+def is_concern(item: Diagnostic) -> bool:
+    """A failed check of fit calls for care, even if the miss is too small for a doubt."""
+    return item.level == "doubt" or item.code == "misfit"
+
+
 def note(code: str, message: str, value: float = float("nan")) -> Diagnostic:
     return Diagnostic(code, "note", float(value), float("nan"), message)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayespp._core.arrays import Array, read_only
 from bayespp._core.files.checkpoints import lasting_seed
-from bayespp._core.results.diagnostics import Diagnostic, abridged, warn_of_doubts
+from bayespp._core.results.diagnostics import Diagnostic, abridged, is_concern, warn_of_doubts
 from bayespp._core.results.text import Table, printable
 
 type Block = str | Table
@@ -89,10 +89,9 @@ class Result(ABC):
 
     @property
     def _standing(self) -> Literal["sound", "caution", "doubt"]:
-        """A failed check is a reason for caution, even if the miss is too small for a doubt."""
         if not self.reliable:
             return "doubt"
-        return "caution" if any(item.code == "misfit" for item in self.diagnostics) else "sound"
+        return "caution" if any(map(is_concern, self.diagnostics)) else "sound"
 
     def _all_blocks(self) -> list[Block]:
         lines = [f"{item.level.capitalize()} {item}" for item in abridged(self.diagnostics)]

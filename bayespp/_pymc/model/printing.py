@@ -44,7 +44,8 @@ def _parameter_names(op: Any) -> list[str]:
     """As the operation takes them, which may differ from the user's: a scale for a rate, say."""
     maker = op.__call__ if isinstance(op, RandomVariable) else getattr(op, "rv_op", None)
     given = inspect.signature(maker).parameters.values() if maker else ()
-    return [p.name for p in given if p.kind == p.POSITIONAL_OR_KEYWORD and p.name != "size"]
+    names = [p.name for p in given if p.kind == p.POSITIONAL_OR_KEYWORD and p.name != "size"]
+    return ["mu" if name == "mean" else name for name in names]  # a lognormal's is not its mean
 
 
 class _Printer:

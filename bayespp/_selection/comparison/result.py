@@ -13,11 +13,11 @@ from bayespp._core.inputs import checks
 from bayespp._core.interfaces.family import Scalable
 from bayespp._core.interfaces.posterior import Extensible
 from bayespp._core.interfaces.predictive import Query
-from bayespp._core.results.diagnostics import Diagnostic, about, graded
+from bayespp._core.results.diagnostics import Diagnostic, about, graded, is_concern
 from bayespp._core.results.result import Block, FrozenDict, Result
 from bayespp._core.results.text import Table, and_more, counted, favouring, ratio
 from bayespp._inference.averaging import Average
-from bayespp._inference.fitted import forecast_query
+from bayespp._inference.fitted import Fit, forecast_query
 from bayespp._inference.prediction import Prediction
 from bayespp._selection.comparison.criteria import CRITERIA, Criterion
 from bayespp._selection.ppc import PredictiveCheck
@@ -128,6 +128,13 @@ class Comparison(Result):
         """The two models whose Bayes factor sums up the comparison."""
         first, second = self._leading(2)
         return first, second
+
+    def _best_fit(self) -> Fit:
+        """With all that puts the choice of that model in question."""
+        fit = self._score(self.best).fit
+        own = {item.code for item in fit.diagnostics}
+        found = [d for d in self.diagnostics if is_concern(d) and d.code not in own]
+        return replace(fit, diagnostics=(*found, *fit.diagnostics), _seed=self._seed)
 
     def _scalable(self, label: Hashable) -> Scalable | None:
         return self._score(label).fit.model._family.scalable()

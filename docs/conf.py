@@ -1,0 +1,43 @@
+"""Sphinx settings for `make docs`. The README is the front page, and gives the order of pages."""
+
+import re
+from importlib import metadata
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+project, author, release = "bayespp", "The bayespp developers", metadata.version("bayespp")
+copyright = f"2026, {author}"
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+root_doc, html_theme, html_title = "README", "furo", "bayespp"
+include_patterns = ["*.md", "docs/*.md", "docs/*.rst", "models/*.md", "notebooks/*"]
+myst_heading_anchors = 3
+nb_execution_mode = "off"  # the tests run the notebooks, and check their stored outputs
+autodoc_typehints, napoleon_use_ivar = "none", True
+
+
+def contents(pages, options=""):
+    return "\n\n```{toctree}\n" + options + "\n".join(f"/{page}" for page in pages) + "\n```\n"
+
+
+def complete_page(app, name, source):
+    """Add what only the site needs, so that the files stay plain Markdown."""
+    if name == "README":
+        pages = re.findall(r"^\| \[.*?\]\((.*?)\.(?:md|rst)\)", source[0], re.MULTILINE)
+        source[0] += contents(pages, ":hidden:\n")
+    elif name == "notebooks/README":
+        pages = [f"notebooks/{path.stem}" for path in sorted(ROOT.glob("notebooks/*.ipynb"))]
+        source[0] += contents(pages, ":hidden:\n")
+    elif name == "models/README":
+        for path in sorted(ROOT.glob("models/*.py")):
+            source[0] += f"\n\n## {path.name}\n\n```{{literalinclude}} {path.name}\n```\n"
+
+
+def add_index(app, error):
+    redirect = '<meta http-equiv="refresh" content="0; url=README.html">\n'
+    Path(app.outdir, "index.html").write_text(redirect)
+
+
+def setup(app):
+    app.connect("source-read", complete_page)
+    app.connect("build-finished", add_index)
