@@ -14,6 +14,7 @@ include_patterns = ["*.md", "docs/*.md", "docs/*.rst", "models/*.md", "notebooks
 myst_heading_anchors = 3
 nb_execution_mode = "off"  # the tests run the notebooks, and check their stored outputs
 autodoc_typehints, napoleon_use_ivar = "none", True
+default_role = "literal"
 
 
 def contents(pages, options=""):
@@ -33,6 +34,19 @@ def complete_page(app, name, source):
             source[0] += f"\n\n## {path.name}\n\n```{{literalinclude}} {path.name}\n```\n"
 
 
+def list_references(app, kind, name, item, options, lines):
+    """A docstring's references have hanging indents, which reStructuredText needs as a list."""
+    start = lines.index("References:") + 1 if "References:" in lines else len(lines)
+    for place, line in enumerate(lines[start:], start):
+        if line.strip():
+            lines[place] = ("      " if line.startswith(" " * 8) else "    - ") + line.strip()
+
+
+def hide_constructors(app, kind, name, item, options, signature, returns):
+    """Users get results from functions, and never make one."""
+    return ("", None) if kind == "class" and name != "bayespp.Model" else None
+
+
 def add_index(app, error):
     redirect = '<meta http-equiv="refresh" content="0; url=README.html">\n'
     Path(app.outdir, "index.html").write_text(redirect)
@@ -40,4 +54,6 @@ def add_index(app, error):
 
 def setup(app):
     app.connect("source-read", complete_page)
+    app.connect("autodoc-process-docstring", list_references, priority=400)  # before Napoleon
+    app.connect("autodoc-process-signature", hide_constructors)
     app.connect("build-finished", add_index)

@@ -15,6 +15,7 @@ from bayespp._core.arrays import Array
 from bayespp._exact.quadrature import Quadrature
 
 _STEPS = np.arange(-24.0, 9.0, 0.4)  # of log w from its mode, in sds. Its left tail is long.
+_FINE_STEPS = np.arange(-15.0, 6.0, 0.1)  # for quantiles, which converge more slowly than sums
 
 
 class Sample(NamedTuple):
@@ -25,7 +26,7 @@ class Sample(NamedTuple):
     size: float
 
 
-def _over_noise(sample: Sample, effects: Array) -> tuple[Array, Array]:
+def _over_noise(sample: Sample, effects: Array, steps: Array = _STEPS) -> tuple[Array, Array]:
     """Nodes w for each effect size, and the log terms of the trapezoid rule in log w."""
     power, slope = sample.dof + 1, sample.t / np.sqrt(sample.dof)
     shift = effects[:, None] * np.sqrt(sample.size)
@@ -33,7 +34,7 @@ def _over_noise(sample: Sample, effects: Array) -> tuple[Array, Array]:
     root = np.sqrt(linear**2 + 4 * square * power) + np.abs(linear)
     mode = np.where(linear > 0, root / (2 * square), 2 * power / root)
     sd = (power + square * mode**2) ** -0.5
-    w = mode * np.exp(sd * _STEPS)
+    w = mode * np.exp(sd * steps)
     return w, power * np.log(w) - (w**2 + (shift - slope * w) ** 2) / 2 + np.log(sd)
 
 
@@ -74,9 +75,9 @@ class EffectSize:
 
     def noise_at(self, effects: Array, levels: Array) -> Array:
         """Quantiles of w, each given its effect size."""
-        w, terms = _over_noise(self.sample, effects)
+        w, terms = _over_noise(self.sample, effects, _FINE_STEPS)
         masses, rows = special.softmax(terms, axis=1), np.arange(len(w))
         cumulative = np.cumsum(masses, axis=1)
-        cell = np.sum(cumulative < levels[:, None], axis=1).clip(max=len(_STEPS) - 1)
+        cell = np.sum(cumulative < levels[:, None], axis=1).clip(max=len(_FINE_STEPS) - 1)
         offset = 0.5 - (cumulative[rows, cell] - levels) / masses[rows, cell]
         return w[rows, cell] * (w[:, 1] / w[:, 0]) ** offset

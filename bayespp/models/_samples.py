@@ -120,6 +120,10 @@ class SamplesPosterior:
         return self._at(steps / count, steps * _GOLDEN % 1)
 
     @cached_property
+    def _many(self) -> dict[str, Array]:
+        return self._evenly(_EVEN_DRAWS)
+
+    @cached_property
     def _moments(self) -> dict[str, tuple[Any, Any]]:
         effects, w, weights = self.family.effect.nodes()
         values = self._variables(effects, w)
@@ -136,7 +140,7 @@ class SamplesPosterior:
         return {name: np.array(sd) for name, (_, sd) in self._moments.items()}
 
     def quantile(self, level: float) -> dict[str, Array]:
-        found = {name: np.quantile(x, level) for name, x in self._evenly(_EVEN_DRAWS).items()}
+        found = {name: np.quantile(x, level) for name, x in self._many.items()}
         found["effect_size"] = self.family.effect.quantile(np.array([level]))[0]
         return {name: found[name] for name in self.family.reported}
 

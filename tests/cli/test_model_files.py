@@ -30,7 +30,7 @@ def test_draws_are_saved_and_reused(run, tmp_path):
     ):
         code, out, _ = run(command, COIN, "--draws", draws, "--seed", 1, "--json", "--report", page)
         assert (code, json.loads(out)[key]) == (0, value)
-        assert "Beta(2, 2)" in page.read_text()
+        assert "Beta(alpha=2, beta=2)" in page.read_text()
     assert "do not belong" in run("evidence", GALLERY / "gamma_poisson.py", "--draws", draws)[2]
 
 

@@ -1,6 +1,8 @@
 """A hash of what objects hold, which is the same in every process."""
 
 import hashlib
+import re
+import sysconfig
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -9,6 +11,7 @@ from typing import Any
 import numpy as np
 
 _DEEPEST = 12
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 def _parts(value: Any) -> Iterable[Any]:
@@ -21,9 +24,13 @@ def _parts(value: Any) -> Iterable[Any]:
     if isinstance(value, CodeType):
         return value.co_code, value.co_consts, value.co_names
     if isinstance(value, FunctionType):
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        read = [value.__globals__[k] for k in value.__code__.co_names if k in value.__globals__]
-        return value.__code__, value.__defaults__, cells, read
+        code, cells = value.__code__, [cell.cell_contents for cell in value.__closure__ or ()]
+        names = () if code.co_filename.startswith(_INSTALLED) else code.co_names
+        return code, value.__defaults__, cells, [value.__globals__.get(name) for name in names]
+    if isinstance(value, type | ModuleType):
+        return (value.__name__,)
+    if hasattr(value, "py_func"):  # compiled by Numba
+        return (value.py_func,)
     if isinstance(value, MethodType):
         return (value.__func__,)
     if isinstance(value, partial):
@@ -33,10 +40,7 @@ def _parts(value: Any) -> Iterable[Any]:
         return sparse.shape, sparse.coords, sparse.data
     if hasattr(value, "to_numpy"):
         return (value.to_numpy(),)
-    if isinstance(value, type | ModuleType):
-        return (value.__name__,)
-    # An unknown object may show its address. Then nothing matches it, which is safe.
-    return (getattr(value, "__dict__", None) or repr(value),)
+    return (getattr(value, "__dict__", None) or re.sub(r" at 0x\w+", "", repr(value)),)
 
 
 def _feed(update: Callable[[bytes], None], value: Any, above: tuple[int, ...]) -> None:

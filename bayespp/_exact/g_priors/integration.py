@@ -20,6 +20,8 @@ _COARSE_ERROR = 3e-3
 _DIFFERENCE = 1e-3
 _DOF, _ADAPTATIONS, _BATCH, _FEWEST_DRAWS = 15, 3, 1000, 4000
 _MOST_COMPONENTS = 2000
+_SCORE_STEP, _FAR = 0.1, 1e6  # the last lines go on for so many steps
+_SCORES = _SCORE_STEP * np.arange(-50, 51)
 
 
 class Peak(NamedTuple):
@@ -112,44 +114,46 @@ def on_a_lattice(log_density: LogDensity, peaks: list[Peak]) -> Integral:
 
 
 class _Proposal:
-    """Inverse-gamma margins for g, matched to a peak, and a Student-t on their normal scores."""
+    """Inverse-gamma margins for g, matched to a peak, and a Student-t on their normal scores.
+
+    Each margin is a table of log g by score, joined by straight lines.
+    """
 
     def __init__(self, peak: Peak) -> None:
-        self.shape, self.mode = peak.curvatures, peak.point
-        self.centre, self.factor = np.zeros(len(self.mode)), np.eye(len(self.mode))
+        shape, tails = peak.curvatures[:, None], special.ndtr(-np.abs(_SCORES))
+        upper, lower = special.gammaincinv(shape, tails), special.gammainccinv(shape, tails)
+        table = peak.point[:, None] - np.log(np.where(_SCORES > 0, upper, lower) / shape)
+        beyond = table[:, [0, -1]] + _FAR * np.diff(table)[:, [0, -1]] * [-1, 1]
+        self.table = np.c_[beyond[:, 0], table, beyond[:, 1]]
+        self.scores = np.r_[
+            _SCORES[0] - _FAR * _SCORE_STEP, _SCORES, _SCORES[-1] + _FAR * _SCORE_STEP
+        ]
+        self.log_slopes = np.log(np.diff(self.table) / np.diff(self.scores))
+        self.centre, self.factor = np.zeros(len(table)), np.eye(len(table))
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        white = rng.standard_normal((count, len(self.mode)))
+        white = rng.standard_normal((count, len(self.table)))
         white *= np.sqrt(_DOF / rng.chisquare(_DOF, (count, 1)))
-        scores = self.centre + white @ self.factor.T
-        tail, gamma = special.ndtr(-np.abs(scores)), np.empty(scores.shape)
-        shape = np.broadcast_to(self.shape, scores.shape)
-        for side, invert in (
-            (scores > 0, special.gammaincinv),
-            (scores <= 0, special.gammainccinv),
-        ):
-            gamma[side] = invert(shape[side], tail[side])
-        return self.mode - np.log(gamma.clip(1e-300, 1e300) / self.shape)
+        pairs = zip((self.centre + white @ self.factor.T).T, self.table, strict=True)
+        return np.transpose([np.interp(scores, self.scores, row) for scores, row in pairs])
 
-    def _scores(self, log_g: Array) -> tuple[Array, Array]:
-        """The normal scores, and the gamma variables behind them."""
-        gamma = self.shape * np.exp((self.mode - log_g).clip(-690, 690))
-        below, above = special.gammaincc(self.shape, gamma), special.gammainc(self.shape, gamma)
-        return np.sign(above - below) * special.ndtri(np.minimum(below, above).clip(1e-300)), gamma
+    def _scores(self, log_g: Array) -> Array:
+        pairs = zip(log_g.T, self.table, strict=True)
+        return np.transpose([np.interp(values, row, self.scores) for values, row in pairs])
 
     def log_density(self, log_g: Array) -> Array:
-        scores, gamma = self._scores(log_g)
-        margins = self.shape * np.log(gamma) - gamma - special.gammaln(self.shape)
-        white, size = np.linalg.solve(self.factor, (scores - self.centre).T), len(self.mode)
+        scores, size = self._scores(log_g), len(self.table)
+        white = np.linalg.solve(self.factor, (scores - self.centre).T)
         constant = special.gammaln((_DOF + size) / 2) - special.gammaln(_DOF / 2)
-        constant += size / 2 * np.log(2 / _DOF) - np.log(np.diag(self.factor)).sum()
-        joint = constant - (_DOF + size) / 2 * np.log1p(np.sum(white**2, axis=0) / _DOF)
-        inside = np.abs(scores).max(axis=1) < 37
-        return np.where(inside, joint + np.sum(margins + scores**2 / 2, axis=1), -np.inf)
+        constant -= size / 2 * np.log(np.pi * _DOF) + np.log(np.diag(self.factor)).sum()
+        pieces = np.searchsorted(self.scores[1:-1], scores)
+        log_jacobian = self.log_slopes[range(size), pieces].sum(axis=1)
+        tails = (_DOF + size) / 2 * np.log1p(np.sum(white**2, axis=0) / _DOF)
+        return constant - tails - log_jacobian
 
     def adapt(self, log_g: Array, weights: Array) -> None:
         """Move towards the weighted draws, as far as their effective number allows."""
-        scores, effective = self._scores(log_g)[0], kish_ess(weights)
+        scores, effective = self._scores(log_g), kish_ess(weights)
         weights, trust = weights / weights.sum(), effective / (effective + 3 * len(self.mode))
         self.centre = self.centre + trust * (weights @ scores - self.centre)
         spread = ((scores - self.centre).T * weights) @ (scores - self.centre)
@@ -173,11 +177,9 @@ class ImportanceSampler:
         """Points, their log weights, and the log of each proposal's share in each."""
         count = len(self.proposals)
         points = np.vstack([p.draw(self.rng, _BATCH // count) for p in self.proposals])
-        each = np.array([p.log_density(points) for p in self.proposals]).clip(-1e300)
+        each = np.array([p.log_density(points) for p in self.proposals])
         mixed = special.logsumexp(each, axis=0)
-        beyond = mixed < -1e299  # so far out that the scores overflow, where no mass lies
-        log_weights = np.where(beyond, -np.inf, self.log_density(points) - mixed + np.log(count))
-        return points, log_weights, each - mixed
+        return points, self.log_density(points) - mixed + np.log(count), each - mixed
 
     def sample(self, mcse: float, most: int, fewest: int = _FEWEST_DRAWS) -> Integral:
         """Draw until the error of the log integral is `mcse`. The nodes are all the draws."""

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayespp._core.arrays import Array
-from bayespp._core.results.diagnostics import Diagnostic
+from bayespp._core.errors import ModelError
+from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.runtime.progress import Progress
 from bayespp._inference.convergence import mcmc_ess
 from bayespp._numerics.smc.population import RUNS
@@ -122,5 +123,9 @@ class Distribution:
         counted = self.sample.log_share(self._hits(self.sample, softening))
         if counted.mcse <= enough:
             return counted
-        found = min(self.integrated(softening)[0], counted, key=lambda each: each.mcse)
+        try:
+            found = min(self.integrated(softening)[0], counted, key=lambda each: each.mcse)
+        except ModelError as error:  # the count still stands, with its own error
+            message = f"Few draws qualify, and the restricted model was out of reach. {error}"
+            return counted._replace(diagnostics=(note("not-checked", message),))
         return found._replace(value=min(found.value, 0))

@@ -28,7 +28,7 @@ _COMPLEMENT_MCSE = 0.05
 _POINT_WIDTH = 0.01  # of the distance over which the density changes by a nat
 _MOST_TILT, _ATTEMPTS = 0.1, 3  # the bias of a point null is about half its tilt squared
 _AT_AN_EDGE, _OUTSIDE = 0.3, 5.0  # the prior's draws lie this many widths to one side
-_ERROR_THAT_MATTERS = 0.1
+_ERROR_THAT_MATTERS, _ROUGH = 0.1, 0.3
 
 
 def _read(graph: ModelGraph, text: str, rng: np.random.Generator) -> tuple[Statement, PriorDraws]:
@@ -159,6 +159,11 @@ def weigh(
         if after.value == -np.inf:
             message = "No draw met the hypothesis. The data rule it out, or it is out of reach."
         found.append(graded("tolerance", message, mcse, limit, bad=True))
+    elif len(parts) > 2 and parts[2].value > -np.inf and (error := parts[3].mcse) > _ROUGH:
+        message = (
+            f"The Bayes factor against the negation is rough: its log has an error of {error:.2g}."
+        )
+        found.append(note("tolerance", message, error))
     return Hypothesis(
         text=text,
         log_bayes_factor=after.value - before.value,
