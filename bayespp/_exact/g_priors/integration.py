@@ -154,7 +154,7 @@ class _Proposal:
     def adapt(self, log_g: Array, weights: Array) -> None:
         """Move towards the weighted draws, as far as their effective number allows."""
         scores, effective = self._scores(log_g), kish_ess(weights)
-        weights, trust = weights / weights.sum(), effective / (effective + 3 * len(self.mode))
+        weights, trust = weights / weights.sum(), effective / (effective + 3 * len(self.table))
         self.centre = self.centre + trust * (weights @ scores - self.centre)
         spread = ((scores - self.centre).T * weights) @ (scores - self.centre)
         self.factor = np.linalg.cholesky(trust * spread + (1 - trust) * self.factor @ self.factor.T)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._core.results.diagnostics import Diagnostic, graded
+from bayespp._core.results.diagnostics import Diagnostic, graded, note
 from bayespp._core.runtime.progress import SILENT, Progress
 from bayespp._inference.draws import Draws
 from bayespp._inference.engines import graph_of
