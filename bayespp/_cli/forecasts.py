@@ -10,7 +10,7 @@ import pandas as pd
 from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import is_concern
 from bayespp._core.results.result import Block, Result
-from bayespp._core.results.text import Table, and_more, counted, number, printable
+from bayespp._core.results.text import Table, and_more, cells_of, counted, printable
 from bayespp._selection.comparison.result import Comparison
 
 _SHOWN, _SHOWN_INPUTS = 20, 4
@@ -70,9 +70,11 @@ class Forecast(Result):
         rows = [
             [
                 *(f"{x:.10g}" if isinstance(x, float) else x or "-" for x in own),
-                *map(number, values),
+                *cells_of(values),
             ]
-            for own, values in zip(inputs, self.columns.to_numpy(), strict=False)
+            for own, values in zip(
+                inputs, self.columns.head(_SHOWN).to_dict("records"), strict=False
+            )
         ]
         more = and_more(len(self.rows) - len(rows), ", which --output saves")
         title = f"Predictions by the average over {self.noun}s"

@@ -15,8 +15,9 @@ NO_SEPARATOR = "\x1f"  # for a single column, whose numbers may hold commas
 COMMENT = r"[ \t]*(?:#(?!N/A|[A-Z/0]+[!?]|\d+[,;\t|])|[%!](?![,;\t|])|//)"
 RULE = r"[-=_+|:\t ]*[-=_]{3}[-=_+|:\t ]*$"
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_VALUE = re.compile(r"[-+\u2212]?[.,]?\d[\d.,:/'\sTZeE+-]*")
+VALUE = re.compile(r"[-+\u2212]?[.,]?\d[\d.,:/'\sTZeE+-]*")
 _MARKER = re.compile(rf"{COMMENT}+\s*|\s*[^\W\d][\w ]*:\s+")
+_UNIT = re.compile(r'\s+[(\[][^")\]]*[)\]](?=\s|$)')
 _PROSE = {"against", "and", "are", "by", "for", "from", "is", "of", "the", "versus", "vs", "with"}
 _SAMPLED_ROWS = 50
 
@@ -29,7 +30,8 @@ class Header:
     separator: str
     names: list[str]
     row_width: int  # the most cells in the first rows
-    text: str = ""  # as in the file, if it is there
+    text: str = ""  # as in the file, so that a repeat of it is known
+    is_numbered: bool = False
 
 
 def key(name: str) -> str:
@@ -60,7 +62,11 @@ def is_content(line: str) -> bool:
 
 
 def _is_data(cells: list[str]) -> bool:
-    return sum(map(bool, map(_VALUE.fullmatch, cells))) >= max(sum(map(bool, cells)) / 2, 1)
+    return sum(map(bool, map(VALUE.fullmatch, cells))) >= max(sum(map(bool, cells)) / 2, 1)
+
+
+def _has_value(cells: list[str]) -> bool:
+    return any(map(VALUE.fullmatch, cells))
 
 
 def _filled(cells: list[str]) -> int:
@@ -79,11 +85,21 @@ class _Top:
         """A line's cells without any marker, such as # or "Data:", and as it stands."""
         line = self.lines[number]
         texts = [line[marker.end() :], line] if (marker := _MARKER.match(line)) else [line]
+        if self.separator == " ":  # a unit in brackets belongs to the name before it
+            is_a_name = line.split()[:1] == ["#"] and self._counts_rows(number)
+            texts = [_UNIT.sub("", text) for text in texts[: 2 if is_a_name else 1]]
         return [split(text, self.separator) for text in texts]
 
+    def _below(self, number: int, count: int) -> list[list[str]]:
+        return list(islice((cells for i, cells in self.rows.items() if i > number), count))
+
+    def _counts_rows(self, number: int) -> bool:
+        """Whether the first column numbers the rows, so that a # above it could be its name."""
+        return [cells[0] for cells in self._below(number, 3)] in (["0", "1", "2"], ["1", "2", "3"])
+
     def width_below(self, number: int) -> int:
-        below = list(islice((cells for i, cells in self.rows.items() if i > number), _SAMPLED_ROWS))
-        widths = [len(cells) for cells in below if any(map(_VALUE.fullmatch, cells))]
+        below = self._below(number, _SAMPLED_ROWS)
+        widths = [len(cells) for cells in below if _has_value(cells)]
         widths = widths or list(map(len, below))
         if self.separator == " " and widths:
             return Counter(widths).most_common(1)[0][0]
@@ -120,12 +136,19 @@ class _Top:
         good = [
             (number, len(cells))
             for number, cells in self.rows.items()
-            if len(cells) > max(places) and _VALUE.fullmatch(cells[places[0]])
+            if len(cells) > max(places) and VALUE.fullmatch(cells[places[0]])
         ]
         if not good:
             return 0, 0, 0
         width, count = Counter(width for _, width in good).most_common(1)[0]
-        return count, next(number for number, own in good if own == width), width
+        starts = [number for number, own in good if own == width]
+        # Unlike a note such as "14 observations", a row has more of its kind below it.
+        sound = (
+            x
+            for x in starts
+            if all(len(row) == width and _has_value(row) for row in self._below(x, 2))
+        )
+        return count, next(sound, starts[0]), width
 
 
 def _matches(header: Header) -> bool:
@@ -163,7 +186,9 @@ def _by_number(tops: list[_Top], places: Sequence[int]) -> Header | None:
     top = max(tops, key=merit)
     count, number, width = top.first_row(places)
     names = [f"column {place + 1}" for place in range(width)]
-    return Header(number, top.separator, names, width) if count else None
+    above = top.rows.get(number - 1, [])
+    text = top.lines[number - 1] if len(above) == width and not _is_data(above) else ""
+    return Header(number, top.separator, names, width, text, is_numbered=True) if count else None
 
 
 def _is_number(cell: str) -> bool:

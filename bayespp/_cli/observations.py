@@ -39,15 +39,15 @@ def _reader(
 
 def _kind(column: pd.Series, labels: Collection[str], known: pd.DataFrame | None) -> str:
     if known is not None:
-        return {"M": "dates", "f": "numbers"}.get(known[column.name].dtype.kind, "labels")
+        return {"M": "dates", "f": "numbers"}.get(known[column.name].dtype.kind, "levels")
     if column.name in labels:
-        return "labels"
+        return "levels"
     return (
         "dates"
         if values.are_dates(column)
         else "numbers"
         if values.are_numbers(column)
-        else "labels"
+        else "levels"
     )
 
 

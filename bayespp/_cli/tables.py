@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ from bayespp._cli.headers import (
     position_of,
 )
 from bayespp._cli.trimming import count_rows, units_and_totals, without_comments, without_footnotes
-from bayespp._cli.values import Reader
+from bayespp._cli.values import Reader, plain_numbers
 from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import Diagnostic, doubt, note
 from bayespp._core.results.text import counted
@@ -117,6 +118,14 @@ def _file_text(path: Path, encoding: str) -> str:
     return text.removeprefix("\ufeff")
 
 
+def _too_many_cells(line: int, header: Header) -> ModelError:
+    advice = "If the header is at fault, mend it or give the columns by number."
+    if header.separator in ", ":
+        mark = "commas" if header.separator == "," else "spaces"
+        advice = f"Put a cell that contains {mark} in quotes. {advice}"
+    return ModelError(f"Line {line} has more cells than the header. {advice}")
+
+
 def _body(rows: str, header: Header) -> pd.DataFrame:
     """`rows` is the text below the header."""
     # Blank lines stand for those above, so that errors still give true line numbers. The first
@@ -136,12 +145,7 @@ def _body(rows: str, header: Header) -> pd.DataFrame:
     table = table.loc[header.line + 1 :].apply(lambda column: column.str.strip())
     table = table[(table != "").any(axis="columns")]
     if len(long := table[table[width] != ""]):
-        advice = (
-            "If its numbers contain commas, quote them or separate the columns with semicolons."
-        )
-        if separator == " ":
-            advice = "Put text with spaces in quotes, or give the columns by number."
-        raise ModelError(f"Line {long.index[0]} has more cells than the header. {advice}")
+        raise _too_many_cells(long.index[0], header)
     return table
 
 
@@ -160,7 +164,9 @@ def _check_widths(table: pd.DataFrame, header: Header, places: list[int]) -> lis
     """Between spaces a missing cell leaves no mark, so those after it would shift."""
     count = max(place for place, name in enumerate(header.names) if name) + 1
     if header.separator == " ":
-        short = table[(table[count - 1] == "") & (table[max(places)] != "")]
+        short = table[table[count - 1] == ""]
+        if len(short) < len(table):  # a few rows that lack a wanted cell are only dropped
+            short = short[short[max(places)] != ""]
         if len(short):
             raise ModelError(
                 f"Line {short.index[0]} has {(short.iloc[0] != '').sum()} cells where {count} are "
@@ -187,13 +193,8 @@ def _skipped(lines: list[int]) -> list[Diagnostic]:
 
 def _blanked(table: pd.DataFrame, missing: Sequence[str]) -> pd.DataFrame:
     """A declared number counts in any spelling, such as -999.990 or -999,99."""
-
-    def numbers(cells: pd.Series) -> pd.Series:
-        text = cells.str.replace(",", ".").str.replace("\u2212", "-")
-        return pd.to_numeric(text, errors="coerce").astype(float)
-
-    values = numbers(pd.Series(missing, dtype=str)).dropna()
-    return table.apply(lambda x: x.mask(x.isin(missing) | numbers(x).isin(values), ""))
+    values = plain_numbers(pd.Series(missing, dtype=str)).dropna()
+    return table.apply(lambda x: x.mask(x.isin(missing) | plain_numbers(x).isin(values), ""))
 
 
 def read_cells(
@@ -216,12 +217,14 @@ def read_cells(
             skipped += footnotes
         table = _body(rows, header)
     except (pd.errors.ParserError, csv.Error) as error:
+        if line := re.search(r"Expected \d+ fields in line (\d+)", str(error)):
+            raise _too_many_cells(int(line[1]) - (header.line == 0), header) from None
         raise ModelError(f"{path} is not a regular table: {' '.join(str(error).split())}") from None
     places = [_place(header, flag, name) for flag, name in wanted.items()]
     others = [place for place, name in enumerate(header.names) if name and place not in places]
     extras = units_and_totals(table, [*places, *others][: max(len(places), 2)])
     table, skipped = table.drop(extras), [*extras, *(header.line + line for line in skipped)]
-    if not header.text:  # what lies above the first row could be meant as data
+    if header.is_numbered:  # what lies above the first row could be meant as data
         skipped += [1 + i for i, line in enumerate(above) if is_content(line)]
     notes = [*_check_widths(table, header, places), *_skipped(skipped)]
     table = _blanked(table, missing) if missing else table

@@ -4,14 +4,20 @@ import csv
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
-from bayespp._cli.headers import COMMENT, RULE, Header
-from bayespp._cli.values import present
+from bayespp._cli.headers import COMMENT, RULE, VALUE, Header, key, split
+from bayespp._cli.values import plain_numbers, present
+from bayespp._core.errors import ModelError
 
 _SUMMARIES = ("total", "totals", "subtotal", "grand total", "sum", "mean", "average", "avg")
-_BESIDE_THEM = ("median", "min", "max", "minimum", "maximum", "sd", "std", "stdev", "count")
-_MOST_FOOTNOTES = 20
+_BESIDE_THEM = (
+    *("median", "min", "max", "minimum", "maximum", "25%", "50%", "75%", "count", "n"),
+    *("sd", "std", "stdev", "std dev", "std. dev.", "variance", "se", "sem", "rsd", "cv"),
+)
+_MOST_FOOTNOTES, _MOST_UNIT_ROWS = 20, 3
+_FEWEST_SUMMED, _MOST_SUMMED = 6, 100_000  # rows, of a table that someone added up in a spreadsheet
 _NUMERICAL = r"[-+\u2212]?[.,]?\d.*"
 
 
@@ -27,17 +33,27 @@ def count_rows(text: str, limit: int) -> int:
     return count - len(re.findall(rf"\n(?=[ \t,;]*\n|{COMMENT})", text))
 
 
+def _refuse_another_order(comment: str, header: Header, line: int) -> None:
+    names = list(map(key, header.names))
+    cells = list(map(key, split(comment.lstrip("#%!/ \t"), header.separator)))
+    if cells != names and sorted(cells) == sorted(names):
+        raise ModelError(f"Line {line} names the columns in another order. Split the file there.")
+
+
 def without_comments(rows: str, header: Header) -> tuple[str, list[int]]:
     """Blank the comments, the rules and each repeat of the header, and give their line numbers."""
     repeated = r"[ \t]*" + r"[ \t]+".join(map(re.escape, header.text.split())) + r"[ \t]*$"
     patterns = [RULE, *([repeated] if header.text else [])]
     found = {m.start(): m for m in re.finditer(rf"(?m)^(?:{'|'.join(patterns)})", rows)}
-    found |= {m.start(): m for m in re.finditer(rf"(?m)^{COMMENT}.*", rows)}
+    # Where most rows start with a code such as #12, that is no comment.
+    marks = COMMENT if 2 * rows.count("\n#") > rows.count("\n") else f"(?:{COMMENT}|#(?=\\d))"
+    found |= {m.start(): m for m in re.finditer(rf"(?m)^{marks}.*", rows)}
     parts, lines, end, line = [], [], 0, 1
     for start in sorted(found):
         line += rows.count("\n", end, start)
         parts.append(rows[end:start])
         lines.append(line)
+        _refuse_another_order(found[start][0], header, header.line + line)
         end = found[start].end()
     rows = "".join([*parts, rows[end:]])
     return (re.sub(r"[ \t]#[ \t].*", "", rows) if header.separator == " " else rows), lines
@@ -59,20 +75,43 @@ def without_footnotes(text: str, separator: str) -> tuple[str, list[int]]:
     return "\n".join([body, *tail[:start]]), [body.count("\n") + 2 + i for i in lines]
 
 
+def _units(table: pd.DataFrame, wanted: Sequence[int]) -> set[int]:
+    """The first few rows, if they hold words where the next has numbers, and their repeats."""
+    top = table.head(_MOST_UNIT_ROWS + 1)[list(wanted)]
+    numerical = [any(map(VALUE.fullmatch, row)) for row in top.to_numpy()]
+    count = numerical.index(True) if len(wanted) > 1 and any(numerical) else 0
+    worded = [line for line in top.index[:count] if len(present(top.loc[line]))]
+    repeats = (table.index[(table == table.loc[line]).all(axis="columns")] for line in worded)
+    return {line for each in repeats for line in each}
+
+
+def _labelled_summaries(column: pd.Series) -> set[int]:
+    tail = column.tail(_MOST_FOOTNOTES)
+    if not tail.isin(_spellings(_SUMMARIES)).any():
+        return set()
+    beside = tail[tail.isin(_spellings(_BESIDE_THEM))]
+    marked = pd.concat([column[column.isin(_spellings(_SUMMARIES))], beside]).sort_index()
+    # A word that recurs is a category, unless it marks subtotals.
+    subtotals = len(marked) < len(column) / 2 and marked.str.contains("(?i)total").all()
+    if not (marked.is_unique or subtotals):
+        return set()
+    # Under a column of numbers, the words after a summary's label name further summaries.
+    above, below = column[column.index < marked.index[0]], tail[tail.index > marked.index[0]]
+    has_no_words = not above.tail(_MOST_FOOTNOTES).str.contains(r"[^\W\d]").any()
+    further = below.index[below.str.contains(r"[^\W\d]|%")] if has_no_words else []
+    return {*marked.index, *further}
+
+
+def _unlabelled_sum(table: pd.DataFrame, wanted: Sequence[int]) -> set[int]:
+    """A last row that is the sum of the others in both of two columns."""
+    if not _FEWEST_SUMMED <= len(table) <= _MOST_SUMMED or len(wanted) < 2:
+        return set()
+    values = table[list(wanted[:2])].apply(plain_numbers)
+    last, others = values.iloc[-1], values.iloc[:-1].sum()
+    return {table.index[-1]} if np.allclose(last, others, 1e-4, 0) and last.all() else set()
+
+
 def units_and_totals(table: pd.DataFrame, wanted: Sequence[int]) -> list[int]:
-    """The lines of the row of units, wherever it recurs, and of rows labelled as summaries."""
-    lines: set[int] = set()
-    if len(table) > 1 and len(wanted) > 1:
-        first, second = (present(table.iloc[row][list(wanted)]) for row in (0, 1))
-        numerical = [cells.str.contains(r"\d[\d.,]|^\W*\d").any() for cells in (first, second)]
-        if len(first) == len(wanted) and numerical == [False, True]:
-            lines.update(table.index[(table == table.iloc[0]).all(axis="columns")])
-    for _, column in table.items():
-        if not column.tail(_MOST_FOOTNOTES).isin(_spellings(_SUMMARIES)).any():
-            continue
-        marked = column[column.isin(_spellings(_SUMMARIES + _BESIDE_THEM))]
-        # Summaries close a table. A word that recurs is a category, unless it marks subtotals.
-        subtotals = len(marked) < len(column) / 2 and marked.str.contains("(?i)total").all()
-        if marked.index[-1] == column.index[-1] and (marked.is_unique or subtotals):
-            lines.update(marked.index)
-    return sorted(lines)
+    """The lines of units under the header, and of summaries."""
+    lines = _units(table, wanted).union(*(_labelled_summaries(x) for _, x in table.items()))
+    return sorted(lines | _unlabelled_sum(table.drop(list(lines)), wanted))

@@ -1,5 +1,6 @@
 """Reading a column of text as numbers, dates or labels. Nothing ambiguous is guessed."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ _MISSING = ["", "na", "n/a", "#n/a", "<na>", "n.a.", "nan", "nat", "null", "none
 _MISSING += ["-", "--", "\u2013", "\u2014", ".", "?"]
 # The errors of a spreadsheet, which a workbook also gives as missing.
 _MISSING += ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"]
+# Among words, these are likelier to be levels, as in a dose of "none" or a test that is "-".
+_NO_LEVEL = [mark for mark in _MISSING if mark not in ("none", "-", "--")]
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _YEAR_FIRST = r"\d{4}[-/]\d\d?(?:[-/]\d\d?(?:[tT ].*)?)?|\d{4}\.\d\d?\.\d\d?(?: .*)?"
 _YEAR_LAST = r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)((?:,? .*)?)"
@@ -19,8 +22,14 @@ _MONTH_NAMED = (
 )
 
 
-def present(cells: pd.Series) -> pd.Series:
-    return cells[~cells.str.lower().isin(_MISSING)].str.replace("\u2212", "-")
+def present(cells: pd.Series, marks: Collection[str] = _MISSING) -> pd.Series:
+    return cells[~cells.str.lower().isin(marks)].str.replace("\u2212", "-")
+
+
+def plain_numbers(cells: pd.Series) -> pd.Series:
+    """With either decimal mark, and NaN for anything else."""
+    text = cells.str.replace(",", ".").str.replace("\u2212", "-")
+    return pd.to_numeric(text, errors="coerce").astype(float)
 
 
 def folded(labels: pd.Series) -> pd.Series:
@@ -129,10 +138,13 @@ class Reader:
             else values
         )
 
-    def labels(self, cells: pd.Series) -> pd.Series:
+    def labels(self, cells: pd.Series, marks: Collection[str] = _MISSING) -> pd.Series:
         """Numbers if all are, and else words in their first spelling."""
         try:
             return self.numbers(cells)
         except ModelError:
-            text = present(cells)
+            text = present(cells, marks)
             return text.groupby(folded(text)).transform("first").reindex(cells.index)
+
+    def levels(self, cells: pd.Series) -> pd.Series:
+        return self.labels(cells, _NO_LEVEL)

@@ -14,7 +14,7 @@ from bayespp._core.inputs.labels import codes_of, index_of_yes, label_array
 from bayespp._core.interfaces.predictive import Of, Predictive
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.result import Block, Result
-from bayespp._core.results.text import Table, and_more, number
+from bayespp._core.results.text import Table, and_more, cells_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -171,7 +171,8 @@ class Prediction(Result):
         parts = [f", {label}" for label in self._predictive.components] or [""]
         names = (f"{query}{part}" for query in range(len(self)) for part in parts)
         rows = [
-            [name, *map(number, row)] for row, name in zip(columns.T[:_SHOWN], names, strict=False)
+            [name, *cells_of(dict(zip(header, row, strict=True)))]
+            for row, name in zip(columns.T[:_SHOWN], names, strict=False)
         ]
         title = f"{_RULES[self.rule]} for {len(self):,} quer{'y' if len(self) == 1 else 'ies'}"
         return [title, Table(["query", *header], rows), *and_more(columns.shape[1] - len(rows))]

@@ -10,7 +10,7 @@ import numpy as np
 from bayespp._core.interfaces.family import Family
 from bayespp._core.interfaces.posterior import Enumerated, Posterior
 from bayespp._core.results.result import Block, FrozenDict, frozen
-from bayespp._core.results.text import Table, and_more, number
+from bayespp._core.results.text import Table, and_more, cells_of, number
 from bayespp._inference.prediction import Interval
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class ParameterSummary:
         shown = list(islice(self._rows(), _SHOWN))
         header = {"lower": "5%", "upper": "95%"}
         names = [header.get(name, name) for name in shown[0][1]] if shown else []
-        cells = [[label, *map(number, values.values())] for label, values in shown]
+        cells = [[label, *cells_of(values)] for label, values in shown]
         count = sum(np.size(self.mean[name]) for name in self.family.reported or self.mean)
         return [Table(["", *names], cells), *and_more(count - len(shown))]
 

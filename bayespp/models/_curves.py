@@ -12,7 +12,7 @@ from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.columns import has_names, read_columns
 from bayespp._core.interfaces.family import Curve
-from bayespp._core.results.text import number
+from bayespp._core.results.text import located
 from bayespp._exact.linear import raw_powers
 from bayespp._exact.linear.basis import OrthogonalBasis
 from bayespp._exact.linear.priors import nested_least_squares
@@ -73,7 +73,7 @@ class CurveDesign(Design):
     def equation(self, curve: Callable[[Array], Array], tolerance: float) -> str:
         """A Python expression in x for a curve of this kind, to within `tolerance`."""
 
-    def rounding_error(self, coefficients: Array) -> float:
+    def rounding_error(self, coefficients: Array, sds: Array) -> float:
         """How far the curve moves when its coefficients are rounded, as in a printout."""
         return 0.0
 
@@ -135,8 +135,8 @@ class Powers(CurveDesign):
     def equation(self, curve: Callable[[Array], Array], tolerance: float) -> str:
         return polynomial_text(curve, self.degree, self.points.grid, tolerance)
 
-    def rounding_error(self, coefficients: Array) -> float:
-        rounded = np.array([number(value) for value in np.nan_to_num(coefficients)], dtype=float)
+    def rounding_error(self, coefficients: Array, sds: Array) -> float:
+        rounded = np.array(list(map(located, np.nan_to_num(coefficients), sds)), dtype=float)
         with np.errstate(all="ignore"):
             return float(np.abs(self.raw(self.points.grid) @ (rounded - coefficients)).max())
 

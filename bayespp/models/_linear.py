@@ -62,7 +62,8 @@ class RegressionFamily(CatalogueFamily):
     def printing_advice(self, posterior: Posterior) -> list[str]:
         if not isinstance(self.design, CurveDesign):
             return []
-        enough = self.design.rounding_error(posterior.mean()["coefficients"]) <= self._precision()
+        means, sds = posterior.mean()["coefficients"], posterior.sd()["coefficients"]
+        enough = self.design.rounding_error(means, sds) <= self._precision()
         try:
             lines = [f"The curve is {self.equation(posterior)}"]
         except ModelError as error:

@@ -17,7 +17,7 @@ from bayespp._exact.mixtures import Normals, TabulatedMixture
 from bayespp.models._base import CatalogueFamily
 
 SIGNS = {"two-sided": (-1, 1), "greater": (1,), "less": (-1,)}
-_EVEN_DRAWS, _COMPONENTS = 2**14, 2**10
+_EVEN_DRAWS, _COMPONENTS = 2**14, 2**12
 _GOLDEN = (5**0.5 - 1) / 2
 
 

@@ -12,10 +12,10 @@ from bayespp._core.interfaces.predictive import subsample_rows
 from bayespp._inference.fitted import Fit
 from bayespp._selection.comparison.result import Comparison
 from bayespp.plots._predictions import draw_bands
-from bayespp.plots._style import BLUE, GREEN, ORANGE, plain, shortened
+from bayespp.plots._style import BLUE, GREEN, GREY, plain, shortened
 
 _MOST_MARKERS, _GRID, _MOST_RESIDUALS = 5000, 200, 3
-_STYLES = ((BLUE, "-"), (ORANGE, "--"), (GREEN, "-."), ("#cc79a7", ":"), ("#e69f00", "--"))
+_STYLES = ((BLUE, "-"), (GREEN, "--"), ("#cc79a7", "-."), ("#e69f00", ":"), (GREY, "--"))
 
 
 def shared_curve(result: Comparison) -> Curve | None:

@@ -51,3 +51,10 @@ def test_text_among_numbers_names_its_line(terms):
     DATA.assign(dose=[*DATA.dose[:5], "lots", *DATA.dose[6:]]).to_csv("data.csv")
     assert "'lots' in row 6" in terms("data.csv", "y ~ .")
     assert "no column 'rain'" in terms("data.csv", "y ~ rain")
+
+
+def test_none_is_a_level_and_a_fill_value_is_not(terms):
+    DATA.assign(site=["None", "some", "-"] * 8).to_csv("data.csv")
+    assert len(terms("data.csv", "y ~ site")["coefficients"]) == 4
+    DATA.assign(site=["a", "b", "-999"] * 8).to_csv("data.csv")
+    assert terms("data.csv", "y ~ site")["diagnostics"][0]["code"] == "fill-value"

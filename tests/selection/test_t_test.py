@@ -109,4 +109,4 @@ def test_a_rival_regression_follows_the_scale():
     curve = bp.prior_sensitivity(models[0], [1, 3], models[1])
     assert curve.table.log_bayes_factor[1] == pytest.approx(scaled.log_bayes_factor(0, 1))
     for subject in (models[0], bp.compare(models), bp.select_terms("y ~ x + a", data)):
-        assert "(default)" in str(bp.prior_sensitivity(subject))
+        assert "(default" in str(bp.prior_sensitivity(subject))

@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -22,6 +22,20 @@ def and_more(hidden: int, remark: str = "") -> list[str]:
 
 def number(value: float, digits: int = 4) -> str:
     return "-" if math.isnan(value) else f"{value:.{digits}g}"
+
+
+def located(value: float, spread: float) -> str:
+    """With four digits, or with enough to show a tenth of the spread."""
+    is_finer = 0 < spread < abs(value) < math.inf
+    digits = (
+        2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(spread)) if is_finer else 0
+    )
+    return number(value, min(max(digits, 4), 15))
+
+
+def cells_of(row: Mapping[str, float]) -> list[str]:
+    """A row of summaries. Those that are places get the digits that its "sd" calls for."""
+    return [number(x) if key == "sd" else located(x, row.get("sd", 0)) for key, x in row.items()]
 
 
 def ratio(log_value: float) -> str:

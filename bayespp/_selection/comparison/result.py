@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -61,6 +61,8 @@ class Comparison(Result):
     _beside: Mapping[str, Mapping[Any, Score]] = field(default_factory=dict)
     _noun: str = "model"
     _ordered: bool = False  # whether the labels are steps along a scale, as degrees are
+
+    _needs_a_winner: ClassVar[bool] = True  # or a tie for first place does no harm
 
     @property
     def _criterion(self) -> Criterion:
@@ -300,7 +302,7 @@ def diagnose_lead(comparison: Comparison) -> list[Diagnostic]:
     lead = float(merits[first]) - float(merits[second])
     error = 2 * float(np.hypot(scores[first]._nats[1], scores[second]._nats[1]))
     pair = f"The lead of {comparison._name(first)} over {comparison._name(second)}"
-    if lead < error:
+    if lead < error and comparison._needs_a_winner:
         message = f"{pair}, {lead:.3f} nats, is within Monte Carlo error. Treat them as tied."
         return [graded("lead-within-error", message, lead, error, bad=True)]
     least, remark = comparison._criterion.least_lead(scores[first], scores[second], lead)

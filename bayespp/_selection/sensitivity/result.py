@@ -20,6 +20,12 @@ class Labels(NamedTuple):
     setting: str = "prior setting"
     defaults: tuple[float, ...] = ()
 
+    def mark(self, setting: float) -> str:
+        """A setting applies to numbers and to factors, whose defaults differ."""
+        kinds = ("",) if len(self.defaults) == 1 else (" for numbers", " for factors")
+        marks = dict(zip(self.defaults, kinds, strict=False))
+        return f" (default{marks[setting]})" if setting in marks else ""
+
 
 class Row(NamedTuple):
     setting: float
@@ -76,7 +82,7 @@ class PriorSensitivity(Result):
         labels = self._labels
         rows = [
             [
-                number(row.setting, 3) + (" (default)" if row.setting in labels.defaults else ""),
+                number(row.setting, 3) + labels.mark(row.setting),
                 ratio(row.log_bayes_factor),
                 with_error(row.log_bayes_factor, row.mcse),
                 side(row),

@@ -28,6 +28,7 @@ from bayespp._selection.sensitivity.subjects import Subject, subject_of
 _MOST_SETTINGS = 1000
 _REFINEMENTS = 6
 _RIVAL = "rival"
+_OF_THE_DATA = ("dropped-rows", "missing-main-effect")  # and so the same at every setting
 
 
 class _Sweep:
@@ -60,7 +61,8 @@ class _Sweep:
         finished = parallel.gather(jobs, run_jobs(jobs, self.executor, self.report, "setting"))
         self.scores |= finished
         for key, score in finished.items():
-            own = [item for item in score.diagnostics if item.code != "improper-prior"]
+            seen = {"improper-prior", *(x.code for x in self.diagnostics if x.code in _OF_THE_DATA)}
+            own = [item for item in score.diagnostics if item.code not in seen]
             self.diagnostics += about("The rival" if key == _RIVAL else f"Setting {key:g}", own)
 
     def row(self, setting: float, reused: tuple[float, float] | None = None) -> Row:

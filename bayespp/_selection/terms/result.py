@@ -39,6 +39,8 @@ class TermSelection(Comparison):
     _posterior: ModelPosterior
     _listing: Listing
 
+    _needs_a_winner = False
+
     @cached_property
     def weights(self) -> Mapping[Any, float]:
         """The posterior probability of each listed model, the highest first."""
@@ -202,7 +204,13 @@ class TermSelection(Comparison):
     def _blocks(self) -> list[Block]:
         rows, shown = self._rows(LEADING), self._leading_terms(_MOST_TERMS_SHOWN)
         models = [
-            [r["label"], f"{r['weight']:.3g}", ratio(gap := r["log_bayes_factor"]), f"{gap:.2f}"]
+            [
+                r["label"],
+                f"{r['prior']:.3g}",
+                f"{r['weight']:.3g}",
+                ratio(gap := r["log_bayes_factor"]),
+                f"{gap:.2f}",
+            ]
             for r in rows
         ]
         sampled = shown["mcse"].max() >= 0.0005
@@ -221,7 +229,7 @@ class TermSelection(Comparison):
         return [
             self._title(),
             *([f"  Every model has {' + '.join(always)}."] if always else []),
-            Table(["model", "probability", "Bayes factor to best", "log"], models),
+            Table(["model", "prior", "posterior", "Bayes factor to best", "log"], models),
             *and_more(len(self.weights) - len(models)),
             "",
             Table(["term", "prior", "posterior", "inclusion Bayes factor", "log"], terms),
