@@ -198,7 +198,8 @@ def _is_number(cell: str) -> bool:
 def _no_such_column(tops: list[_Top], wanted: Sequence[str]) -> ModelError:
     """Name the columns of the line above the first row of numbers, if it has as many."""
     for top in tops:
-        first = next((i for i, x in top.rows.items() if len(x) > 1 and _is_data(x)), 0)
+        least = 1 if top is tops[-1] else 2  # any separator leaves a single column whole
+        first = next((i for i, x in top.rows.items() if len(x) >= least and _is_data(x)), 0)
         above = [i for i in range(first) if re.search(r"[^\W\d_]", top.lines[i])][-2:]
         for names in (each for number in above for each in top.readings(number)):
             missing = [name for name in wanted if not places_of(names, name)]

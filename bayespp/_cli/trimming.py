@@ -45,8 +45,8 @@ def without_comments(rows: str, header: Header) -> tuple[str, list[int]]:
     repeated = r"[ \t]*" + r"[ \t]+".join(map(re.escape, header.text.split())) + r"[ \t]*$"
     patterns = [RULE, *([repeated] if header.text else [])]
     found = {m.start(): m for m in re.finditer(rf"(?m)^(?:{'|'.join(patterns)})", rows)}
-    # Where most rows start with a code such as #12, that is no comment.
-    marks = COMMENT if 2 * rows.count("\n#") > rows.count("\n") else f"(?:{COMMENT}|#(?=\\d))"
+    # Among rows that start with a number, "#12," is one that was commented out, and not a code.
+    marks = rf"(?:{COMMENT}|#(?=\d))" if re.search(r"(?m)^[-+]?\d", rows) else COMMENT
     found |= {m.start(): m for m in re.finditer(rf"(?m)^{marks}.*", rows)}
     parts, lines, end, line = [], [], 0, 1
     for start in sorted(found):
