@@ -163,6 +163,61 @@ def _highest(peaks: Sequence[Peak]) -> Peak:
     return next((peak for peak in equals if peak.mode.status == "verified"), equals[0])
 
 
+def _first_peaks(
+    graph: ModelGraph, goal: Goal, search: Search, start: Array, options: Mapping[str, Any]
+) -> list[Peak]:
+    """Climb from the start, with short steps first, and from the MAP that PyMC finds."""
+    peaks = [search.climb(start, caution=caution) for caution in _CAUTIONS if start.any()]
+    peaks.append(search.climb(start))
+    if goal == "map" and len(search.smooth) and np.array_equal(start, graph.layout.start):
+        found = _pymc_map(graph, search.rng, options)
+        if np.isfinite(search.objective.value(found[:, None])[0]):
+            peaks.append(search.climb(found))
+    return peaks
+
+
+def _finished(goal: Goal, search: Search, density: Density, peak: Peak) -> Peak:
+    """Climb on from a peak that is not verified. It may lie against a wall, or on a kink."""
+    if peak.mode.status == "verified":
+        return peak
+    peak = search.climb(peak.point)
+    if goal == "laplace" or not density.gradient_function:
+        return peak
+    # Where a density grows without limit, the end of floating point looks like a wall.
+    values = density.layout.unpack(peak.point[:, None])
+    if not (len(near_a_bound(density.layout, peak.point)) or density.function.overflows(*values)):
+        peak = search.finish_at_boundary(peak)
+    return search.finish_nonsmooth(peak)
+
+
+def _best_and_others(
+    graph: ModelGraph, goal: Goal, search: Search, best: Peak, peaks: Sequence[Peak]
+) -> tuple[Peak, list[Peak], list[Diagnostic]]:
+    """The peak to report, each other verified mode from the highest down, and the diagnostics."""
+
+    def same(one: Peak, other: Peak) -> bool:
+        return search.distance(one, other.point, graph.layout.angles) < 0.1
+
+    verified = [peak for peak in peaks if peak.mode.status == "verified"]
+    distinct = [best] if best.mode.status == "verified" else []
+    for peak in sorted(verified, key=lambda peak: -peak.mode.value):
+        if not any(same(known, peak) for known in distinct):
+            distinct.append(peak)
+    diagnostics = diagnose_peak(graph, search, best, goal)
+    if distinct and any(item.code == "no-mode" for item in diagnostics):
+        best = _highest(verified)
+        diagnostics.append(note("local-mode", "The values are those of the highest local mode."))
+    others = [peak for peak in distinct if not same(peak, best)]
+    if others:
+        gap = max(best.mode.value - others[0].mode.value, 0)
+        message = (
+            f"Restarts found {counted(len(others), 'other mode')}, the next {gap:.2g} nats lower, "
+            "so one point does not describe this model."
+        )
+        diagnostics.append(note("several-modes", message, gap))
+    return best, others, diagnostics
+
+
 def find_optimum(
     graph: ModelGraph,
     goal: Goal,
@@ -181,46 +236,14 @@ def find_optimum(
     free = layout.rows(p for p in layout.parameters if p not in absent)
     integers = np.intersect1d(free, layout.integers)
     search = Search(objective(density), np.setdiff1d(free, integers), integers, rng)
-    peaks = [search.climb(start, caution=caution) for caution in _CAUTIONS if start.any()]
-    peaks.append(search.climb(start))
-    if goal == "map" and len(search.smooth) and np.array_equal(start, layout.start):
-        found = _pymc_map(graph, rng, options or {})
-        if np.isfinite(density.value(found[:, None])[0]):
-            peaks.append(search.climb(found))
+    peaks = _first_peaks(graph, goal, search, start, options or {})
     if len(free):
         _restart(graph, search, density, peaks, report)
     if len(search.smooth):
         peaks += _from_the_data_side(graph, search, density, _highest(peaks))
 
-    best = _highest(peaks)
-    if best.mode.status != "verified":
-        best = search.climb(best.point)
-        if goal != "laplace" and density.gradient_function:
-            # Where a density grows without limit, the end of floating point looks like a wall.
-            values = layout.unpack(best.point[:, None])
-            if not (len(near_a_bound(layout, best.point)) or density.function.overflows(*values)):
-                best = search.finish_at_boundary(best)
-            best = search.finish_nonsmooth(best)
-
-    def same(one: Peak, other: Peak) -> bool:
-        return search.distance(one, other.point, layout.angles) < 0.1
-
-    distinct: list[Peak] = [best] if best.mode.status == "verified" else []
-    for peak in sorted(peaks, key=lambda peak: -peak.mode.value):
-        if peak.mode.status == "verified" and not any(same(p, peak) for p in distinct):
-            distinct.append(peak)
-    diagnostics = diagnose_peak(graph, search, best, goal)
-    if distinct and any(item.code == "no-mode" for item in diagnostics):
-        best = _highest([peak for peak in peaks if peak.mode.status == "verified"])
-        diagnostics.append(note("local-mode", "The values are those of the highest local mode."))
-    others = [peak for peak in distinct if not same(peak, best)]
-    if others:
-        gap = max(best.mode.value - others[0].mode.value, 0)
-        message = (
-            f"Restarts found {counted(len(others), 'other mode')}, the next {gap:.2g} nats lower, "
-            "so one point does not describe this model."
-        )
-        diagnostics.append(note("several-modes", message, gap))
+    best = _finished(goal, search, density, _highest(peaks))
+    best, others, diagnostics = _best_and_others(graph, goal, search, best, peaks)
     if goal != "ml" and (fault := point_mass_fault(graph)):
         diagnostics.append(doubt("point-mass", fault))
     if absent:
