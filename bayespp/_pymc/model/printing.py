@@ -89,29 +89,39 @@ class _Printer:
         kind = type(op.scalar_op if is_elementwise else getattr(op, "core_op", op)).__name__
         parts = [self.text(each, depth) for each in node.inputs]
         if kind in _TRANSPARENT:
-            order = [axis for axis in getattr(op, "new_order", ()) if axis != "x"]
-            return (
-                parts[0] if order == sorted(order) else (f"{_bracketed(parts[0], _ATOM)}.T", _ATOM)
-            )
-        if kind in _INFIX:
-            sign, level = _INFIX[kind]
-            first = _bracketed(parts[0], level + (kind == "Pow"))
-            rest = (_bracketed(part, level + (kind != "Add")) for part in parts[1:])
-            return sign.join([first, *rest]), level
-        if kind in _COMPARISONS:
-            return f"({parts[0][0]} {_COMPARISONS[kind]} {parts[1][0]})", _ATOM
-        if kind == "Neg":
-            return f"-{_bracketed(parts[0], _SIGN)}", _SIGN
-        if kind == "Reciprocal":
-            return f"1 / {_bracketed(parts[0], _SIGN)}", _PRODUCT
-        if kind == "Second":
+            return _passed_on(op, parts[0])
+        if kind == "Second":  # it only broadcasts its second input
             return parts[1]
+        if arithmetic := _arithmetic(kind, parts):
+            return arithmetic
         if "Subtensor" in kind and "Inc" not in kind:
             entries = (_index(entry, parts[1:]) for entry in op.idx_list)
             return f"{_bracketed(parts[0], _ATOM)}[{', '.join(entries)}]", _ATOM
         if hasattr(op, "inner_outputs"):
             return None
         return f"{kind.lower()}({', '.join(text for text, _ in parts)})", _ATOM
+
+
+def _passed_on(op: Any, part: tuple[str, int]) -> tuple[str, int]:
+    """Of all changes of shape or type, only a transpose is shown."""
+    order = [axis for axis in getattr(op, "new_order", ()) if axis != "x"]
+    return part if order == sorted(order) else (f"{_bracketed(part, _ATOM)}.T", _ATOM)
+
+
+def _arithmetic(kind: str, parts: list[tuple[str, int]]) -> tuple[str, int] | None:
+    """The text of an operation that is written with a symbol, and None for any other."""
+    if kind in _INFIX:
+        sign, level = _INFIX[kind]
+        first = _bracketed(parts[0], level + (kind == "Pow"))
+        rest = (_bracketed(part, level + (kind != "Add")) for part in parts[1:])
+        return sign.join([first, *rest]), level
+    if kind in _COMPARISONS:
+        return f"({parts[0][0]} {_COMPARISONS[kind]} {parts[1][0]})", _ATOM
+    if kind == "Neg":
+        return f"-{_bracketed(parts[0], _SIGN)}", _SIGN
+    if kind == "Reciprocal":
+        return f"1 / {_bracketed(parts[0], _SIGN)}", _PRODUCT
+    return None
 
 
 def _index(entry: Any, parts: list[tuple[str, int]]) -> str:

@@ -115,39 +115,58 @@ def _describe(graph: ModelGraph, parameter: Parameter, potentials: list[str]) ->
     return ImproperPrior(parameter.name, name, parameter.start.shape)
 
 
-def read_priors(graph: ModelGraph) -> Priors:
-    """Classify the priors, refusing those under which there is no evidence."""
-    if not graph.likelihood_names:
-        raise ModelError("The model observes nothing. Pass observed= to its likelihood.")
-    refuse_point_masses(graph)
-    parameters = graph.layout.parameters
-    improper = [p for p in parameters if p.name in graph.model.improper]
-    shaped_by = {name: graph.parents([name]) for name in graph.potentials_in("prior")}
-    part_of_improper = [name for name, on in shaped_by.items() if on and set(on) <= set(improper)]
-    unnormalised = [name for name in shaped_by if name not in part_of_improper]
-    drawable, undeclared = drawable_parameters(graph), []
-    for parameter in parameters:
-        op = parameter.rv.owner.op
+def _has_known_constant(graph: ModelGraph, parameter: Parameter) -> bool:
+    """Whether a prior that cannot be drawn from needs no estimate of its constant."""
+    if isinstance(parameter.rv.owner.op, PartialObservedRV):
+        return True  # the density of an imputed part of a vector belongs to the likelihood
+    return parameter.name in graph.missing_constants and has_default_transform(parameter)
+
+
+def _unnormalised_parameters(
+    graph: ModelGraph, drawable: list[Parameter], improper: list[Parameter], shaped: set[Parameter]
+) -> list[str]:
+    """Also checks improper=, which need not list a flat prior that a Potential has `shaped`."""
+    unnormalised, undeclared = [], []
+    for parameter in graph.layout.parameters:
         if parameter in improper:
             if _is_known_to_be_normalised(graph, parameter):
                 raise ModelError(f"{parameter.name!r} has a proper prior: drop it from improper=.")
-        elif parameter in drawable or isinstance(op, PartialObservedRV):
-            continue  # the density of an imputed part of a vector belongs to the likelihood
-        elif parameter.name in graph.missing_constants and has_default_transform(parameter):
-            continue  # it cannot be drawn from, but its constant is known
-        elif is_flat(parameter) and not any(parameter in on for on in shaped_by.values()):
+        elif parameter in drawable or _has_known_constant(graph, parameter):
+            continue
+        elif is_flat(parameter) and parameter not in shaped:
             undeclared.append(parameter.name)
         else:
             unnormalised.append(parameter.name)
-
     if undeclared:
         raise improper_prior_error(undeclared, graph)
+    return unnormalised
+
+
+def _refuse_improper_parents(
+    graph: ModelGraph, unnormalised: list[str], improper: list[Parameter]
+) -> None:
     for name in unnormalised:
         if tied := [p.name for p in graph.parents([name]) if p in improper]:
             raise ModelError(
                 f"The prior of {name!r} needs normalising, but depends on the improper "
                 f"{tied[0]!r}, so its constant cannot be estimated. Give that a proper prior."
             )
+
+
+def read_priors(graph: ModelGraph) -> Priors:
+    """Classify the priors, refusing those under which there is no evidence."""
+    if not graph.likelihood_names:
+        raise ModelError("The model observes nothing. Pass observed= to its likelihood.")
+    refuse_point_masses(graph)
+    improper = [p for p in graph.layout.parameters if p.name in graph.model.improper]
+    shaped_by = {name: graph.parents([name]) for name in graph.potentials_in("prior")}
+    shaped = {p for on in shaped_by.values() for p in on}
+    # A Potential on improper variables alone is a part of their prior, which has no constant.
+    part_of_improper = [name for name, on in shaped_by.items() if on and set(on) <= set(improper)]
+    drawable = drawable_parameters(graph)
+    unnormalised = [name for name in shaped_by if name not in part_of_improper]
+    unnormalised += _unnormalised_parameters(graph, drawable, improper, shaped)
+    _refuse_improper_parents(graph, unnormalised, improper)
     described = frozenset(
         _describe(graph, p, [name for name in part_of_improper if p in shaped_by[name]])
         for p in improper

@@ -1,5 +1,6 @@
 """Evaluating each distinct row of a likelihood once, weighted by how often it occurs."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ def _by_row(data: Array, count: int) -> Array:
 
 
 def _numbers_rows(data: Array, count: int) -> bool:
+    """Whether this array is just the row numbers, from 0."""
     return data.dtype.kind == "i" and np.array_equal(data.ravel(), np.arange(count))
 
 
@@ -38,6 +40,22 @@ def _rebuilt(term: Any, replacements: dict[Any, Any]) -> Any:
     return replacements[term]
 
 
+def _row_keys(data: Iterable[Array], count: int, rng: np.random.Generator) -> Any:
+    """A random projection of each row, so that equal rows get equal numbers."""
+    columns = [_by_row(a, count) for a in data if count in a.shape and not _numbers_rows(a, count)]
+    return sum((part * rng.normal(size=part.shape[1])).sum(axis=1) for part in columns)
+
+
+def _on_rows(term: Any, data: dict[Any, Array], count: int, kept: Array) -> Any:
+    """The term for the `kept` rows alone."""
+    replacements = {
+        v: pt.constant(_shortened(a, count, kept))
+        for v, a in data.items()
+        if count in a.shape or (a.dtype.kind == "i" and a.ndim <= 1 and count in a)
+    }
+    return _rebuilt(term, replacements)
+
+
 def with_distinct_rows(term: Any, layout: Layout) -> Any:
     """A term with the same sum. The rows are compared in all the data that it reads.
 
@@ -46,35 +64,24 @@ def with_distinct_rows(term: Any, layout: Layout) -> Any:
     inputs = [v for v in graph_inputs([term]) if isinstance(v.type, DenseTensorType)]
     data = {v: v.data for v in inputs if isinstance(v, Constant)}
     count = max((max(array.shape, default=0) for array in data.values()), default=0)
-    if (
-        count < _FEWEST_ROWS
-        or term.ndim != 1
-        or any(count in v.type.shape for v in inputs if v not in data)
-    ):
+    has_parameter_by_row = any(count in v.type.shape for v in inputs if v not in data)
+    if count < _FEWEST_ROWS or term.ndim != 1 or has_parameter_by_row:
         return term
-    columns = [
-        _by_row(a, count) for a in data.values() if count in a.shape and not _numbers_rows(a, count)
-    ]
-    # A random projection tells rows apart, and the comparison below catches any that it confuses.
     rng = np.random.default_rng(0)
-    keys = sum((part * rng.normal(size=part.shape[1])).sum(axis=1) for part in columns)
-    _, kept, inverse, repeats = np.unique(keys, True, True, True)
+    keys = _row_keys(data.values(), count, rng)
+    _, kept, inverse, repeats = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
     if not 1 < len(kept) <= _MOST_DISTINCT * count:
         return term
-    changed = [
-        v
-        for v, a in data.items()
-        if count in a.shape or (a.dtype.kind == "i" and a.ndim <= 1 and count in a)
-    ]
     points = layout.unpack(layout.start[:, None] + rng.uniform(-0.4, 0.4, (layout.dimension, 3)))
     try:
-        short = _rebuilt(term, {v: pt.constant(_shortened(v.data, count, kept)) for v in changed})
+        short = _on_rows(term, data, count, kept)
         expected, found = BatchedFunction(layout.values, [term, short])(*points)
     except (AssertionError, IndexError, TypeError, ValueError):  # an operation ties the rows
         return term
-    same = found.shape[0] == len(kept) and expected.shape[0] == count
     same = (
-        same
+        (len(found), len(expected)) == (len(kept), count)
         and np.isfinite(expected).all()
         and np.allclose(found[inverse], expected, rtol=1e-12, atol=0)
     )

@@ -56,6 +56,10 @@ class Input:
         return {v: pt.shape_padright(value, v.ndim - value.ndim) for v in self.variables}
 
 
+def _variables_of(inputs: Sequence[Input]) -> set[Any]:
+    return {variable for each in inputs for variable in each.variables}
+
+
 def as_constants(arrays: Mapping[Input, Array]) -> dict[Any, Any]:
     """The replacements that give these inputs these values."""
     each = (own.replacements(pt.constant(own.typed(values))) for own, values in arrays.items())
@@ -111,31 +115,45 @@ class ModelInputs:
             waiting += new.intersection(through)
         return found
 
-    def _candidates(self, reached: set[Any]) -> Iterator[Input]:
+    def _candidates(self, reached: set[Any]) -> list[Input]:
         """Every stored array that has a name, of whatever length."""
-        graph, taken = self.graph, set()
-        for each in self.others:
-            if each.variable in reached and each.array.ndim:
-                stores = [v for v in graph.data if depends_on([each.value], [v])]
-                own = [v for v in stores if np.isfinite(each.array).all() and len(stores) == 1]
-                taken.update(own)
-                name = own[0].name if own else each.name
-                yield Input(name, (each.variable, *own), each.array, modelled=each)
-        for variable in graph.data:
-            if variable in reached - taken:
-                yield Input(variable.name, (variable,), graph.snapshot.evaluate([variable])[0])
+        found = [
+            self._modelled(each)
+            for each in self.others
+            if each.variable in reached and each.array.ndim
+        ]
+        taken = _variables_of(found)
+        found += [
+            Input(variable.name, (variable,), self.graph.snapshot.evaluate([variable])[0])
+            for variable in self.graph.data
+            if variable in reached and variable not in taken
+        ]
+        return found + self._constant_inputs(reached, taken)
+
+    def _modelled(self, observed: Observed) -> Input:
+        """An observed input takes the name of its `pm.Data`, if one holds all of its values."""
+        stores = [v for v in self.graph.data if depends_on([observed.value], [v])]
+        own = stores if len(stores) == 1 and np.isfinite(observed.array).all() else []
+        name = own[0].name if own else observed.name
+        return Input(name, (observed.variable, *own), observed.array, modelled=observed)
+
+    def _constant_inputs(self, reached: set[Any], taken: set[Any]) -> list[Input]:
+        """Constants are named by the dimension that they index, or else by the model's family."""
         constants = [
             v for v in reached if isinstance(v, Constant) and isinstance(v.type, DenseTensorType)
         ]
+        found = []
         for dim in dict.fromkeys(lookup.dim for lookup in self.lookups if lookup.dim):
-            own = [k.source for k in self.lookups if k.dim == dim and k.source in constants]
+            sources: list[Any] = [lookup.source for lookup in self.lookups if lookup.dim == dim]
+            own = [v for v in sources if v in constants]
             if own and all(np.array_equal(v.data, own[0].data) for v in own):
-                taken.update(own)
-                yield Input(dim, tuple(own), own[0].data)
-        for name, array in graph.model._family.training_arrays.items():
-            if own := [v for v in constants if v not in taken and _holds(v.data, array)]:
-                taken.update(own)
-                yield Input(name, tuple(own), array.astype(np.result_type(*(v.dtype for v in own))))
+                found.append(Input(dim, tuple(own), own[0].data))
+        for name, array in self.graph.model._family.training_arrays.items():
+            held = taken | _variables_of(found)
+            if own := [v for v in constants if v not in held and _holds(v.data, array)]:
+                dtype = np.result_type(*(v.dtype for v in own))
+                found.append(Input(name, tuple(own), array.astype(dtype)))
+        return found
 
     def _described(self, each: Input) -> Input:
         indices = [lookup.index for lookup in self.lookups]
@@ -218,7 +236,7 @@ class ModelInputs:
 
     def fixed_arrays(self, lengths: dict[int, int], known: Sequence[Input]) -> list[Any]:
         """The arrays of these old lengths that have no way to become longer."""
-        held = {v for each in known for v in each.variables}
+        held = _variables_of(known)
         stored = [
             v for v in self.everything - held if not v.owner and isinstance(v.type, DenseTensorType)
         ]
