@@ -37,18 +37,8 @@ def _parameter_rows(fits: Mapping[str, Fit], prob: float) -> tuple[ParameterRow,
         mean, sd = values.mean(axis=-1), values.std(axis=-1, ddof=1)
         lower, median, upper = np.quantile(values, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=-1)
         unit = np.where(sd > 1e-12 * np.abs(mean), sd, np.inf)
-        columns = (
-            ml,
-            mode,
-            mean,
-            median,
-            sd,
-            lower,
-            upper,
-            (mode - mean) / unit,
-            moved,
-            (moved - mode) / unit,
-        )
+        gap, shift = (mode - mean) / unit, (moved - mode) / unit
+        columns = (ml, mode, mean, median, sd, lower, upper, gap, moved, shift)
         rows += [
             ParameterRow(
                 element_name(name, i, draws.graph.model._family.axis_labels(name)),
@@ -79,12 +69,14 @@ def _rule_rows(
     forecast, y = posterior.predictor.test_set(posterior.free, held_out)
     predictives: dict[str, Predictive] = {}
     for key in ("ml", "map"):
-        # ML has no estimate of a hierarchy, from which new latent variables would be drawn.
-        free = draws_of(fits[key]).free if key in fits else None
+        if key not in fits:
+            continue
+        free = draws_of(fits[key]).free
         try:
-            predictives |= {} if free is None else {key: forecast(free, rng, False)}
+            predictives[key] = forecast(free, rng, False)
         except ModelError:
-            if free is None or all(np.isfinite(x).all() for x in free.values()):
+            # ML leaves hyperparameters as NaN, and so cannot draw new latent variables.
+            if all(np.isfinite(x).all() for x in free.values()):
                 raise
     for rule in ("gibbs", "bayes"):
         predictives[rule] = forecast(posterior.free, rng, rule == "gibbs")
@@ -99,29 +91,26 @@ def _rule_rows(
         scores = prediction._predictive.log_prob(y)
         with np.errstate(all="ignore"):
             losses = best_scores - scores
-            summary = (
-                upper - lower,
-                (lower <= y) & (y <= upper),
-                scores,
-                prediction.sd / best.sd,
-                losses,
+            row = RuleRow(
+                rule,
+                width=float(np.mean(upper - lower)),
+                coverage=float(np.mean((lower <= y) & (y <= upper))),
+                log_score=float(np.mean(scores)),
+                relative_sd=float(np.mean(prediction.sd / best.sd)),
+                loss=float(np.mean(losses)),
+                loss_se=float(np.std(losses) / np.sqrt(len(y))),
             )
-            error = float(np.std(losses) / np.sqrt(len(y)))
-            rows.append(RuleRow(rule, *(float(np.mean(part)) for part in summary), error))  # type: ignore[call-arg]
+        rows.append(row)
     return tuple(rows)
 
 
-def contrast(
-    posterior: Fit,
-    known: Fit | None,
-    held_out: tuple[Query, Any] | None,
-    prob: float,
-    rng: np.random.Generator,
-    report: Progress,
-) -> MapVsPosterior:
-    """`known` is a point fit that need not be made again."""
+def _point_fits(
+    posterior: Fit, known: Fit | None, rng: np.random.Generator, report: Progress
+) -> tuple[dict[str, Fit], list[Diagnostic]]:
+    """The point estimates that are reliable, and notes on what the searches found."""
     graph = draws_of(posterior).graph
-    fits, findings, reasons = {"posterior": posterior}, list[Diagnostic](), []
+    fits: dict[str, Fit] = {}
+    findings: list[Diagnostic] = []
     goals: dict[Goal, str] = {"ml": "ML", "map": "MAP", "laplace": "The unconstrained mode"}
     for goal, label in goals.items():
         fit = known
@@ -137,13 +126,31 @@ def contrast(
         if goal != "laplace":
             shown = [item for item in fit.diagnostics if fit.reliable or item.level == "doubt"]
             findings += about(label, [replace(item, level="note") for item in shown])
+    return fits, findings
 
+
+def _reasons_from_fits(fits: Mapping[str, Fit]) -> list[str]:
+    reasons = []
     if "map" not in fits:
         reasons.append("There is no verified MAP.")
     elif any(d.code == "several-modes" and d.value < _RIVAL_MODE for d in fits["map"].diagnostics):
         reasons.append("The posterior has several modes of similar height.")
-    if not posterior.reliable:
+    if not fits["posterior"].reliable:
         reasons.append("The draws are in doubt, so they cannot confirm the MAP.")
+    return reasons
+
+
+def contrast(
+    posterior: Fit,
+    known: Fit | None,
+    held_out: tuple[Query, Any] | None,
+    prob: float,
+    rng: np.random.Generator,
+    report: Progress,
+) -> MapVsPosterior:
+    """`known` is a point fit that need not be made again."""
+    points, findings = _point_fits(posterior, known, rng, report)
+    fits = {"posterior": posterior, **points}
     try:
         rules = _rule_rows(fits, held_out, prob, rng)
     except ModelError as error:
@@ -152,6 +159,7 @@ def contrast(
         rules = ()
         findings.append(note("no-prediction", f"Predictions were not compared. {error}"))
     parameters = _parameter_rows(fits, prob)
+    reasons = _reasons_from_fits(fits)
     reasons += verdict.reasons_from_parameters(parameters)
     reasons += verdict.reasons_from_predictions(rules, held_out=bool(held_out))
     return MapVsPosterior(

@@ -48,6 +48,24 @@ def read_probabilities(source: Any, classes: Sequence[Any] | None) -> tuple[Arra
     return table, given
 
 
+def _in_class_order(loss: Any, classes: Labels) -> tuple[list[Any], Labels | None]:
+    """The rows of a loss that is keyed by class, and its actions if every row names them."""
+    if missing := [label for label in classes if label not in loss]:
+        raise ModelError(
+            f"The loss has no row for the class {missing[0]!r}. It is loss[truth][action], and "
+            f"has the rows {list(loss.keys())}."
+        )
+    rows = [loss[label] for label in classes]
+    if not all(hasattr(row, "keys") for row in rows):
+        return rows, None
+    rows = [dict(row) for row in rows]
+    actions = tuple(dict.fromkeys(action for row in rows for action in row))
+    for label, row in zip(classes, rows, strict=True):
+        if missing := [action for action in actions if action not in row]:
+            raise ModelError(f"loss[{label!r}] lacks the action {missing[0]!r}.")
+    return [[row[action] for action in actions] for row in rows], actions
+
+
 def read_loss(loss: Any, classes: Labels) -> tuple[Array, Labels]:
     """Return the matrix loss[truth, action], and the labels of the actions."""
     if isinstance(loss, str):
@@ -57,19 +75,7 @@ def read_loss(loss: Any, classes: Labels) -> tuple[Array, Labels]:
         loss = dict(loss.iterrows())
     actions = None
     if hasattr(loss, "keys"):
-        if missing := [label for label in classes if label not in loss]:
-            raise ModelError(
-                f"The loss has no row for the class {missing[0]!r}. It is loss[truth][action], and "
-                f"has the rows {list(loss.keys())}."
-            )
-        loss = [loss[label] for label in classes]
-        if all(hasattr(row, "keys") for row in loss):
-            rows = [dict(row) for row in loss]
-            actions = tuple(dict.fromkeys(action for row in rows for action in row))
-            for label, row in zip(classes, rows, strict=True):
-                if missing := [action for action in actions if action not in row]:
-                    raise ModelError(f"loss[{label!r}] lacks the action {missing[0]!r}.")
-            loss = [[row[action] for action in actions] for row in rows]
+        loss, actions = _in_class_order(loss, classes)
     matrix = checks.real_array("loss", loss)
     if matrix.ndim != 2 or len(matrix) != len(classes) or not matrix.size:
         raise ModelError(
