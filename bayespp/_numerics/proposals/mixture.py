@@ -49,16 +49,6 @@ class Mixture:
         log_volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
         self.log_heights = (np.log(self.weights) - log_volumes)[:, None]
 
-    def extended(self, components: list[Component]) -> "Mixture":
-        """Add components, with weights kept moderate so that particles cross both ways."""
-        weights, means, factors = (np.array(part) for part in zip(*components, strict=True))
-        return Mixture(
-            np.r_[self.weights, np.clip(weights, 0.1, 10)],
-            np.vstack([self.means, means]),
-            np.vstack([self.factors, factors]),
-            self.dof,
-        )
-
     def distances(self, z: Array) -> Array:
         """Squared Mahalanobis distance from each component."""
         distances = np.empty((self.size, z.shape[1]))

@@ -25,7 +25,7 @@ class NoSupportError(SamplingError):
 
     def __init__(self, survivors: int, tried: int) -> None:
         super().__init__(f"only {survivors} of {tried} starting points have a positive density")
-        self.survivors, self.tried = survivors, tried
+        self.tried = tried
 
 
 @dataclass(frozen=True)

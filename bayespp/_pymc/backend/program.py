@@ -68,7 +68,7 @@ class PerPoint:
 def rule(op: Op, node: Apply, looped: set[str]) -> Step:
     """Return the batched form of a node. Operations that have none go into `looped`."""
     looped.add(str(op))
-    return point_by_point(node, one_point(node))
+    return point_by_point(node)
 
 
 def is_array(variable: Variable) -> bool:
@@ -157,7 +157,9 @@ def _joined(column: Sequence[Any]) -> Any:
     return np.concatenate(column, axis=-1)
 
 
-def point_by_point(node: Apply, single: Step) -> Step:
+def point_by_point(node: Apply) -> Step:
+    single = one_point(node)
+
     def step(*values: Any) -> Any:
         rows = [single(*(at_point(v, index) for v in values)) for index in range(width(values))]
         columns = zip(*rows, strict=True) if len(node.outputs) > 1 else [rows]
@@ -230,7 +232,7 @@ class Program:
         except NotBatchedError:
             if width(arguments) > 1:
                 self.looped.add(str(node.op))
-            result = point_by_point(node, one_point(node))(*arguments)
+            result = point_by_point(node)(*arguments)
         if len(writes) == 1:
             slots[writes[0]] = result
         else:
