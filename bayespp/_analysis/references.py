@@ -86,10 +86,8 @@ def rows_of_chains(engine: str, quantity: str, chains: Array, exact: Statistics)
         elif not np.isfinite(exact.get("sd", 0)) or (statistic == "sd" and heavy):
             continue  # the error of a moment needs the moment of twice its order
         else:
-            estimate, mcse = (
-                (sd if statistic == "sd" else mean),
-                array_stats.mcse(values, method=statistic),
-            )
+            estimate = sd if statistic == "sd" else mean
+            mcse = array_stats.mcse(values, method=statistic)
         if np.isfinite(value):
             yield Row(engine, quantity, statistic, float(estimate), float(value), float(mcse), ess)
 

@@ -25,7 +25,8 @@ def _log_beta(state: Array) -> float:
 
 
 def _dirichlet_peak(state: Array) -> Array | None:
-    return (state - 1) / np.sum(state - 1) if state.min() >= 1 < state.max() else None
+    has_peak = state.min() >= 1 and state.max() > 1
+    return (state - 1) / np.sum(state - 1) if has_peak else None
 
 
 def _dirichlet_laplace_error(state: Array) -> float:

@@ -40,10 +40,8 @@ def solve_bridge(
         return float(reached - special.expit(log_z - from_density).mean())
 
     both = np.r_[from_proposal.ravel(), from_density.ravel()]
-    low, high = (
-        np.min(from_density[np.isfinite(from_density)]) - 50,
-        np.max(both[both < np.inf]) + 50,
-    )
+    low = np.min(from_density[np.isfinite(from_density)]) - 50
+    high = np.max(both[both < np.inf]) + 50
     log_z = low if imbalance(low) <= 0 else optimize.brentq(imbalance, low, high, xtol=1e-9)
     reached = special.expit(from_proposal - log_z)
     returned = special.expit(log_z - from_density)

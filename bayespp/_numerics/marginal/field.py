@@ -56,10 +56,8 @@ class FieldIntegrator:
         u = self.origin + self.slopes @ (theta - self.home)
         height, plain = self.block.value(theta, u), self.block.value(theta, self.origin)
         u, height = np.where(height >= plain, u, self.origin), np.fmax(height, plain)
-        values, active = (
-            np.empty((len(self.curvature.pattern.rows), u.shape[1])),
-            np.arange(u.shape[1]),
-        )
+        values = np.empty((len(self.curvature.pattern.rows), u.shape[1]))
+        active = np.arange(u.shape[1])
         for _ in range(_MOST_NEWTON_STEPS):
             gradient, values[:, active] = self.curvature.at(
                 theta[:, active], u[:, active], self.differences
@@ -135,10 +133,8 @@ class FieldIntegrator:
         mode, factor = self._laplace(theta, _AT_THE_MODE)
         if self.block.has_theta and np.isfinite(factor.log_determinant).all():
             self.home, self.origin = theta, mode
-            diagonal = self.curvature.at(theta, mode, self.differences)[1][
-                self.curvature.pattern.diagonal, 0
-            ]
-            self.differences = 1e-4 / np.sqrt(diagonal)
+            _, entries = self.curvature.at(theta, mode, self.differences)
+            self.differences = 1e-4 / np.sqrt(entries[self.curvature.pattern.diagonal, 0])
             nudges = 1e-6 * np.eye(len(theta))
             change = self.block.gradient(theta + nudges, mode) - self.block.gradient(theta, mode)
             self.slopes = np.nan_to_num(factor.solve_transposed(factor.solve(change)) / 1e-6)

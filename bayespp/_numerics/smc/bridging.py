@@ -26,10 +26,8 @@ def _log_ratios(population: Population, steps: int) -> tuple[Array, Array]:
     rng, kernel = population.rng, population.kernel
     from_proposal, from_density = [], []
     for proposal in population.proposals:
-        path, members = (
-            AnnealingPath(proposal.transform, proposal.mixture, kernel),
-            population.members(proposal),
-        )
+        path = AnnealingPath(proposal.transform, proposal.mixture, kernel)
+        members = population.members(proposal)
         from_proposal.append(path.from_proposal(rng, members.size, steps))
         from_density.append(path.from_density(rng, members, steps))
         population.evaluations += members.size * (1 + 2 * steps * kernel.cost(path))

@@ -87,10 +87,8 @@ class SparseCholesky:
         filled = [self._key(np.r_[p, below], np.r_[p, p[owners]]) for p, below, owners, _ in steps]
         self._keys = np.sort(np.concatenate([in_tail, *filled]))
         self.rounds = [self._round(*step) for step in steps]
-        self._given, self._tail_entries = (
-            self._find(rows, columns),
-            self._keys.searchsorted(in_tail),
-        )
+        self._given = self._find(rows, columns)
+        self._tail_entries = self._keys.searchsorted(in_tail)
         self._diagonal = self._find(np.arange(size), np.arange(size))
         updates, dense = sum(len(step.pairs[0]) for step in self.rounds), len(self.tail)
         self.elements = len(self._keys) + updates + dense**2  # that one matrix needs

@@ -167,10 +167,8 @@ def _update(op: Any, node: Apply, looped: set[str]) -> Step:
         elif _picks_columns(op, entries) and x.ndim == 3:
             view, index = result, (slice(None), entries[0], np.arange(result.shape[-1]))
         else:
-            view, index = (
-                np.moveaxis(result, -1, len(entries)),
-                _index_by_point(op, result, entries),
-            )
+            view = np.moveaxis(result, -1, len(entries))
+            index = _index_by_point(op, result, entries)
             y = np.moveaxis(
                 y.reshape((1,) * max(x.ndim - len(entries) - y.ndim, 0) + y.shape),
                 -1,

@@ -30,9 +30,8 @@ def _rival_mode(integral: Integral, x: Array, rng: np.random.Generator) -> list[
         rival = heaviest_rival(target, x, rng, plan(target, integral.work))
     if rival is None or rival[1] <= _OUTWEIGHED:
         return []
-    distances = np.abs(np.median(rival[0], axis=1) - np.median(x, axis=1)) / x.std(axis=1).clip(
-        1e-300
-    )
+    gaps = np.abs(np.median(rival[0], axis=1) - np.median(x, axis=1))
+    distances = gaps / x.std(axis=1).clip(1e-300)
     (name,) = integral.layout.names(np.argmax(distances, keepdims=True))
     message = (
         f"The draws miss a mode whose mass is {rival[1]:.1f} nats above that of their own, and "

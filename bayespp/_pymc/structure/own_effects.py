@@ -57,10 +57,8 @@ class OwnEffects:
         search, graph = self.search, self.pointwise.graph
         if search.point is None or (found := search.groups(self._covers_most_rows)).members is None:
             return False
-        self.split, labels = (
-            Split(graph.layout, search.terms, found.block),
-            search.labels(found.members),
-        )
+        self.split = Split(graph.layout, search.terms, found.block)
+        labels = search.labels(found.members)
         assert labels is not None
         # The held-out rows' density is the integral with them, over the integral without.
         rest = [name for name in self.split.terms if name not in self.pointwise.names]
@@ -89,10 +87,8 @@ class OwnEffects:
 
     def _terms(self, points: Array) -> Array:
         """A row for each row of the data, and then one for each group."""
-        theta, step = (
-            self._theta(points),
-            max(1, int(_CHUNK_ELEMENTS / self.integrators[0].elements)),
-        )
+        theta = self._theta(points)
+        step = max(1, int(_CHUNK_ELEMENTS / self.integrators[0].elements))
         chunks = [theta[:, i : i + step] for i in range(0, theta.shape[1], step)]
         whole, *rest = (np.hstack(list(map(each.by_group, chunks))) for each in self.integrators)
         return np.vstack([self.pointwise.at(points), whole - sum(rest)])

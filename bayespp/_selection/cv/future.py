@@ -69,6 +69,7 @@ def leave_future_out(refits: Refits, scheme: Future, mender: Mender) -> Scored:
         Scored(np.array(scores), variance**0.5, gravest(found)), suspects
     )
     found = list(scored.diagnostics)
-    for entry, reason in list(failures.items())[:1]:
+    if failures:
+        entry, reason = next(iter(failures.items()))
         found.append(far_in_tail(scheme.first + entry, sizes[entry], np.nan, reason))
     return Scored(scheme.blocks(scored.pointwise), scheme.horizon * scored.mcse, found)

@@ -86,10 +86,8 @@ def leave_one_out(draws: Draws, scheme: OneOut, mender: Mender) -> Scored:
     """Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry 2017), and then mending."""
     if draws.count < _FEWEST_DRAWS:
         raise ModelError(f"{draws.count} draws are too few to leave one out. Sample more.")
-    scored, limit = (
-        _by_weights(mender.pointwise, draws, scheme, mender.rng),
-        most_pareto_k(draws.count),
-    )
+    scored = _by_weights(mender.pointwise, draws, scheme, mender.rng)
+    limit = most_pareto_k(draws.count)
     shapes = np.asarray(scored.pareto_k)
     bad = np.flatnonzero(shapes > limit).tolist()
     failures = dict.fromkeys(bad, "They are too many to fit again singly. Use folds=10.")

@@ -35,7 +35,7 @@ def _probe(pointwise: Pointwise, draws: Draws, movable: Array, rng: np.random.Ge
     moved = rng.permutation(np.resize(rng.permutation(movable), count))
     discrete, steps = np.isin(moved, layout.integers), rng.standard_normal(count)
     steps *= 2 * np.maximum(draws.points.std(axis=1)[moved], 1e-100)
-    # An integer moves by at least one, and half of the time by little more.
+    # An integer moves by at least one. Half of its steps are short, whatever its spread.
     short = rng.random(count) < 0.5
     whole = np.ceil(np.where(short, rng.standard_normal(count) ** 2, np.abs(steps) / 2))
     steps = np.where(discrete, np.where(steps < 0, -1, 1) * whole, steps)
@@ -89,9 +89,8 @@ def helped_by_a_rare_state(
     sums = membership(fold.test, fold.entries, pointwise.rows)
     with np.errstate(all="ignore"):
         probes = _probe(pointwise, draws, movable, rng)
-        total = probes.prior_change + (probes.after - probes.before)[fold.kept(pointwise.rows)].sum(
-            0
-        )
+        changes = (probes.after - probes.before)[fold.kept(pointwise.rows)]
+        total = probes.prior_change + changes.sum(axis=0)
         gains = sums @ probes.after - np.maximum(sums @ probes.before, scores[:, None])
         return np.any(
             probes.discrete & (total < _SELDOM_DRAWN) & (total + gains > _MATTERS), axis=1
