@@ -107,7 +107,7 @@ class Conjugate(ABC):
 
     @abstractmethod
     def unconstrained_peak(self) -> tuple[Values, float, int]:
-        """Laplace's mode, the log of his evidence over the true one, and the dimension."""
+        """The unconstrained mode, the error of Laplace's log evidence, and the dimension."""
 
     def queries(self, inputs: Any) -> Array:
         if inputs is not None:

@@ -50,7 +50,7 @@ class Space(ABC):
 
     @abstractmethod
     def log_likelihood_of(self, rows: Array) -> Array:
-        """That of these rows of the data, under each hypothesis."""
+        """The log likelihood of these rows of the data, under each hypothesis."""
 
     @abstractmethod
     def queries(self, inputs: Any) -> Array:
@@ -157,7 +157,7 @@ class ExactFinite:
         )
 
     def point(self, goal: str) -> None:
-        """Enumeration finds these, so there is no search to hold them against."""
+        """None: enumeration finds the optimum, so there is no search to check against it."""
 
     def mode(self) -> ModeMass:
         best = np.argmax(self.log_joint)

@@ -31,7 +31,7 @@ class MutationKernel:
         return [*kernels, self.crank_nicolson]
 
     def cost(self, path: Path) -> float:
-        """That of the next move, in Crank-Nicolson steps."""
+        """The cost of the next move, in Crank-Nicolson steps."""
         return sum(kernel.cost for kernel in self._kernels(path))
 
     def move(

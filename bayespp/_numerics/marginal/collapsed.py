@@ -40,7 +40,7 @@ def stand_in(log_constant: float) -> Target:
 class Collapsed:
     """`outer` has the terms that depend on theta alone, and the integrator supplies the rest.
 
-    `data_side` is that of `Terms`.
+    `data_side` is passed on to `Terms`, which describes it.
     """
 
     def __init__(

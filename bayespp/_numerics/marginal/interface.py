@@ -55,7 +55,7 @@ class Integrator(Protocol):
 
     @property
     def gradient(self) -> Callable[[Array], Array] | None:
-        """That of `approximate`, if it is cheaper than differences."""
+        """The gradient of `approximate`, if it is cheaper than differences."""
 
     def approximate(self, theta: Array) -> Array:
         """A smooth function close to the log integral, for searching."""

@@ -8,7 +8,7 @@ from bayespp._numerics.target import Terms
 _MEMORY = 6
 # The line search tries all these multiples of the step together, which costs little more than one.
 _LENGTHS = np.array([1 / 4096, 1 / 64, 1 / 8, 0.4, 1, 2.5, 8, 64])
-_LEAST_GAIN = 10  # difference steps, taken as nats; a climb ends when it gains less in one step
+_LEAST_GAIN = 10  # times the difference step, in nats; a step that gains less has stalled
 
 
 def _dot(a: Array, b: Array) -> Array:

@@ -111,7 +111,7 @@ class ModeSearch:
         self.seen += list(ends.T)
         if not ends.size:
             return []
-        # In a hierarchy Laplace's method can be far too low, but it is so at home as well.
+        # In a hierarchy Laplace's method can be far too low, so compare with its value at home.
         usual = min(finder.describe(home).log_mass, log_z)
         least = {True: usual + np.log(least_share) - LAPLACE_SLACK, False: usual + _DOMINANT}
         if log_z == np.inf:  # the neck of a funnel can outdo home, with hardly any mass

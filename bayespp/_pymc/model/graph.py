@@ -191,7 +191,7 @@ class ModelGraph:
         return self.snapshot.freeze(self.pymc.replace_rvs_by_values(list(expressions)))
 
     def shape_of(self, expression: Any) -> tuple[int, ...]:
-        """That of an expression of the random variables."""
+        """The shape of an expression of the random variables."""
         function = BatchedFunction(self.layout.values, self.of_values([expression]))
         return function.at_once(*self.layout.unpack(self.layout.start[:, None]))[0].shape[:-1]
 
@@ -223,7 +223,7 @@ class ModelGraph:
 
     @cached_property
     def shapes(self) -> dict[Parameter, tuple[int, ...]]:
-        """That of each free variable as the user wrote it."""
+        """The shape of each free variable as the user wrote it."""
         values = self.constrained(self.layout.start[:, None])
         return {p: values[p.name].shape[:-1] for p in self.layout.parameters}
 

@@ -133,7 +133,7 @@ class ScaledVariables:
         self.priors = {p: self.priors[p] for p in self.whole.parameters if p in self.priors}
 
     def recentred(self, powers: Sequence[Any], typicals: Sequence[Any]) -> tuple[dict, Any]:
-        """Each centred value as a function of uncentred ones, and the log Jacobian."""
+        """Each centred value as a function of non-centred ones, and the log Jacobian."""
         values: dict[Any, Any] = {}
         stretches = []
         for (parameter, pair), power, typical in zip(

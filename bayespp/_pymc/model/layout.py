@@ -33,7 +33,7 @@ class Parameter:
 
 
 class Layout:
-    """An integer k is any number in [k, k + 1), which keeps sums and integrals equal."""
+    """Any number in [k, k + 1) stands for the integer k, so an integral over it is its sum."""
 
     def __init__(self, parameters: Sequence[Parameter]) -> None:
         self.parameters = tuple(parameters)

@@ -42,7 +42,7 @@ def misfits(graph: ModelGraph, layout: Layout, names: Sequence[str]) -> Terms | 
         if varying.intersection(variable.owner.inputs):
             varying.add(variable)
     residuals = [variable for variable in order if _is_residual(variable, varying)]
-    residuals.sort(key=lambda variable: -variable.ndim)  # data come in arrays, constants do not
+    residuals.sort(key=lambda variable: -variable.ndim)  # arrays first: a scalar is seldom data
     losses = {
         f"residual {index}": -pt.sqrt(1 + residual**2)
         for index, residual in enumerate(residuals[:_MOST_RESIDUALS])

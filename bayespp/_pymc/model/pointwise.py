@@ -34,7 +34,7 @@ def _refuse_leaks(graph: ModelGraph, names: list[str]) -> None:
     uses = {v.name: _used_by(v) for v in [*model.basic_RVs, *graph.potentials]}
     for rv, values in zip(graph.observed, graph.observations.arrays, strict=True):
         stores = list(set(graph.data).intersection(ancestors([model.rvs_to_values[rv]])))
-        # Data of which the target is a mere part or mixture may just as well hold inputs.
+        # A pm.Data counts as the target only if it holds nothing else, such as inputs.
         alone = len(stores) == 1 and graph.snapshot.evaluate(stores)[0].size == values.size
         users = [name for name, used in uses.items() if {rv, *(stores if alone else ())} & used]
         if rv.name in names and users:

@@ -51,7 +51,7 @@ class Series(ABC):
 
     @abstractmethod
     def initial_density(self, x: Any) -> Any:
-        """That of `x[:start]`, in any shape."""
+        """The log density of `x[:start]`, as an array of any shape."""
 
     def later_densities(self, x: Any) -> Any:
         return pm.logp(self.one_step(x), x[self.start :], warn_rvs=False)

@@ -144,7 +144,7 @@ class Appending:
         )
 
     def likelihood(self) -> NewLikelihood:
-        """That of the first choice that is right, with the most axes growing."""
+        """The new rows' likelihood under the first right choice, trying the most axes first."""
         errors = []
         for growth in islice(self._choices(), _MOST_TRIALS):
             try:

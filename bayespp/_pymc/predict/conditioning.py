@@ -161,7 +161,7 @@ class Conditional:
     def predictive(
         self, *, gibbs: bool, twins: Callable[[], NewLikelihood] | None, **labels: Any
     ) -> Predictive:
-        """`twins` has each new row twice, where noise is known only as what twins do not share."""
+        """`twins` has each new row twice, for a target whose covariance includes its noise."""
         if self.is_normal:
             return self._normal_mixture(gibbs=gibbs, twins=twins)
         which = self._chosen_for_simulation()

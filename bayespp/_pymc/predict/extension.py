@@ -145,7 +145,7 @@ class Extension:
         return self.function([self._joint[1]])
 
     def noise_variances(self) -> BatchedFunction:
-        """For a multivariate normal target whose new rows come twice: what twins do not share."""
+        """With each new row given twice, noise is the variance that its copies do not share."""
         rv, half = self._rebuild(self.target.rv), self.rows // 2
         covariance, rows = rv.owner.op.dist_params(rv.owner)[1], self.kept + np.arange(half)
         return self.function([covariance[rows, rows] - covariance[rows, rows + half]])

@@ -18,7 +18,7 @@ from bayespp._pymc.model.series import series_of
 class Lookup:
     """`index` picks among `length` entries, which belong to the coordinates of `dim`, if any.
 
-    If the index is a stored array but for a constant, then `source` = `index` + `offset`.
+    If a stored array equals the index plus a constant, those are `source` and `offset`.
     """
 
     index: Any
@@ -44,7 +44,7 @@ def _indexed_axes(graph: ModelGraph, rv: Any) -> Iterator[tuple[Any, int, Any]]:
 
 
 def _dimension(graph: ModelGraph, table: Any, axis: int, length: int) -> str | None:
-    """That of the table's axis or, failing that, the only one of this length on what is nearest."""
+    """The dim of the table's axis, or else the only one of this length on its nearest parents."""
     named = graph.pymc.named_vars
     if named.get(table.name) is table and table.name in graph.dims:
         dim = graph.dims[table.name][axis]
@@ -82,7 +82,7 @@ def _is_along_time(graph: ModelGraph, table: Any) -> bool:
 
 
 def find_lookups(graph: ModelGraph, rv: Any) -> list[Lookup]:
-    """Those on which `rv` depends, directly or through the priors."""
+    """The lookups on which `rv` depends, directly or through the priors."""
     if not (places := list(_indexed_axes(graph, rv))):
         return []
     wanted = [x for table, axis, index in places for x in (table.shape[axis], index)]

@@ -80,7 +80,7 @@ class AppendedRows:
 
     @cached_property
     def _labels(self) -> dict[str, Any]:
-        """Those of the classes, or of the entries of a row."""
+        """The labels of the classes, or of the entries of a row."""
         components: tuple[Any, ...] = ()
         if event := self.model.target.by_row.shape[1:]:
             dims = self.graph.dims.get(self.model.name, ())

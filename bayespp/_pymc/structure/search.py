@@ -60,7 +60,7 @@ class StructureSearch:
         rng: np.random.Generator,
         terms: Mapping[str, Any] | None = None,
     ) -> None:
-        """`terms` are the density's, unless their elements must be others."""
+        """`terms` replace the density's own, where those have the wrong elements."""
         self.graph, self.density, self.shortcuts, self.rng = graph, density, shortcuts, rng
         self.layout, self.terms = density.layout, terms or density.elementwise
         plain = [p for p in self.layout.parameters if not p.circular]
@@ -178,7 +178,7 @@ class StructureSearch:
     def group_integrator(
         self, candidate: Candidate, split: Split, names: Sequence[str], **precision: float
     ) -> GroupIntegrator | None:
-        """That of the named terms."""
+        """The integrator of the named terms alone."""
         assert candidate.members is not None
         if (labels := self.labels(candidate.members)) is None:
             return None

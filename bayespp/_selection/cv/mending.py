@@ -28,7 +28,7 @@ _TOLERANCE = 0.02
 
 
 class Suspect(NamedTuple):
-    """The rows of an entry, and a mask of those that it is given."""
+    """The rows of an entry, and a mask of the rows that it is predicted from."""
 
     test: Array
     kept: Array

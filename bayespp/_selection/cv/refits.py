@@ -89,7 +89,7 @@ class Refits:
         points, statistics = _compiled[self._token].sample(kept, seed, self.options)
         draws = Draws.at(graph, points, statistics.sizes["chain"])
         draws.idata()["sample_stats"] = statistics
-        # The folds share their priors, so the fit of all the rows is checked for all.
+        # The folds share their priors, so only the fit to all the rows is checked.
         found = check_posterior(graph, points, rng) if kept.all() else []
         return engines.of_draws("nuts", draws, [*diagnose_chains(draws), *found])
 
