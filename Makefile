@@ -1,19 +1,28 @@
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal
 
-.PHONY: demo quick test docs benchmarks
+.PHONY: demo quick test lint suite examples docs benchmarks
 
 demo: .venv/runtime
 	$(BIN)/bayespp demo
 
 quick: .venv/dev
-	$(BIN)/pytest -q -n 2 -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test: .venv/dev
+	@$(MAKE) --no-print-directory --jobs 2 lint suite
+
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2 --dist worksteal
+
+suite: .venv/dev
+	$(PYTEST) -m "not manual"
+
+examples: .venv/dev
+	$(PYTEST) -m manual
 
 docs: .venv/docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/docs/html

@@ -1,8 +1,11 @@
+import gc
 import os
 from types import SimpleNamespace
 
 # The tests run side by side, and BLAS threads would only fight over the cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Compiling takes longer than the small models of the tests run, so it should not optimise hard.
+os.environ.setdefault("NUMBA_OPT", "1")
 
 import matplotlib
 import pytest
@@ -10,6 +13,7 @@ import pytest
 from bayespp._core.results import result
 
 matplotlib.use("agg")
+gc.set_threshold(100_000)  # PyTensor makes so many objects that collecting them often is slow
 # A verb that is given no seed draws one. In the tests it always draws the same.
 result.secrets = SimpleNamespace(randbits=lambda bits: 20_240_229)
 

@@ -99,7 +99,9 @@ def _labelled_summaries(column: pd.Series) -> set[int]:
     above, below = column[column.index < marked.index[0]], tail[tail.index > marked.index[0]]
     has_no_words = not above.tail(_MOST_FOOTNOTES).str.contains(r"[^\W\d]").any()
     further = below.index[below.str.contains(r"[^\W\d]|%")] if has_no_words else []
-    return {*marked.index, *further}
+    lines = {*marked.index, *further}
+    # A single such word is a summary only at the very end.
+    return lines if len(marked) > 1 or column.index[-1] in lines else set()
 
 
 def _unlabelled_sum(table: pd.DataFrame, wanted: Sequence[int]) -> set[int]:

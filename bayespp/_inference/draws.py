@@ -14,7 +14,6 @@ from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.result import FrozenDict
 from bayespp._pymc.mcmc import traces
 from bayespp._pymc.model.graph import ModelGraph
-from bayespp._pymc.model.printing import as_written
 from bayespp._pymc.predict.predictor import Predictor, predictor_for
 
 
@@ -103,9 +102,6 @@ class Draws:
 
     def curves(self) -> list[Curve]:
         return self.predictor.curves()
-
-    def written(self) -> list[str]:
-        return as_written(self.graph)
 
     def query_keys(self) -> set[str]:
         return self.predictor.keys()

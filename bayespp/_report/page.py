@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any
 from bayespp import plots
 from bayespp._core.errors import InferenceWarning, ModelError
 from bayespp._core.files.writing import check_writable, write_whole
-from bayespp._core.interfaces.posterior import OfGraph
+from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import abridged, is_concern
 from bayespp._core.results.result import STANDINGS, Result
 from bayespp._core.results.text import Table, printable
 from bayespp._inference.fitted import Fit
+from bayespp._inference.fitting import model_of
 from bayespp._report.methods import describe_methods
 from bayespp._selection.comparison.result import LEADING, Comparison
 from bayespp.plots._selection import comparison_parts
@@ -85,10 +86,14 @@ def _fits(result: Any) -> dict[str, Fit]:
     return {"": fit} if isinstance(fit, Fit) else {}
 
 
-def _written(fit: Fit) -> str:
-    if fit.model._family.is_as_written and isinstance(fit._posterior, OfGraph):
-        return "\n".join(map(printable, fit._posterior.written()))
-    return repr(fit.model)
+def _written(source: Fit | Model) -> str:
+    """A fit shows its model with the data as they were when it was made."""
+    if not (model := model_of(source))._family.is_as_written:
+        return repr(model)
+    from bayespp._inference.engines import graph_of
+    from bayespp._pymc.model.printing import as_written
+
+    return "\n".join(map(printable, as_written(graph_of(source))))
 
 
 def _section(result: Result, said: set[str]) -> dict[str, Any]:
@@ -108,7 +113,7 @@ def _section(result: Result, said: set[str]) -> dict[str, Any]:
         "pictures": _pictures(result),
         "estimates": {name: fit._blocks()[1:] for name, fit in leading if fit.mean},
         "models": models
-        or ({"": repr(model)} if (model := getattr(result, "_model", None)) else {}),
+        or ({"": _written(model)} if (model := getattr(result, "_model", None)) else {}),
         "diagnostics": diagnostics,
         "remarks": remarks,
         "seed": result._seed,

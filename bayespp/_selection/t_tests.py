@@ -15,7 +15,8 @@ from bayespp._core.results.diagnostics import note
 from bayespp._core.results.result import Block, FrozenDict, verb
 from bayespp._core.results.text import counted
 from bayespp._inference.fitted import Fit
-from bayespp._selection.comparison.result import Comparison, diagnose_lead
+from bayespp._selection.comparison.result import Comparison
+from bayespp._selection.comparison.winner import diagnose_lead
 from bayespp._selection.marginal_likelihood.jobs import exact_evidence
 from bayespp._selection.marginal_likelihood.result import Evidence
 from bayespp._selection.ppc import posterior_predictive_check

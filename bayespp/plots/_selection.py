@@ -39,14 +39,20 @@ def _draw_scores(axes: Any, result: Comparison) -> None:
     axes[1].bar(places, table["weight"], color=np.where(top, ORANGE, BLUE))
     title = "Incomplete" if result.failures else criterion.weights_title
     axes[1].set(ylabel=criterion.weight_name, ylim=(0, 1), title=title)
-    noun, every = result._noun, 1 + len(places) // 14 if result._ordered else 1
-    if result._ordered and is_spline.any():
-        noun, labels = "degree, then spline (s)", [x.replace("spline ", "s") for x in labels]
-    slanted = sum(map(len, labels)) > 36 and not result._ordered
     for ax in axes[:2]:
-        style = {"rotation": 30 if slanted else 0, "ha": "right" if slanted else "center"}
-        ax.set_xticks(places[::every], labels[::every], **style)
-        ax.set(xlabel=noun, xlim=(-0.6, len(places) - 0.4))
+        _name_the_models(ax, result, labels)
+
+
+def _name_the_models(ax: Any, result: Comparison, labels: list[str]) -> None:
+    noun, every, style = result._noun, 1, {}
+    if result._ordered:
+        every = 1 + len(labels) // 14
+        if result._unit != noun:
+            noun, labels = "degree, then spline (s)", [x.replace("spline ", "s") for x in labels]
+    elif sum(map(len, labels)) > 36:
+        style = {"rotation": 30, "ha": "right"}
+    ax.set_xticks(range(len(labels))[::every], labels[::every], **style)
+    ax.set(xlabel=noun, xlim=(-0.6, len(labels) - 0.4))
 
 
 def _failed_check(result: Comparison) -> PredictiveCheck | None:

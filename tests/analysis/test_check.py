@@ -2,7 +2,6 @@
 
 import pytest
 from helpers import Y, mean_draws, mean_evidence, mean_model
-from problems.smooth import sine_data
 from scipy import stats
 
 import bayespp as bp
@@ -13,7 +12,7 @@ EXACT = {"mu": stats.norm(Y.sum() / 6, 6**-0.5)}
 
 
 def test_every_engine_is_checked_on_a_catalogue_model():
-    result = bp.check(bp.models.polynomial(*sine_data(0), 2), random_seed=1)
+    result = bp.check(bp.models.normal_known_variance(Y, 1, 0, 2), random_seed=1)
     assert result.passed
     assert set(result.table["engine"]) == {"ml", "map", "nuts", "smc", "bridge"}
     assert {"median", "sd", "predictive mean", "log evidence"} <= set(result.table["statistic"])

@@ -108,6 +108,8 @@ def test_units_totals_and_footnotes_are_skipped_with_a_note(select, tmp_path, un
 def test_a_rating_is_no_summary(select):
     DATA.assign(rating=["good", "poor", "average"] * 8).to_csv("data.csv")
     assert weights(select("data.csv")) == WEIGHTS
+    DATA.assign(rating=["good"] * 21 + ["average", "poor", "poor"]).to_csv("data.csv")
+    assert weights(select("data.csv")) == WEIGHTS
 
 
 def test_predictions_keep_every_row_and_names_stay_text(select, tmp_path):

@@ -17,6 +17,7 @@ PAGES = [
 ]
 
 
+@pytest.mark.manual
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run_without_a_doubt(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -46,13 +46,10 @@ class Extensible(Protocol):
 
 @runtime_checkable
 class OfGraph(Protocol):
-    """A posterior that keeps its PyMC model, with the data as they were."""
+    """A posterior that keeps its PyMC model, and so can look for inputs in it."""
 
     def curves(self) -> list[Any]:
         """A `Curve` for each array that could be the model's only input."""
-
-    def written(self) -> list[str]:
-        """The model, with one line for each variable."""
 
 
 @runtime_checkable

@@ -10,7 +10,7 @@ from bayespp._core.model import Model
 from bayespp._pymc.model.copies import shallow_copy
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.layout import Parameter
-from bayespp._pymc.model.priors import is_flat
+from bayespp._pymc.model.priors import has_default_transform, is_flat
 from bayespp._pymc.restriction.statement import Statement
 
 
@@ -76,8 +76,11 @@ def prior_of(statement: Statement) -> ModelGraph:
     """
     graph, wanted = statement.graph, set(statement.parameters)
     shaping = [each for each in graph.potentials if graph.roles[each.name] == "prior"]
-    # A prior that is not normalised reweighs its own parents.
+    # A prior that a Potential or a transform leaves unnormalised reweighs its own parents.
     wanted |= set(graph.parents([each.name for each in shaping]))
+    for cut in (p for p in graph.layout.parameters if not has_default_transform(p)):
+        if wanted.intersection(above := graph.parents([cut.name])):
+            wanted.update(above)
     parameters = [p for p in graph.layout.parameters if p in wanted]
     potentials = dict.fromkeys(shaping, "prior")
     for p in improper_among(graph, parameters):

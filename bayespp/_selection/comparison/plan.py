@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayespp._core.arrays import Seed
-from bayespp._core.errors import ModelError, reason_for
+from bayespp._core.errors import ModelError
 from bayespp._core.files.checkpoints import folder_of
 from bayespp._core.inputs import checks
 from bayespp._core.results.diagnostics import Diagnostic, about, doubt, note
@@ -19,10 +19,10 @@ from bayespp._core.runtime.progress import Progress, progress
 from bayespp._inference.fitting import TOLERANCE
 from bayespp._selection.comparison.comparable import check_comparable
 from bayespp._selection.comparison.criteria import CRITERIA, prepare
-from bayespp._selection.comparison.result import Comparison, diagnose_lead
+from bayespp._selection.comparison.result import Comparison
+from bayespp._selection.comparison.winner import with_checks
 from bayespp._selection.folding import Folding
 from bayespp._selection.job import Job, Settings, run_jobs
-from bayespp._selection.ppc import PredictiveCheck, posterior_predictive_check
 from bayespp._selection.score import Score
 
 _INTERRUPTED = "It was interrupted."
@@ -58,26 +58,6 @@ def _check_jobs(by: str, jobs: Mapping[Any, Job[Any]]) -> list[Diagnostic]:
                 "each row, and the same folds."
             )
     return found
-
-
-def _check_winner(result: Comparison) -> tuple[PredictiveCheck | None, list[Diagnostic]]:
-    winner = f"{result._name(result.best)}, the best"
-    winner = winner[0].upper() + winner[1:]
-    try:
-        # A seed of its own lets closed forms give the same verdict on every run.
-        rng = np.random.default_rng(0)
-        checked = posterior_predictive_check(result._score(result.best).fit, rng)
-    except Exception as error:  # whatever the cause, the scores are worth keeping
-        message = f"Its fit was not checked. {reason_for(error)}"
-        return None, about(winner, [note("not-checked", message)])
-    return checked, about(winner, [item for item in checked.diagnostics if item.code == "misfit"])
-
-
-def with_checks[C: Comparison](result: C) -> C:
-    """Add what there is to say of the winner's lead, and of its fit to the data."""
-    checked, concerns = (None, []) if result.failures else _check_winner(result)
-    diagnostics = (*diagnose_lead(result), *concerns, *result.diagnostics)
-    return replace(result, predictive_check=checked, diagnostics=diagnostics)
 
 
 @dataclass(frozen=True)

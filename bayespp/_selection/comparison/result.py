@@ -13,7 +13,7 @@ from bayespp._core.inputs import checks
 from bayespp._core.interfaces.family import Scalable
 from bayespp._core.interfaces.posterior import Extensible
 from bayespp._core.interfaces.predictive import Query
-from bayespp._core.results.diagnostics import Diagnostic, about, graded, is_concern
+from bayespp._core.results.diagnostics import about, is_concern
 from bayespp._core.results.result import Block, FrozenDict, Result
 from bayespp._core.results.text import Table, and_more, counted, favouring, ratio
 from bayespp._inference.averaging import Average
@@ -113,11 +113,8 @@ class Comparison(Result):
 
     def _leading(self, count: int) -> list[Any]:
         """The labels of the best models, in order, after any that failed."""
-        if self.failures:
-            return [*self.failures, *sorted(self.scores, key=lambda k: -self.scores[k]._nats[0])][
-                :count
-            ]
-        return sorted(self.scores, key=lambda label: -self._merits[label])[:count]
+        merits = {k: s._nats[0] for k, s in self.scores.items()} if self.failures else self._merits
+        return [*self.failures, *sorted(merits, key=lambda label: -merits[label])][:count]
 
     @property
     def _shown(self) -> list[Any]:
@@ -292,19 +289,3 @@ class Comparison(Result):
         if self.failures:
             return "The comparison is incomplete, so no model is named best."
         return " ".join(self._conclusion())
-
-
-def diagnose_lead(comparison: Comparison) -> list[Diagnostic]:
-    if comparison.failures or len(comparison.scores) < 2:
-        return []
-    merits, (first, second) = comparison._merits, comparison._leading(2)
-    scores = {label: comparison._score(label) for label in (first, second)}
-    lead = float(merits[first]) - float(merits[second])
-    error = 2 * float(np.hypot(scores[first]._nats[1], scores[second]._nats[1]))
-    pair = f"The lead of {comparison._name(first)} over {comparison._name(second)}"
-    if lead < error and comparison._needs_a_winner:
-        message = f"{pair}, {lead:.3f} nats, is within Monte Carlo error. Treat them as tied."
-        return [graded("lead-within-error", message, lead, error, bad=True)]
-    least, remark = comparison._criterion.least_lead(scores[first], scores[second], lead)
-    message = f"{pair}{remark}. Use the average."
-    return [graded("weak-lead", message, lead, least, bad=False)] if lead < least else []

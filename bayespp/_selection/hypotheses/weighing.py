@@ -47,12 +47,10 @@ def _read(graph: ModelGraph, text: str, rng: np.random.Generator) -> tuple[State
 
 
 def _prior(draws: PriorDraws, engine: Engine) -> Distribution:
-    graph, improper = (
-        draws.prior,
-        improper_among(engine.statement.graph, engine.statement.parameters),
-    )
-    anchors = len(improper) == len(graph.potentials) and draws.held == [p.name for p in improper]
-    if not anchors:  # forward draws would not follow this prior
+    graph, statement = draws.prior, engine.statement
+    improper = [p.name for p in improper_among(statement.graph, statement.parameters)]
+    can_be_drawn = draws.held == improper and len(graph.potentials) == len(improper)  # its anchors
+    if not can_be_drawn:
         constant, sample = engine.integrate(graph)
         return Distribution(graph, sample, lambda: constant, engine)
     count = int(np.clip(_MOST_PRIOR_CELLS / graph.layout.dimension, 4000, _PRIOR_DRAWS))
@@ -125,6 +123,12 @@ def _log_odds(whole: Distribution, inside: LogValue) -> tuple[LogValue, LogValue
     return (larger, smaller) if flipped else (smaller, larger)
 
 
+def _points(statement: Statement, prior: Sample, posterior: Sample) -> Array:
+    """The equalities that have a density. One of a discrete quantity has a probability."""
+    has_mass = np.any(prior.margins == 0, axis=1) | np.any(posterior.margins == 0, axis=1)
+    return (statement.kinds == "==") & ~has_mass & np.any(prior.margins % 1 != 0, axis=1)
+
+
 def weigh(
     source: Any, text: str, tolerance: float, rng: np.random.Generator, report: Progress
 ) -> Hypothesis:
@@ -132,11 +136,7 @@ def weigh(
     statement, draws = _read(graph, text, rng)
     engine = Engine(statement, rng, tolerance, report)
     (posterior, inherited), prior = _posterior(source, engine), _prior(draws, engine)
-    has_mass = np.any(
-        [np.any(each.sample.margins == 0, axis=1) for each in (prior, posterior)], axis=0
-    )
-    is_whole = np.all(prior.sample.margins % 1 == 0, axis=1)
-    points = (statement.kinds == "==") & ~has_mass & ~is_whole
+    points = _points(statement, prior.sample, posterior.sample)
     if points.any():
         before, after = _densities(prior, posterior, points)
         parts, against_complement = [before, after], after.value - before.value
@@ -149,7 +149,8 @@ def weigh(
         parts = [before, after, not_before, not_after]
         against_complement = after.value - not_after.value - before.value + not_before.value
     if before.value == -np.inf:
-        raise ModelError(f"The prior rules out {text!r}, so the data cannot speak to it.")
+        reasons = "".join(f" {item.message}" for item in before.diagnostics[:1])
+        raise ModelError(f"The prior rules out {text!r}, as far as can be found.{reasons}")
     mcse = float(np.hypot(before.mcse, after.mcse))
     doubts = (item for part in parts for item in part.diagnostics)
     found = list({item.message: item for item in (*statement.notes, *inherited, *doubts)}.values())

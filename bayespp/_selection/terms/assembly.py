@@ -7,7 +7,7 @@ from scipy import special
 
 from bayespp._core.results.diagnostics import Diagnostic, about, note
 from bayespp._core.results.result import FrozenDict
-from bayespp._selection.comparison.plan import with_checks
+from bayespp._selection.comparison.winner import with_checks
 from bayespp._selection.marginal_likelihood.result import Evidence
 from bayespp._selection.terms.evaluation import Evaluator
 from bayespp._selection.terms.listing import ByLabel, Listing

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from formulaic import Formula
@@ -92,12 +92,28 @@ class _Reader:
         order = {name: place for place, name in enumerate(self.expressions)}
         return list(dict.fromkeys(tuple(sorted(each, key=order.__getitem__)) for each in found))
 
+    def groups(self, varying: list[tuple[str, str, str]]) -> dict[Product, tuple[Product, ...]]:
+        """Group terms with the same grouping are merged, and each slope counts once."""
+        found: dict[Product, tuple[Product, ...]] = {}
+        for _, inner, side in varying:
+            slopes = self.terms(inner)
+            for grouping in filter(None, self.terms(side)) if slopes else ():
+                found[grouping] = tuple(dict.fromkeys([*found.get(grouping, ()), *slopes]))
+        return found
+
     def is_offset(self, term: Product) -> bool:
         trees = [self.expressions[name] for name in term]
         marked = any(isinstance(t, ast.Call) and function_name(t) == "offset" for t in trees)
         if marked and len(term) > 1:
             raise ModelError("An offset cannot be part of an interaction.")
         return marked
+
+
+def _with_dot_expanded(right: str, taken: list[str], aliases: Iterable[str]) -> str:
+    """`taken` are the texts of the response and of the groupings."""
+    offsets = re.findall(r"offset\(((?:[^()]|\([^()]*\))*)\)", right)
+    used = set(re.findall(r"\w+", " ".join([*taken, *offsets])))
+    return _DOT.sub(f"({' + '.join(alias for alias in aliases if alias not in used) or 1})", right)
 
 
 def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
@@ -110,20 +126,13 @@ def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
     for whole, _, _ in varying:
         right = right.replace(whole, "1", 1)
     if has_dot := bool(_DOT.search(right)):
-        offsets = re.findall(r"offset\(((?:[^()]|\([^()]*\))*)\)", right)
-        taken = [left, *offsets, *(side for *_, side in varying)]
-        used = set(re.findall(r"\w+", " ".join(taken)))
-        free = [alias for alias in map(reader.names.alias, columns) if alias not in used]
-        right = _DOT.sub(f"({' + '.join(free) or 1})", right)
+        taken = [left, *(side for *_, side in varying)]
+        right = _with_dot_expanded(right, taken, map(reader.names.alias, columns))
     if () not in (terms := reader.terms(right)):
         raise ModelError("These priors need an intercept. Remove the 0 or the -1 from the formula.")
     if len(terms) > MOST_TERMS + 1:
         raise ModelError(f"The formula has over {MOST_TERMS:,} terms.")
-    groups: dict[Product, tuple[Product, ...]] = {}
-    for _, inner, side in varying:
-        slopes = reader.terms(inner)
-        for grouping in filter(None, reader.terms(side)):
-            groups[grouping] = tuple(dict.fromkeys([*groups.get(grouping, ()), *slopes]))
+    groups = reader.groups(varying)
     shifts = tuple(term[0] for term in terms if reader.is_offset(term))
     fixed = tuple(term for term in terms if term and term[0] not in shifts)
     every = [*fixed, *groups, *(term for each in groups.values() for term in each)]
@@ -131,7 +140,7 @@ def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
     if response in used:
         raise ModelError(f"{response!r} is on both sides of the formula.")
     kept = {k: tree for k, tree in reader.expressions.items() if k in {response, *shifts, *used}}
-    return Parsed(response, fixed, {k: v for k, v in groups.items() if v}, shifts, kept, has_dot)
+    return Parsed(response, fixed, groups, shifts, kept, has_dot)
 
 
 def parse_terms(text: str) -> list[Product]:

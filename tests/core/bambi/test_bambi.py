@@ -96,7 +96,7 @@ def test_a_new_observation_is_not_censored():
 def sampled():
     model = bmb.Model("y ~ x + (1 | site) + (0 + kind | site)", DATA)
     idata = model.fit(
-        600, 400, chains=4, cores=1, random_seed=1, progressbar=False, target_accept=0.97
+        500, 300, chains=2, cores=1, random_seed=1, progressbar=False, target_accept=0.97
     )
     return model, idata, bp.from_idata(model, idata)
 

@@ -1,3 +1,4 @@
+import bambi
 import numpy as np
 import pymc as pm
 import pytest
@@ -115,3 +116,19 @@ def test_refusals(text, message):
 def test_a_point_fit_is_refused():
     with pytest.raises(bp.ModelError, match="whole posterior"):
         bp.hypothesis(bp.fit(means(), "map"), "mu[0] > 0")
+
+
+def test_a_cut_prior_reweighs_its_parent():
+    with pm.Model() as model:
+        size = pm.Normal(
+            "size", pm.Normal("mu"), transform=pm.distributions.transforms.log, initval=1
+        )
+        pm.Normal("y", size, 1e3, observed=0.0)
+    assert assert_near(model, "mu > 0", 0).prior == pytest.approx(0.75, abs=0.03)
+
+
+def test_a_bambi_model_by_its_own_names():
+    model = bambi.Model("y ~ dose + site", FIELD)
+    result = bp.hypothesis(model, "dose > 0 and site[south] < 9", random_seed=0)
+    assert (result.posterior, result.reliable) == (pytest.approx(1), True)
+    assert "automatic-priors" in codes(result)
