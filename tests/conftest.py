@@ -1,4 +1,3 @@
-import gc
 import os
 from types import SimpleNamespace
 
@@ -13,7 +12,6 @@ import pytest
 from bayespp._core.results import result
 
 matplotlib.use("agg")
-gc.set_threshold(100_000)  # PyTensor makes so many objects that collecting them often is slow
 # A verb that is given no seed draws one. In the tests it always draws the same.
 result.secrets = SimpleNamespace(randbits=lambda bits: 20_240_229)
 
