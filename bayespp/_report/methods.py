@@ -19,8 +19,7 @@ _BY_CRITERION = {
 }
 _BY_ESTIMATOR = {
     "exact": "in closed form",
-    "importance": "in closed form given the prior variances, which were integrated by importance "
-    "sampling",
+    "importance": "by importance sampling of the prior variances, with the rest in closed form",
     "smc": "by sequential Monte Carlo (Del Moral, Doucet and Jasra 2006), finished by bridge "
     "sampling (Meng and Wong 1996)",
     "bridge": "by bridge sampling from posterior draws (Meng and Wong 1996)",
