@@ -55,3 +55,10 @@ SAMPLED = {
 }
 EXACT = FINITE | PROPER | DECLARED_IMPROPER | IMPROPER
 EVERY = EXACT | SAMPLED
+
+# The table of the stored draws in tests/inference/format_1. It must not change.
+STORED = pd.DataFrame(
+    {"x": np.arange(24) % 7 + 1.0, "a": list("pqr") * 8, "id": np.arange(24) // 4}
+)
+STORED["y"] = STORED.x / 2 + np.cos(np.arange(24) ** 2) + np.sin(3 * STORED.id)
+STORED["out"] = pd.Categorical(np.where(STORED.y > 2, "case", "control"), ["control", "case"])

@@ -7,6 +7,7 @@ from bayespp._analysis.verdict import MapVsPosterior
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.inputs.alignment import matched
 from bayespp._core.inputs.options import pymc_options
 from bayespp._core.interfaces.predictive import Query
 from bayespp._core.model import Model, require
@@ -66,9 +67,16 @@ def map_vs_posterior(
     options = pymc_options("nuts", options)
     if held_out is not None and not (isinstance(held_out, tuple | list) and len(held_out) == 2):
         raise ModelError("held_out must be a pair: (inputs, y).")
+    if new_groups and held_out is None:
+        raise ModelError("new_groups is for the rows of held_out.")
+    if options and sampled_fit(model):
+        raise ModelError("This fit has its draws, so options would change nothing. Give the model.")
     require(model_of(model), "moments")
+    test = None
+    if held_out:
+        query = Query.asked(held_out[0], new_groups)
+        test = query, matched("The held-out y", held_out[1], query.indexes)
     known = model if isinstance(model, Fit) else None
     with progress(progressbar) as report:
         posterior = sampled_fit(model) or by_nuts(graph_of(model), rng, options, report)
-        test = held_out and (Query(held_out[0], None, new_groups), held_out[1])
-        return contrast(posterior, known, test or None, prob, rng, report)
+        return contrast(posterior, known, test, prob, rng, report)

@@ -11,7 +11,7 @@ from bayespp._analysis.scorecard import LEAST_EFFECTIVE_SIZE, Check, Row, score
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
-from bayespp._core.inputs.options import pymc_options
+from bayespp._core.inputs.options import no_options, pymc_options
 from bayespp._core.interfaces.closed_form import ClosedForm
 from bayespp._core.interfaces.posterior import Enumerated
 from bayespp._core.model import Model
@@ -75,6 +75,7 @@ def _run_engines(
 
     graph = engines.graph_of(model)
     if len(graph.layout.integers) == graph.layout.dimension:  # there is no gradient to follow
+        no_options("smc", options)
         smc = evidence(model, "smc")
         return [smc.fit, smc]
     nuts = engines.by_nuts(graph, rng, options, report)
@@ -164,6 +165,9 @@ def check(
     """
     source, rng = model_or_result, checks.generator(random_seed)
     options = pymc_options("nuts", options)
+    only_evidence = isinstance(reference, Mapping) and set(reference) == {_EVIDENCE}
+    if options and (isinstance(source, Fit | Evidence) or only_evidence):
+        raise ModelError("options are for NUTS, which this check does not run.")
     fit = source.fit if isinstance(source, Evidence) else source
     model = model_of(fit)
     if reference is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from bayespp._analysis import verdict
 from bayespp._analysis.verdict import MapVsPosterior, ParameterRow, RuleRow
 from bayespp._core.errors import ModelError
-from bayespp._core.interfaces.predictive import Predictive, Query
+from bayespp._core.interfaces.predictive import Predictive, Query, is_circular
 from bayespp._core.results.diagnostics import Diagnostic, about, note
 from bayespp._core.results.result import FrozenDict
 from bayespp._core.runtime.progress import Progress
@@ -19,7 +19,9 @@ from bayespp._inference.engines import draws_of
 from bayespp._inference.fitted import Fit
 from bayespp._inference.prediction import Prediction
 from bayespp._inference.summaries import element_name
+from bayespp._numerics.angles import near
 from bayespp._pymc.modes.optima import Goal
+from bayespp._selection.ppc import check_of_fit
 
 _RIVAL_MODE = 3.0  # nats below the highest
 
@@ -28,13 +30,15 @@ def _parameter_rows(fits: Mapping[str, Fit], prob: float) -> tuple[ParameterRow,
     draws = draws_of(fits["posterior"])
     rows = []
     for name in draws.graph.model._family.reported or draws.free:
-        values = (draws.free if name in draws.free else draws.variables)[name].astype(float)
+        values = draws.summarised[name].astype(float)
         nothing = np.full(values.shape[:-1], np.nan)
         ml, mode, moved = (
             np.asarray(fits[key].point[name], float) if key in fits else nothing
             for key in ("ml", "map", "laplace")
         )
         mean, sd = values.mean(axis=-1), values.std(axis=-1, ddof=1)
+        if name in draws.graph.angles:
+            ml, mode, moved = (near(x, mean) for x in (ml, mode, moved))
         lower, median, upper = np.quantile(values, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=-1)
         unit = np.where(sd > 1e-12 * np.abs(mean), sd, np.inf)
         gap, shift = (mode - mean) / unit, (moved - mode) / unit
@@ -89,12 +93,13 @@ def _rule_rows(
     for rule, prediction in predictions.items():
         lower, upper = prediction.interval(prob)
         scores = prediction._predictive.log_prob(y)
+        seen = near(y, prediction.mean) if is_circular(prediction._predictive) else y
         with np.errstate(all="ignore"):
             losses = best_scores - scores
             row = RuleRow(
                 rule,
                 width=float(np.mean(upper - lower)),
-                coverage=float(np.mean((lower <= y) & (y <= upper))),
+                coverage=float(np.mean((lower <= seen) & (seen <= upper))),
                 log_score=float(np.mean(scores)),
                 relative_sd=float(np.mean(prediction.sd / best.sd)),
                 loss=float(np.mean(losses)),
@@ -158,6 +163,7 @@ def contrast(
             raise
         rules = ()
         findings.append(note("no-prediction", f"Predictions were not compared. {error}"))
+    checked, concerns = check_of_fit(posterior)
     parameters = _parameter_rows(fits, prob)
     reasons = _reasons_from_fits(fits)
     reasons += verdict.reasons_from_parameters(parameters)
@@ -168,7 +174,8 @@ def contrast(
         near_mode=_near_mode(fits),
         held_out=bool(held_out),
         prob=prob,
-        diagnostics=(*posterior.diagnostics, *findings),
+        diagnostics=(*posterior.diagnostics, *about("The model", concerns), *findings),
         _parameters=parameters,
         _rules=rules,
+        _passed_fit=bool(checked and checked.passed),
     )

@@ -104,7 +104,7 @@ def rows_of_point(
         for i in np.ndindex(point.shape):
             yield Row(
                 fit.method,
-                element_name(name, i),
+                element_name(name, i, fit.model._family.axis_labels(name)),
                 "estimate",
                 *(float(x[i]) for x in (point, values, tolerance)),
             )
@@ -124,19 +124,20 @@ def rows_of_fit(fit: Fit, exact: Mapping[str, Statistics]) -> Iterator[Row]:
             values = source.variables[name]
             values = values.reshape(*values.shape[:-1], source.chains, -1)
         else:
-            values = fit.idata.posterior[name].transpose(..., "chain", "draw").values
+            values = source.idata().posterior[name].transpose(..., "chain", "draw").values
         shape = values.shape[:-2]
         statistics = {s: _broadcast(name, value, shape) for s, value in statistics.items()}
         for i in np.ndindex(shape):
             own = {statistic: value[i] for statistic, value in statistics.items()}
-            yield from rows_of_chains(fit.method, element_name(name, i), values[i], own)
+            label = element_name(name, i, fit.model._family.axis_labels(name))
+            yield from rows_of_chains(fit.method, label, values[i], own)
 
 
 def rows_of_hypotheses(fit: Fit, exact: Enumerated) -> Iterator[Row]:
     """The share of the draws that falls on each of the most probable hypotheses."""
     if fit._is_point:
         raise ModelError("Enumeration found this hypothesis, so there is nothing to check it by.")
-    drawn = fit.idata.posterior[exact.variable].values
+    drawn = fit._posterior.idata().posterior[exact.variable].values
     for index in np.argsort(-exact.shares, kind="stable")[:_MOST_HYPOTHESES]:
         share, name = exact.shares[index], str(exact.label(index))
         if share * drawn.size >= _FEWEST_DRAWS:

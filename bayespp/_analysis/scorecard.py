@@ -10,7 +10,7 @@ from scipy import special
 from bayespp._core.errors import ModelError
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic, graded
-from bayespp._core.results.result import Block, Result
+from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
 from bayespp._core.results.text import Table, and_more, counted, number
 
 if TYPE_CHECKING:
@@ -74,6 +74,9 @@ class Check(Result):
 
     def _data(self) -> dict[str, Any]:
         return {"passed": self.passed, "threshold": self.threshold, "rows": self._records()}
+
+    def _checked(self) -> str:
+        return f"This checks the computation. {FIT_UNCHECKED}"
 
     def _blocks(self) -> list[Block]:
         worst = np.sort(np.argsort([-abs(row.z) for row in self._rows], kind="stable")[:_SHOWN])

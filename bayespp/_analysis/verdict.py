@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bayespp._core.results.result import Block, Result
+from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
 from bayespp._core.results.text import Table, and_more, number
 from bayespp._inference.fitted import Fit
 
@@ -72,6 +72,7 @@ class MapVsPosterior(Result):
     prob: float
     _parameters: tuple[ParameterRow, ...]
     _rules: tuple[RuleRow, ...]
+    _passed_fit: bool
 
     @property
     def map_is_adequate(self) -> bool:
@@ -108,6 +109,10 @@ class MapVsPosterior(Result):
         """The parameters with the largest gaps, in the model's order."""
         gaps = np.nan_to_num([abs(row.gap) for row in self._parameters])
         return [self._parameters[i] for i in np.sort(np.argsort(-gaps, kind="stable")[:count])]
+
+    def _checked(self) -> str:
+        fits = "The model passed the check of fit." if self._passed_fit else FIT_UNCHECKED
+        return f"The sampler's checks passed. {fits}"
 
     def _verdict(self) -> str:
         if self.map_is_adequate:

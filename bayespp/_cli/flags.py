@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -37,6 +38,14 @@ def _seed(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 0")
     return int(text)
+
+
+def _lines(text: str) -> list[int]:
+    spans = [re.fullmatch(r"([1-9]\d{0,6})(?:-([1-9]\d{0,6}))?", part) for part in text.split(",")]
+    ranges = [range(int(x[1]), int(x[2] or x[1]) + 1) if x else range(0) for x in spans]
+    if not all(ranges):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list of lines, such as 1-4,27")
+    return [line for each in ranges for line in each]
 
 
 def _option(text: str) -> tuple[str, Any]:
@@ -167,6 +176,31 @@ def _data_file_flags(command: argparse.ArgumentParser, add: Add) -> None:
         default=[],
         metavar="VALUE",
         help="a value that stands for none, as in --missing=-999",
+    )
+    add(
+        "--label",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="a level, such as NA, that is no gap",
+    )
+    add("--spellings", choices=["merge", "keep"], help="whether Aa and aa are one level, or two")
+    for flag, kind in (("--skip", "are no rows, such as 1-4,27"), ("--include", "are rows")):
+        add(
+            flag,
+            type=_lines,
+            action="extend",
+            default=[],
+            metavar="LINES",
+            help=f"lines that {kind}",
+        )
+    add("--row-names", action="store_true", help="the header has no name for the first column")
+    add("--quotes", action=argparse.BooleanOptionalAction, help='whether a " encloses a cell')
+    add(
+        "--first-year",
+        type=int,
+        metavar="YEAR",
+        help="the earliest that two digits can mean (1969)",
     )
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--date-order", choices=["dmy", "mdy"], help="whether the day or the month comes first")

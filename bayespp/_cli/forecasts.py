@@ -61,6 +61,9 @@ class Forecast(Result):
         given = {"x": inputs[self.inputs[0]]} if self.has_one_x else {"inputs": inputs}
         return given | self.columns.to_dict("list")
 
+    def _checked(self) -> str:
+        return "The predictions take the models as true."
+
     def _verdict(self) -> str:
         return f"Predictions for {counted(len(self.rows), 'row')}."
 

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bayespp._cli.fill_values import fill_value_doubts
-from bayespp._cli.observations import typed_table
-from bayespp._cli.tables import read_cells
-from bayespp._core.errors import errors_prefixed
+from bayespp._cli.reading.fill_values import fill_value_doubts
+from bayespp._cli.reading.tables import DataFile, Use
+from bayespp._core.errors import ModelError, errors_prefixed
 from bayespp._core.results.diagnostics import Diagnostic
-from bayespp.models._formula.parsing import parse_formula
+from bayespp.models._formula.parsing import Parsed, parse_formula
 
 
 class FormulaData(NamedTuple):
@@ -21,33 +20,32 @@ class FormulaData(NamedTuple):
     notes: list[Diagnostic]
 
 
+def _use(name: str, parsed: Parsed, likelihood: str) -> Use:
+    if name == parsed.response:
+        return "class" if likelihood in ("bernoulli", "binomial") else "response"
+    return "label" if name in parsed.label_columns else "term"
+
+
 def read_formula_data(arguments: Namespace) -> FormulaData:
-    """Columns go by the formula's spelling of their names."""
-    parsed = parse_formula(arguments.formula)
-    wanted = {f"`{name}`": name for name in parsed.columns()}
-    cells = read_cells(
-        arguments.file, wanted, arguments.encoding, arguments.sheet, arguments.missing
-    )
-    named = [x.rename(name) for x, name in zip(cells.columns, wanted.values(), strict=True)]
-    others = cells.others() if parsed.has_dot else []
-    table, reader = typed_table([*named, *others], cells, arguments, parsed.label_columns)
-    if parsed.has_dot:  # the terms follow the order of the file
-        spelled = dict(zip((x.name for x in cells.columns), wanted.values(), strict=True))
-        table = table[[key for name in cells.names if (key := spelled.get(name, name)) in table]]
+    """Columns go by the formula's spelling of their names, and a dot by the order of the file."""
+    named = parse_formula(arguments.formula).named_columns
+    data = DataFile(arguments.file, {f"`{name}`": name for name in named}, arguments)
+    if len(set(data.places)) < len(named):
+        raise ModelError(f"Some of the names {named} mean the same column. Spell each in one way.")
+    # A column without a name usually numbers the rows.
+    names = {i: name for i, name in enumerate(data.names) if name and (data.cells(i) != "").any()}
+    names = dict(sorted((names | dict(zip(data.places, named, strict=True))).items()))
+    parsed = parse_formula(arguments.formula, list(names.values()))
+    used = {place: name for place, name in names.items() if name in parsed.columns()}
+    if (index := pd.Index(used.values())).has_duplicates:
+        raise ModelError(f"Several columns are named {index[index.duplicated()][0]!r}. Rename one.")
+    read = data.read(list(used), [_use(name, parsed, arguments.likelihood) for name in index])
+    table = pd.concat(read, axis="columns").set_axis(index, axis="columns")
     new_rows = table if arguments.output else None
     if arguments.predict:
-        full = parse_formula(arguments.formula, list(table))
-        inputs = full.columns(*(name for name in full.expressions if name != full.response))
+        inputs = parsed.columns(*(name for name in parsed.expressions if name != parsed.response))
         with errors_prefixed(f"--predict {arguments.predict}"):
-            new = read_cells(
-                arguments.predict,
-                {x: x for x in inputs},
-                arguments.encoding,
-                None,
-                arguments.missing,
-            )
-            named = [x.rename(name) for x, name in zip(new.columns, inputs, strict=True)]
-            own, reader = typed_table(named, new, arguments, (), (table, reader))
-            new_rows = new.beside_the_others(own, reader)
+            new = DataFile(arguments.predict, {x: x for x in inputs}, arguments, like=data)
+            new_rows = new.read_like(dict(zip(new.places, map(table.get, inputs), strict=True)))
     doubts = [item for _, column in table.items() for item in fill_value_doubts(column)]
-    return FormulaData(table, new_rows, [*cells.notes, *doubts])
+    return FormulaData(table, new_rows, [*data.notes, *doubts])

@@ -1,11 +1,12 @@
 """The commands that work on a Python file with a model in it."""
 
+import os
 import runpy
 import sys
 import traceback
 from argparse import Namespace
-from collections.abc import Iterable, Mapping
-from contextlib import redirect_stdout
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -35,17 +36,37 @@ def _at_line(path: Path, error: BaseException) -> ModelError:
     return found
 
 
-def _execute(path: Path) -> dict[str, Any]:
+@contextmanager
+def _files_opened() -> Iterator[list[Path]]:
+    """Those that Python opens meanwhile. A hook cannot be removed, so it falls silent."""
+    opened, is_on = list[Path](), True
+
+    def hook(event: str, details: tuple[Any, ...]) -> None:
+        if is_on and event == "open" and isinstance(details[0], str | os.PathLike):
+            opened.append(Path(details[0]).absolute())
+
+    sys.addaudithook(hook)
+    try:
+        yield opened
+    finally:
+        is_on = False
+
+
+def _execute(path: Path, arguments: Namespace) -> dict[str, Any]:
+    """What the file reads is an input too, and no output may replace it."""
     if not path.is_file():
         raise ModelError(f"{path}: No such file.")
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".ipynb"):
         raise ModelError(f"{path} is not a Python file. For a table of data, use bayespp select.")
     sys.path.insert(0, str(path.resolve().parent))  # as when Python runs it
     try:
-        with redirect_stdout(sys.stderr):  # what it prints must not spoil the JSON
-            return runpy.run_path(str(path), run_name="__bayespp__")
+        # What it prints must not spoil the JSON.
+        with redirect_stdout(sys.stderr), _files_opened() as opened:
+            defined = runpy.run_path(str(path), run_name="__bayespp__")
     except (Exception, SystemExit) as error:
         raise _at_line(path, error) from None
+    check_outputs(arguments, opened)
+    return defined
 
 
 def _models(path: Path, defined: Mapping[str, Any]) -> dict[Any, Any]:
@@ -60,7 +81,7 @@ def _load(arguments: Namespace) -> tuple[Any, dict[str, Any]]:
     """The chosen model or its stored fit, and all that the file defines."""
     path, label = arguments.file, arguments.model
     check_outputs(arguments, [path, arguments.draws])
-    defined = _execute(path)
+    defined = _execute(path, arguments)
     models = {str(key): model for key, model in _models(path, defined).items()}
     if label is None and "model" in defined:
         model = defined["model"]
@@ -128,7 +149,7 @@ def _named(flag: str, name: str, files: Iterable[Mapping[str, Any]]) -> Any:
 
 def compare(arguments: Namespace) -> int:
     check_outputs(arguments, arguments.files)
-    files = [(path, _execute(path)) for path in arguments.files]
+    files = [(path, _execute(path, arguments)) for path in arguments.files]
     found = [(path, *item) for path, defined in files for item in _models(path, defined).items()]
     models = {label: model for _, label, model in found}
     if len(models) < len(found):

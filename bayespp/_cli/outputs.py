@@ -2,35 +2,54 @@
 
 import io
 import json
+import os
+import stat
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bayespp._core.errors import ModelError
-from bayespp._core.files.writing import check_writable, write_whole
+from bayespp._core.files.writing import PICTURES, check_kind, check_writable, write_whole
 from bayespp._core.results.result import Result
 from bayespp._core.results.text import printable
 from bayespp._report.page import page_of, plot_of
 
-_FLAGS = ("plot", "report", "output", "save_draws")
+_KINDS: dict[str, Any] = {
+    "plot": "picture",
+    "report": "page",
+    "output": "table",
+    "save_draws": "draws",
+}
+
+
+def _identity(path: Path) -> Any:
+    """The same for every link to a file, and for one that is redirected to standard input."""
+    with suppress(OSError):
+        found = os.fstat(0) if str(path) == "-" else path.stat()
+        if stat.S_ISREG(found.st_mode):
+            return found.st_dev, found.st_ino
+    return path.resolve()
 
 
 def check_outputs(arguments: Namespace, inputs: Iterable[Path | None]) -> None:
     """Find out before the run that each file can be written, and that none destroys another."""
-    taken = {path.resolve(): "an input" for path in inputs if path}
-    for flag in _FLAGS:
+    taken = {_identity(path): "an input" for path in inputs if path}
+    for flag, kind in _KINDS.items():
         if (path := getattr(arguments, flag, None)) is None:
             continue
         check_writable(path)
-        if path.resolve() in taken:
-            raise ModelError(f"Cannot write {path}: it is also {taken[path.resolve()]}.")
-        taken[path.resolve()] = f"the file of --{flag.replace('_', '-')}"
+        if (identity := _identity(path.absolute())) in taken:
+            raise ModelError(f"Cannot write {path}: it is also {taken[identity]}.")
+        check_kind(path, kind)
+        taken[identity] = f"the file of --{flag.replace('_', '-')}"
     if arguments.plot or arguments.report:
         import matplotlib
 
         matplotlib.use("agg")
-    if arguments.plot and arguments.plot.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg"):
+    if arguments.plot and arguments.plot.suffix.lower() not in PICTURES:
         raise ModelError(
             f"Cannot save a picture as {arguments.plot}. End its name in .png, .pdf or .svg."
         )

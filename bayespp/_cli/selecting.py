@@ -32,6 +32,9 @@ class Agreement(Result):
     def _data(self) -> dict[str, Any]:
         return {"passed": self.reliable, "models": self.rows}
 
+    def _checked(self) -> str:
+        return "SMC agrees with the closed form, within its errors."
+
     def _blocks(self) -> list[Block]:
         rows = [
             [

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 from bayespp._cli.outputs import check_outputs, deliver
 from bayespp._cli.workers import executor_of
+from bayespp._core.errors import ModelError
 from bayespp._core.results.result import Result
 from bayespp._selection.terms.selecting import select_terms
 
 
 def terms(arguments: Namespace) -> int:
     check_outputs(arguments, [arguments.file, arguments.predict])
+    if arguments.new_groups and not arguments.predict:
+        raise ModelError("--new-groups is for the rows of --predict.")
     from bayespp._cli.forecasts import forecast_rows
     from bayespp._cli.formula_data import read_formula_data
 

@@ -1,5 +1,6 @@
 """The wrapper that says what a PyMC graph cannot."""
 
+import copy
 import sys
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
@@ -121,6 +122,14 @@ class Model:
     def to_pymc(self) -> "pm.Model":
         """Return the PyMC model."""
         return self._pymc_model
+
+    def _labelled_by(self, pymc_model: "pm.Model") -> "Model":
+        """The same model with the labels of this copy, whatever `pm.set_data` does later."""
+        if type(self._family) is not PlainFamily:
+            return self
+        twin = copy.copy(self)
+        twin._family = PlainFamily(pymc_model)
+        return twin
 
     def __repr__(self) -> str:
         return f"{self._family.title}\n{self.to_pymc().str_repr()}"

@@ -79,6 +79,9 @@ class Decision(Result):
         names = ("actions", "rejected", "risk", "reject_cost")
         return {name: getattr(self, name) for name in names}
 
+    def _checked(self) -> str:
+        return "The probabilities and the losses were taken as given."
+
     def _blocks(self) -> list[Block]:
         def name(action: Any) -> str:
             if isinstance(action, np.ndarray):
@@ -162,6 +165,8 @@ def decide(
     """
     source = prediction_or_probs
     if is_numerical(loss):
+        if classes is not None:
+            raise ModelError("classes= names the columns of probabilities. This loss reads none.")
         (actions, risk), table = best_estimate(source, loss), None
         risk = risk.reshape(len(risk), -1).sum(axis=1)  # the losses of a row's numbers add up
     else:

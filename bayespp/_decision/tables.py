@@ -1,6 +1,6 @@
 """Reading a table of class probabilities, and a table of losses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.inputs.alignment import aligned
 from bayespp._core.inputs.labels import as_labels
 from bayespp._core.results.result import Result
 from bayespp._inference.prediction import Prediction
@@ -23,6 +24,7 @@ def read_probabilities(source: Any, classes: Sequence[Any] | None) -> tuple[Arra
     if isinstance(source, Prediction):
         source, named = source.probs, source.classes
     elif hasattr(source, "keys"):  # a DataFrame, a dict or a Series, by class
+        source = aligned(source) if isinstance(source, Mapping) else source
         named = list(source.keys())
         if len(set(named)) < len(named):
             raise ModelError(f"The table names a class twice: {named}.")

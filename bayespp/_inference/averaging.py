@@ -7,8 +7,28 @@ from scipy import special
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._core.interfaces.predictive import Divisible, Of, Predictive
+from bayespp._core.interfaces.predictive import Divisible, Of, Predictive, is_circular
+from bayespp._numerics.angles import circular_mean, near
 from bayespp._numerics.quantiles import invert_cdf, invert_counting_cdf, solve_cdf
+
+
+class _Turned:
+    """A predictive of angles, whose summaries are moved by whole turns to lie near a centre."""
+
+    def __init__(self, part: Predictive, centre: Array) -> None:
+        self.part, self.shift = part, near(mean := part.mean(), centre) - mean
+        self.size, self.discrete, self.classes = part.size, part.discrete, part.classes
+        self.components, self.diagnostics = part.components, part.diagnostics
+        self.variance, self.log_prob, self.sample = part.variance, part.log_prob, part.sample
+
+    def mean(self) -> Array:
+        return self.part.mean() + self.shift
+
+    def cdf(self, values: Array, of: Of) -> Array:
+        return self.part.cdf(values - self.shift, of)
+
+    def quantile(self, level: float, of: Of) -> Array:
+        return self.part.quantile(level, of) + self.shift
 
 
 class Average:
@@ -18,6 +38,10 @@ class Average:
         self.parts, self.weights = parts, np.array(weights) / np.sum(weights)
         self.size, self.discrete, self.classes = parts[0].size, parts[0].discrete, parts[0].classes
         self.components = parts[0].components
+        self.circular = all(map(is_circular, parts))
+        if self.circular:
+            centre = circular_mean(np.stack([part.mean() for part in parts], -1), self.weights)
+            self.parts = [_Turned(part, centre) for part in parts]
         kinds = {(p.size, p.discrete, p.classes, len(p.components)) for p in parts}
         if len(kinds) > 1:
             raise ModelError(

@@ -12,6 +12,7 @@ from bayespp._core.interfaces.posterior import unknown
 from bayespp._core.interfaces.predictive import Predictive, Query, Replicas
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.result import FrozenDict
+from bayespp._numerics.angles import unwrapped
 from bayespp._pymc.mcmc import traces
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.predict.predictor import Predictor, predictor_for
@@ -60,10 +61,15 @@ class Draws:
         shapes = {name: (*values.shape[:-1], self.count) for name, values in derived.items()}
         return {**self.free, **{n: np.broadcast_to(x, shapes[n]) for n, x in derived.items()}}
 
+    @cached_property
+    def summarised(self) -> dict[str, Array]:
+        """The variables, with each angle unwrapped around its circular mean."""
+        return self.variables | {name: unwrapped(self.free[name]) for name in self.graph.angles}
+
     def mean(self) -> dict[str, Array]:
         if self.count == 1:  # keeps integers whole
             return {name: values[..., 0] for name, values in self.variables.items()}
-        return {name: values.mean(axis=-1) for name, values in self.variables.items()}
+        return {name: values.mean(axis=-1) for name, values in self.summarised.items()}
 
     def probs(self) -> Mapping[Any, float] | None:
         layout = self.graph.layout
@@ -75,7 +81,7 @@ class Draws:
     def sd(self) -> dict[str, Array]:
         if self.count == 1:
             return unknown(self.mean())
-        return {name: values.std(axis=-1, ddof=1) for name, values in self.variables.items()}
+        return {name: values.std(axis=-1, ddof=1) for name, values in self.summarised.items()}
 
     def quantile(self, level: float) -> dict[str, Array]:
         if self.count == 1:
@@ -87,7 +93,7 @@ class Draws:
                 -1,
                 method="linear" if values.dtype.kind == "f" else "inverted_cdf",
             )
-            for name, values in self.variables.items()
+            for name, values in self.summarised.items()
         }
 
     def idata(self) -> Any:

@@ -16,7 +16,7 @@ from bayespp._core.interfaces.posterior import Extensible, OfGraph, Posterior
 from bayespp._core.interfaces.predictive import Predictive, Query
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic
-from bayespp._core.results.result import Block, Result
+from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
 from bayespp._inference.methods import FIT_METHODS
 from bayespp._inference.prediction import Interval, Prediction
 from bayespp._inference.storing import stamped
@@ -29,7 +29,7 @@ _MOST_STEPS = 10_000
 
 
 def forecast_query(steps: int, inputs: Any, new_groups: bool) -> Query:
-    return Query(inputs, checks.whole("steps", steps, 1, _MOST_STEPS), new_groups)
+    return Query.asked(inputs, new_groups, checks.whole("steps", steps, 1, _MOST_STEPS))
 
 
 def _in_closed_form(
@@ -144,7 +144,18 @@ class Fit(Result):
     @property
     def idata(self) -> Any:
         """The draws as ArviZ data. A point fit has one draw."""
-        return stamped(self._posterior.idata(), self.method, self.diagnostics)
+        return stamped(self._posterior.idata(), self.method, self.diagnostics, self._probes)
+
+    @cached_property
+    def _probes(self) -> list[list[float]]:
+        """What lets `from_idata` tell this model from another."""
+        from bayespp._inference.draws import Draws
+        from bayespp._pymc.mcmc.traces import density_probes
+        from bayespp._pymc.model.graph import ModelGraph
+
+        if not isinstance(draws := self._posterior, Draws):
+            draws = Draws.read(ModelGraph(self.model), draws.idata(), complete=False)
+        return density_probes(draws.graph, draws.free, with_prior=self.method != "ml")
 
     def predict(
         self,
@@ -176,7 +187,7 @@ class Fit(Result):
         Raises:
             ModelError: The inputs do not fit the model, or it cannot take new rows.
         """
-        return self._predict(Query(inputs, None, new_groups), rule, random_seed)._warned()
+        return self._predict(Query.asked(inputs, new_groups), rule, random_seed)._warned()
 
     def forecast(
         self,
@@ -214,10 +225,12 @@ class Fit(Result):
         else:
             predictive = _in_closed_form(posterior, query, rng if rule == "gibbs" else None)
         found += self.model._family.query_notes(query.inputs)
+        is_in_sample = query.inputs is None and not query.steps
         return Prediction(
             rule="plug-in" if self._is_point else rule,
             _predictive=predictive,
             _history=history,
+            _indexes=self.model._family.indexes if is_in_sample else query.indexes,
             _about_query=tuple(found),
             diagnostics=(*self.diagnostics, *predictive.diagnostics, *found),
         )
@@ -227,9 +240,14 @@ class Fit(Result):
         if self.model._family.curve:
             with suppress(ModelError):  # at an extreme degree there is none, as the printout says
                 data["equation"] = self.equation
+        if (event := self.model._family.event) is not None:
+            data["event"] = event
         if self._point is not None:
             data |= {"point": self._point, "other_modes": self.other_modes}
         return data
+
+    def _checked(self) -> str:
+        return f"{FIT_METHODS[self.method].checked} {FIT_UNCHECKED}"
 
     def _verdict(self) -> str:
         return f"{self._blocks()[0]}."

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import Diagnostic, graded
 from bayespp._core.runtime.progress import SILENT
 from bayespp._inference.convergence import CHAIN_CODES, diagnose_chains
@@ -14,17 +15,17 @@ from bayespp._inference.methods import FIT_METHODS
 from bayespp._inference.storing import read_stamp
 from bayespp._inference.summaries import summarise
 from bayespp._pymc.integration.posterior_check import check_posterior
-from bayespp._pymc.mcmc.traces import check_belonging, check_observed
+from bayespp._pymc.mcmc.traces import check_belonging, check_observed, check_probes
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.modes.optima import find_optimum
 
 _STALE = 1e-4  # nats
 
 
-def _from_stored_mode(graph: ModelGraph, idata: Any, method: Any, stored: list[Diagnostic]) -> Fit:
+def _from_stored_mode(
+    graph: ModelGraph, draws: Draws, method: Any, stored: list[Diagnostic]
+) -> Fit:
     """A point or a Gaussian is no sample of the posterior, and must not pass for one."""
-    check_observed(graph, idata)
-    draws = Draws.read(graph, idata, complete=method != "ml")
     mode = draws if draws.count == 1 else Draws.at(graph, draws.points.mean(1, keepdims=True))
     if graph.layout.dimension and not any(item.level == "doubt" for item in stored):
         fresh = find_optimum(graph, method, np.random.default_rng(0), SILENT)
@@ -40,10 +41,17 @@ def _from_stored_mode(graph: ModelGraph, idata: Any, method: Any, stored: list[D
 def from_trace(graph: ModelGraph, idata: Any) -> Fit:
     idata = idata.copy(deep=True) if hasattr(idata, "children") else idata
     idata = graph.model._family.restore(idata)
-    method, stored = read_stamp(idata)
+    method, stored, probes = read_stamp(idata)
+    if method and probes is None and (change := graph.model._family.former_meaning()):
+        raise ModelError(
+            f"An earlier release stored these draws, and read the model in another way: {change}. "
+            "They still open in ArviZ. Fit the model again."
+        )
+    check_observed(graph, idata)
+    draws = Draws.read(graph, idata, complete=method != "ml")
+    check_probes(graph, draws.free, probes or (), with_prior=method != "ml")
     if method in FIT_METHODS and FIT_METHODS[method].gives in ("point", "gaussian"):
-        return _from_stored_mode(graph, idata, method, stored)
-    draws = Draws.read(graph, idata)
+        return _from_stored_mode(graph, draws, method, stored)
     found = check_belonging(graph, idata, draws.points) + diagnose_chains(draws)
     found += check_posterior(graph, draws.points, np.random.default_rng(0))
     fresh = {*CHAIN_CODES, *(item.code for item in found)}

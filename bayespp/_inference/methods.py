@@ -12,6 +12,15 @@ class FitMethod(NamedTuple):
     gives: Literal["closed form", "point", "gaussian", "draws"]
     options: OptionCheck | None
 
+    @property
+    def checked(self) -> str:
+        """What it means that such a fit has no doubt."""
+        if self.gives == "closed form" and self.options:
+            return "The posterior is exact."
+        if self.gives in ("point", "gaussian"):
+            return "The checks of the optimum passed."
+        return "The sampler's checks passed."
+
 
 FIT_METHODS = {
     "exact": FitMethod("Exact posterior", "closed form", no_options),

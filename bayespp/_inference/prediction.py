@@ -10,6 +10,7 @@ import numpy as np
 from bayespp._core.arrays import Array, Seed, read_only
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.inputs.alignment import Indexes, matched
 from bayespp._core.inputs.labels import codes_of, index_of_yes, label_array
 from bayespp._core.interfaces.predictive import Of, Predictive
 from bayespp._core.results.diagnostics import Diagnostic
@@ -55,6 +56,7 @@ class Prediction(Result):
     rule: str
     _predictive: Predictive
     _history: Array | None = None  # the rows that a forecast follows
+    _indexes: Indexes = ()  # the pandas labels of the queries
     _about_query: tuple[Diagnostic, ...] = ()
 
     def __len__(self) -> int:
@@ -138,7 +140,7 @@ class Prediction(Result):
 
     def log_prob(self, y: Any) -> Array:
         """The log density of each held-out target. A single query takes any number of them."""
-        values = self._targets(y)
+        values = self._targets(matched("y", y, self._indexes))
         if self._predictive.discrete and np.any(fraction := values != np.floor(values)):
             raise ModelError(f"The target is discrete, but y holds {values[fraction][0]:g}.")
         if len(self) == 1:
@@ -159,6 +161,9 @@ class Prediction(Result):
         mean, sd = (None, None) if self._values is None else (self.mean, self.sd)
         data = {"rule": self.rule, "mean": mean, "sd": sd}
         return data | ({"classes": self.classes, "probs": self.probs} if self.classes else {})
+
+    def _checked(self) -> str:
+        return "The fit and the inputs passed their checks. The prediction takes the model as true."
 
     def _verdict(self) -> str:
         return f"{self._blocks()[0]}."

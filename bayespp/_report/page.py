@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from bayespp import plots
 from bayespp._core.errors import InferenceWarning, ModelError
-from bayespp._core.files.writing import check_writable, write_whole
+from bayespp._core.files.writing import check_kind, check_writable, write_whole
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import abridged, is_concern
-from bayespp._core.results.result import STANDINGS, Result
+from bayespp._core.results.result import Result
 from bayespp._core.results.text import Table, printable
 from bayespp._inference.fitted import Fit
 from bayespp._inference.fitting import model_of
@@ -109,6 +109,7 @@ def _section(result: Result, said: set[str]) -> dict[str, Any]:
         "title": title,
         "verdict": result._verdict(),
         "standing": result._standing,
+        "last_line": result._last_line(),
         "blocks": blocks,
         "pictures": _pictures(result),
         "estimates": {name: fit._blocks()[1:] for name, fit in leading if fit.mean},
@@ -138,7 +139,6 @@ def page_of(results: Sequence[Result], figures: Sequence[Any] = ()) -> bytes:
     page = environment.from_string(template).render(
         sections=[_section(result, said) for result in results],
         figures=list(map(_embedded, figures)),
-        standings=STANDINGS,
         methods=paragraph,
         references=references,
         versions=versions,
@@ -161,7 +161,8 @@ def report(*results: "Result | Figure", path: str | PathLike[str]) -> Path:
         The path.
 
     Raises:
-        ModelError: There is no result, or the path cannot be written.
+        ModelError: There is no result, or the path cannot be written or is a file of another
+            kind.
 
     Example:
         >>> import bayespp as bp
@@ -175,5 +176,6 @@ def report(*results: "Result | Figure", path: str | PathLike[str]) -> Path:
         kinds = type(odd[0]).__name__ if odd else "figures alone" if figures else "nothing"
         raise ModelError(f"report takes results, such as a Fit or a Comparison, not {kinds}.")
     check_writable(path := Path(path))
+    check_kind(path, "page")
     write_whole(path, page_of(proper, figures))
     return path

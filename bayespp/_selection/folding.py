@@ -3,7 +3,7 @@
 import copy
 import numbers
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.inputs.alignment import Indexes, indexes_of, matched
 from bayespp._core.inputs.labels import as_labels
 from bayespp._numerics.folds import fold_rows
 from bayespp._selection.schemes import Fold, Folds, Future, OneOut, Scheme
@@ -76,6 +77,15 @@ def _deal_groups(groups: Array, strata: Array, count: int, rng: np.random.Genera
     return homes[groups]
 
 
+def _refuse_two_orders(given: dict[str, Any]) -> None:
+    first = indexes_of(given)[:1]
+    if moved := [name for name, x in given.items() if matched(name, x, first) is not x]:
+        raise ModelError(
+            f"{moved[0]} has its index in another order than the other labels, and the model's "
+            "rows have no index to match them by. Put all in the order of the rows."
+        )
+
+
 @dataclass(frozen=True)
 class Folding:
     """How to divide rows. With its seed, every model of the same data gets the same folds."""
@@ -93,6 +103,8 @@ class Folding:
             object.__setattr__(self, "folds", list(self.folds))
         if self.future is None and checks.whole("horizon", self.horizon, 1) > 1:
             raise ModelError("horizon needs future, the number of rows to train on first.")
+        if self.joint and not self._divides and self.future is None:
+            raise ModelError("joint needs groups or folds, whose rows are scored together.")
         if self.future is not None and self._divides:
             raise ModelError("future takes the rows in their order, without folds or groups.")
 
@@ -116,6 +128,14 @@ class Folding:
     def may_be_in_order(self) -> bool:
         """Whether every split could train on the first rows alone."""
         return self.future is not None or self._is_splitter or _are_pairs(self.folds)
+
+    def for_rows(self, indexes: Indexes) -> "Folding":
+        """With its labelled arguments in the order of a model's rows."""
+        given = {name: getattr(self, name) for name in ("folds", "groups", "stratify")}
+        own = {name: matched(name, x, indexes, spare=True) for name, x in given.items()}
+        if not indexes and len(indexes_of(own)) > 1:  # then nothing says which order is the rows'
+            _refuse_two_orders(own)
+        return replace(self, **own)
 
     def units(self, rows: int) -> Array:
         """The rows that count as one independent observation."""

@@ -12,11 +12,11 @@ import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array, Seed
-from bayespp._core.errors import ModelError
+from bayespp._core.errors import ModelError, reason_for
 from bayespp._core.inputs import checks
 from bayespp._core.interfaces.predictive import Replicas, subsample_rows
 from bayespp._core.model import Model
-from bayespp._core.results.diagnostics import graded
+from bayespp._core.results.diagnostics import Diagnostic, graded, note
 from bayespp._core.results.result import Block, Result, verb
 from bayespp._core.results.text import Table, counted
 from bayespp._inference import fitting
@@ -30,6 +30,7 @@ _DRAWS = 41
 SIGNIFICANT = 1e-3
 _FEWEST_ROWS, _SMOOTH_TERMS, _LARGEST_SCORE = 10, 4, 3.0
 _ROWS_IN_A_BIN, _MOST_BINS = 8, 25
+_TAILS, _TAIL_PENALTY = 0.1, 10  # the test of the tails adds a tenth to the false alarms
 # For each test, the size that matters, and what a miss means.
 _TESTS = {
     "shape": (
@@ -87,6 +88,9 @@ class PredictiveCheck(Result):
     def _data(self) -> dict[str, Any]:
         return {"passed": self.passed, "tests": self._tests}
 
+    def _checked(self) -> str:
+        return "Only these tests were made, and a model can be wrong in other ways."
+
     def _blocks(self) -> list[Block]:
         rows = [[t["test"], f"{t['size']:.3f}", f"{t['p_value']:.2g}"] for t in self._tests]
         count = counted(len(self._replicas.observed), "observation")
@@ -98,11 +102,17 @@ class PredictiveCheck(Result):
 
 
 def _shape(pit: Array) -> tuple[float, float]:
-    """Kolmogorov's distance from the uniform."""
+    """Kolmogorov's distance from the uniform, or else an excess of rows outside their intervals.
+
+    The second shows in far fewer rows, where the model's noise is much too small.
+    """
     rows = pit.shape[1]
     gaps = np.sort(pit, axis=1) - (np.arange(rows) + 0.5) / rows
     distance = float(np.median(np.abs(gaps).max(axis=1))) + 0.5 / rows
-    return distance, 2 * float(special.smirnov(rows, distance))
+    outside = int(np.median(np.sum(np.abs(pit - 0.5) > (1 - _TAILS) / 2, axis=1)))
+    by_distance = 2 * float(special.smirnov(rows, distance))
+    by_tails = _TAIL_PENALTY * float(special.bdtrc(outside - 1, rows, _TAILS))
+    return distance, min(by_distance, by_tails)
 
 
 def _trend(pit: Array) -> tuple[float, float]:
@@ -171,6 +181,16 @@ def posterior_predictive_check(fit: Fit, rng: np.random.Generator) -> Predictive
         _model=fit.model,
         _along=along,
     )
+
+
+def check_of_fit(fit: Fit) -> tuple[PredictiveCheck | None, list[Diagnostic]]:
+    """The check, if it can be made, and what a result that rests on this fit should say of it."""
+    try:
+        # A seed of its own lets closed forms give the same verdict on every run.
+        checked = posterior_predictive_check(fit, np.random.default_rng(0))
+    except Exception as error:  # whatever the cause, the result is worth keeping
+        return None, [note("not-checked", f"Its fit was not checked. {reason_for(error)}")]
+    return checked, [item for item in checked.diagnostics if item.code == "misfit"]
 
 
 @verb

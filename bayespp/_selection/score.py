@@ -1,11 +1,13 @@
 """What `compare` needs of the result of each way to score a model."""
 
+import math
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
 from bayespp._core.interfaces.data_signature import DataSignature
-from bayespp._core.results.result import Result
+from bayespp._core.results.result import FIT_UNCHECKED, Result
 from bayespp._core.results.text import counted
 from bayespp._inference.fitted import Fit
 
@@ -29,6 +31,9 @@ class Score(Result):
     @abstractmethod
     def _cell(self) -> str: ...
 
+    def _checked(self) -> str:
+        return f"{describe_checks([self])} {FIT_UNCHECKED}"
+
     def _verdict(self) -> str:
         return f"For {self.fit.model._family.title}, {self._heading} = {self._cell}."
 
@@ -36,3 +41,12 @@ class Score(Result):
         count = self._signature.observations.count
         title = f"{what} of {self.fit.model._family.title}"
         return f"{title}, {counted(count, 'observation')}" if count else title
+
+
+def describe_checks(scores: Iterable[Score]) -> str:
+    """What stands behind these numbers, if none of them is in doubt."""
+    if not (inexact := [score for score in scores if score.method != "exact"]):
+        return "The arithmetic is exact."
+    if any(math.isnan(score.mcse) or score.method == "laplace" for score in inexact):
+        return "An approximation was used, whose error was not measured."
+    return "The sampler's checks passed."

@@ -10,6 +10,7 @@ import numpy as np
 from bayespp._core.arrays import Array, Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.inputs.alignment import indexes_of, matched
 from bayespp._core.interfaces.family import Scalable
 from bayespp._core.results.diagnostics import note
 from bayespp._core.results.result import Block, FrozenDict, verb
@@ -61,6 +62,9 @@ class TTest(Comparison):
         build = partial(_evidence, self._samples, signs, 0)
         return Scalable(build, self.scores["null"], (_DEFAULT_SCALE,) if signs else ())
 
+    def _checked(self) -> str:
+        return "The Bayes factor is exact. The values passed a check of normal noise."
+
     def _title(self) -> str:
         t, dof, _ = self._samples.sample
         return f"Bayesian t test: {self._kind}, {self._alternative}, t({dof:,}) = {t:.3f}"
@@ -75,14 +79,28 @@ class TTest(Comparison):
         return [title, table, "If there is an effect:", *self.effect._summary.blocks(), *conclusion]
 
 
+def _refuse_rounding_error(first: Array, second: Array, dtypes: list[Any]) -> None:
+    """The differences carry the rounding error of the values, however small they are themselves."""
+    epsilon = max(np.finfo(each if each.kind == "f" else float).eps for each in dtypes)
+    if np.any(known := np.isfinite(shifts := first - second)):
+        shift, (first, second) = np.median(shifts[known]), (first[known], second[known])
+        noise = 4 * epsilon * np.fmax(np.abs(first), np.abs(second))
+        if known.sum() > 1 and np.all(np.abs(shifts[known] - shift) <= noise + np.median(noise)):
+            raise ModelError(
+                "The differences do not vary, save by rounding error, so the noise cannot be "
+                "estimated."
+            )
+
+
 def _complete(x: Any, y: Any, paired: bool) -> tuple[Array, Array | None, int]:
     """The one or two samples, and how many values or pairs were missing."""
+    y = matched("y", y, indexes_of(x)) if paired else y
     first = checks.column("x", x, allow_missing=True)
     second = None if y is None else checks.column("y", y, allow_missing=True)
     if paired:
         if second is None or len(first) != len(second):
             raise ModelError("A paired test needs x and y, with one value in each for every pair.")
-        checks.same_rows(x, y)
+        _refuse_rounding_error(first, second, [np.asarray(each).dtype for each in (x, y)])
         first, second = first - second, None
     kept = [values[~np.isnan(values)] for values in (first, second) if values is not None]
     if not all(map(len, kept)) or sum(map(len, kept)) <= len(kept):

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from bayespp._core.inputs.alignment import Indexes
 from bayespp._core.interfaces.family import Family
 from bayespp._core.model import Model
 from bayespp._core.results.text import counted, printable
@@ -34,8 +35,8 @@ class CatalogueModel(Model):
 
     _family: CatalogueFamily
 
-    def __init__(self, family: CatalogueFamily) -> None:
-        self._family = family
+    def __init__(self, family: CatalogueFamily, indexes: Indexes = ()) -> None:
+        self._family, family.indexes = family, indexes
         self._declare(family.target, None, {}, family.improper)
 
     def __repr__(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.inputs.alignment import aligned, indexes_of
 from bayespp._core.inputs.labels import as_labels, classes_of, codes_of
 from bayespp._core.model import Model
 from bayespp._exact.conjugate.counts import BetaBinomial, DirichletCategorical, GammaPoisson
@@ -59,8 +60,9 @@ def beta_binomial(
     named = {name: (value, value) for name, value in _CONCENTRATIONS.items()}
     first, second = prior_settings(prior, {"alpha": alpha, "beta": beta}, named)
     a, b = checks.number("alpha", first, 0), checks.number("beta", second, 0)
+    rows = aligned({"successes": successes, "trials": trials})
     wins = checks.counts("successes", successes)
-    tries = _for_each_row("trials", checks.counts("trials", trials), len(wins))
+    tries = _for_each_row("trials", checks.counts("trials", rows["trials"]), len(wins))
     if np.any(over := wins > tries):
         raise ModelError(f"There cannot be {wins[over][0]} successes in {tries[over][0]} trials.")
 
@@ -73,7 +75,9 @@ def beta_binomial(
 
     lines = [f"p ~ Beta({a:g}, {b:g})", "successes ~ Binomial(trials, p)"]
     form = BetaBinomial(wins, tries, np.array([a, b]))
-    return CatalogueModel(ConjugateFamily("beta_binomial", form, lines, build, "trials"))
+    return CatalogueModel(
+        ConjugateFamily("beta_binomial", form, lines, build, "trials"), indexes_of(rows)
+    )
 
 
 def _read_classes(observations: Any, classes: Any) -> tuple[Array, tuple[Any, ...]]:
@@ -167,7 +171,8 @@ def dirichlet_categorical(
         shown += ", ..."
     lines = [f"p ~ Dirichlet({shown})", "y ~ Categorical(p)"]
     form = DirichletCategorical(codes, labels, counts)
-    return CatalogueModel(ConjugateFamily("dirichlet_categorical", form, lines, build))
+    indexes = tuple(x for x in indexes_of(observations) if len(x) == len(codes))  # unless tallied
+    return CatalogueModel(ConjugateFamily("dirichlet_categorical", form, lines, build), indexes)
 
 
 def gamma_poisson(
@@ -204,8 +209,9 @@ def gamma_poisson(
     named = {"jeffreys": (0.5, 0.0), "flat": (1.0, 0.0), "haldane": (0.0, 0.0)}
     first, second = prior_settings(prior, {"alpha": alpha, "beta": beta}, named)
     a, b = checks.number("alpha", first, 0), checks.number("beta", second, 0)
+    rows = aligned({"counts": counts, "exposure": exposure})
     events = checks.counts("counts", counts)
-    periods = _for_each_row("exposure", checks.column("exposure", exposure), len(events))
+    periods = _for_each_row("exposure", checks.column("exposure", rows["exposure"]), len(events))
     checks.positive("exposure", periods.min().item())
 
     def build(pm: Any) -> None:
@@ -222,4 +228,6 @@ def gamma_poisson(
 
     lines = [f"rate ~ Gamma({a:g}, {b:g})", "counts ~ Poisson(rate * exposure)"]
     form = GammaPoisson(events, periods, np.array([a, b]))
-    return CatalogueModel(ConjugateFamily("gamma_poisson", form, lines, build, "exposure"))
+    return CatalogueModel(
+        ConjugateFamily("gamma_poisson", form, lines, build, "exposure"), indexes_of(rows)
+    )

@@ -21,14 +21,22 @@ def _positive(values: Any) -> Array:
     return sds
 
 
+def refuse_error_bars(inputs: Any) -> None:
+    """For a query to a model whose data had none."""
+    if KEY in column_names(inputs):
+        raise ModelError(
+            f"The inputs have {KEY!r}, but the model was given no error bar for each point. Remove "
+            f"it from the inputs, or give the model an array as {KEY}=."
+        )
+
+
 class ErrorBars:
     """Dividing each row by its `relative` sd leaves the same noise, `scale`, in all of them.
 
     The weights, 1 / relative^2, have a mean of 1.
     """
 
-    def __init__(self, noise_sd: Any, y: Any, rows: int) -> None:
-        checks.same_rows(noise_sd, y)
+    def __init__(self, noise_sd: Any, rows: int) -> None:
         sds = _positive(noise_sd)
         if len(sds) != rows:
             raise ModelError(f"{KEY} has {len(sds):,} values and y has {rows:,}.")

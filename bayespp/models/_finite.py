@@ -8,6 +8,7 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.inputs.alignment import aligned, indexes_of
 from bayespp._core.inputs.columns import has_names, read_columns
 from bayespp._core.inputs.labels import as_labels, classes_of, codes_of, has_yes
 from bayespp._core.interfaces.family import Question
@@ -143,8 +144,8 @@ def _of_functions(
             "Hypotheses given as functions need examples=, and either labels= or, for the size "
             "principle, domain=."
         )
-    checks.same_rows(examples, labels)
-    examples = as_examples("examples", examples)
+    rows = aligned({"examples": examples, "labels": labels})
+    examples, labels = as_examples("examples", examples), rows["labels"]
     if domain is None:
         labels, line = as_labels("labels", labels), "label = hypothesis(example)"
         if len(labels) != len(examples):
@@ -156,7 +157,8 @@ def _of_functions(
         line = "example ~ uniform over what the hypothesis accepts"
     space = Functions(prior, functions, examples, labels, noise, domain)
     remedy = "Add one that does, or allow for noise=."
-    return CatalogueModel(FiniteFamily("hypotheses", space, _with_noise(line, noise), remedy))
+    family = FiniteFamily("hypotheses", space, _with_noise(line, noise), remedy)
+    return CatalogueModel(family, indexes_of(rows))
 
 
 def hypotheses(
@@ -253,7 +255,8 @@ def version_space(
     References:
         Mitchell (1997), Machine Learning, chapter 2.
     """
-    checks.same_rows(examples, labels)
+    rows = aligned({"examples": examples, "labels": labels})
+    examples, labels = rows.values()
     if domains is not None and not isinstance(domains, Mapping):
         raise ModelError('domains must be a dict by attribute, such as {"sky": ["sun", "rain"]}.')
     domains = dict(domains or {})
@@ -277,4 +280,5 @@ def version_space(
     space = Conjunctions(values, columns, codes_of("labels", labels, classes), classes, noise)
     line = f"{classes[1]!r} if it meets a conjunction over {counted(len(values), 'attribute')}"
     remedy = "No conjunction fits every label: try noise=0.05."
-    return CatalogueModel(VersionSpace("version_space", space, _with_noise(line, noise), remedy))
+    family = VersionSpace("version_space", space, _with_noise(line, noise), remedy)
+    return CatalogueModel(family, indexes_of(rows))

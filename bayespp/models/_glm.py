@@ -7,7 +7,9 @@ import numpy as np
 from scipy import linalg
 
 from bayespp._core.arrays import Array
+from bayespp._core.inputs.labels import classes_of
 from bayespp._core.interfaces.posterior import Posterior
+from bayespp._core.results.text import naming_event
 from bayespp.models._designs import Design
 from bayespp.models._linear import RegressionFamily
 
@@ -23,6 +25,13 @@ _LINES = {
 _INVERSE_LINKS = {"poisson": "{e}**({predictor})", "bernoulli": "1/(1 + {e}**-({predictor}))"}
 
 
+def former_event(classes: tuple[Any, ...] | None) -> str | None:
+    """What releases that ignored the declared order of two classes took for the event."""
+    if classes is None or len(classes) != 2 or classes == classes_of(classes):
+        return None
+    return f"the event was {classes[0]!r}, and is now the last declared class, {classes[1]!r}"
+
+
 class GLM(RegressionFamily):
     reported = ("coefficients",)
 
@@ -34,12 +43,16 @@ class GLM(RegressionFamily):
         prior_sd: float | None,
         classes: tuple[Any, ...] | None,
     ) -> None:
-        super().__init__(title, design, prior_sd)
+        self.event = classes[1] if classes and likelihood == "bernoulli" else None
+        super().__init__(title + naming_event(self.event), design, prior_sd)
         self.likelihood, self.classes = likelihood, classes
 
     def _predictor(self, posterior: Posterior, x: Array) -> Array:
         weights = posterior.mean()["coefficients" if self.prior_sd else "weights"]
         return self.encode(x)["design"] @ weights
+
+    def former_meaning(self) -> str | None:
+        return former_event(self.classes)
 
     def _precision(self) -> float:
         return 0.01

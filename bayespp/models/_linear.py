@@ -23,6 +23,7 @@ from bayespp._exact.linear.priors import IndependentNormal, LinearPrior, Zellner
 from bayespp.models._base import CatalogueFamily
 from bayespp.models._curves import CurveDesign, Spline
 from bayespp.models._designs import Design, row_scales
+from bayespp.models._error_bars import KEY, refuse_error_bars
 
 STUDENT_DOF = 4  # the usual choice for robustness (Lange, Little and Taylor 1989)
 _EQUATION_ERROR = 0.01  # of what would just show
@@ -73,6 +74,11 @@ class RegressionFamily(CatalogueFamily):
         return [*([] if enough else [warning]), *lines, *dates]
 
     def query_notes(self, inputs: Any) -> list[Diagnostic]:
+        if not self.design.bars and KEY not in (
+            *self.design.names,
+            *getattr(self.curve, "names", ()),
+        ):
+            refuse_error_bars(inputs)
         count = self.design.count_outside(inputs)
         message = (
             f"At {counted(count, 'input')} outside the range of the data, the highest powers soon "

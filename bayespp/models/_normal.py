@@ -7,6 +7,7 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.inputs.alignment import indexes_of
 from bayespp._core.model import Model
 from bayespp._exact.conjugate.normal import KnownVariance, UnknownVariance
 from bayespp.models._base import CatalogueModel
@@ -65,7 +66,9 @@ def normal_known_variance(
         f"y ~ Normal(mu, {noise_sd:g})",
     ]
     form = KnownVariance(values, noise_sd, mean, precision)
-    return CatalogueModel(ConjugateFamily("normal_known_variance", form, lines, build))
+    return CatalogueModel(
+        ConjugateFamily("normal_known_variance", form, lines, build), indexes_of(y)
+    )
 
 
 def normal_unknown_variance(
@@ -134,4 +137,6 @@ def normal_unknown_variance(
         ]
     form = UnknownVariance(values, mean, count, shape, scale)
     lines.append("y ~ Normal(mu, sqrt(variance))")
-    return CatalogueModel(ConjugateFamily("normal_unknown_variance", form, lines, build))
+    return CatalogueModel(
+        ConjugateFamily("normal_unknown_variance", form, lines, build), indexes_of(y)
+    )

@@ -8,7 +8,8 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
-from bayespp._core.inputs.labels import as_labels, classes_of, codes_of
+from bayespp._core.inputs.alignment import Indexes, aligned, indexes_of
+from bayespp._core.inputs.labels import as_labels, classes_of, codes_of, declared_order
 from bayespp._core.model import Model
 from bayespp.models._base import CatalogueModel
 from bayespp.models._curves import MOST_DEGREE, Points, Powers, Spline
@@ -36,15 +37,18 @@ class Targets(NamedTuple):
     values: Array
     likelihood: str
     classes: tuple[Any, ...] | None = None
+    indexes: Indexes = ()
 
     @classmethod
-    def read(cls, y: Any, likelihood: str, inputs: Any) -> "Targets":
-        checks.same_rows(inputs, y)
+    def read(cls, y: Any, likelihood: str) -> "Targets":
+        """Of two classes the event is the last that is declared, or else the one that says yes."""
         if likelihood == "poisson":
             return cls(checks.counts("y", y).astype(float), likelihood)
         if likelihood not in ("bernoulli", "softmax"):
             return cls(checks.column("y", y), likelihood)
         classes = classes_of(labels := as_labels("y", y))
+        if likelihood == "bernoulli" and (declared := declared_order(y)):
+            classes = tuple(x for x in declared if len(declared) == 2 or x in classes)
         most = 2 if likelihood == "bernoulli" else _MOST_CLASSES
         if not 2 <= len(classes) <= most:
             hint = " For more, use softmax_regression." if len(classes) > most == 2 else ""
@@ -54,17 +58,27 @@ class Targets(NamedTuple):
             )
         return cls(codes_of("y", labels, classes).astype(float), likelihood, classes)
 
-    def error_bars(self, noise_sd: Any, y: Any) -> ErrorBars | None:
-        return ErrorBars(noise_sd, y, len(self.values)) if np.ndim(noise_sd) else None
+    def error_bars(self, noise_sd: Any) -> ErrorBars | None:
+        return ErrorBars(noise_sd, len(self.values)) if np.ndim(noise_sd) else None
 
     def model(self, title: str, design: Design, prior_sd: float | None, noise_sd: Any) -> Model:
         noise_sd = design.bars.scale if design.bars else noise_sd
+        family: LinearModel | GLM
         if self.likelihood in ("normal", "student-t"):
             robust = self.likelihood != "normal"
-            return CatalogueModel(LinearModel(title, design, prior_sd, noise_sd, robust=robust))
-        if noise_sd is not None:
+            family = LinearModel(title, design, prior_sd, noise_sd, robust=robust)
+        elif noise_sd is None:
+            family = GLM(title, design, self.likelihood, prior_sd, self.classes)
+        else:
             raise ModelError(f"The {self.likelihood} likelihood has no noise_sd.")
-        return CatalogueModel(GLM(title, design, self.likelihood, prior_sd, self.classes))
+        return CatalogueModel(family, self.indexes)
+
+
+def read_rows(x: Any, y: Any, likelihood: str, noise_sd: Any = None) -> tuple[Any, Targets, Any]:
+    """The inputs, the targets and the noise, with any labelled rows in the order of y."""
+    rows = aligned({"y": y, "x": x, "noise_sd": noise_sd})
+    targets = Targets.read(rows["y"], likelihood)._replace(indexes=indexes_of(rows))
+    return rows["x"], targets, rows["noise_sd"]
 
 
 def _unless_normal(targets: Targets) -> str:
@@ -125,9 +139,9 @@ def polynomial(
         Bishop (2006), Pattern Recognition and Machine Learning, chapter 3.
     """
     degree = checks.whole("degree", degree, 0, MOST_DEGREE)
-    targets = Targets.read(y, likelihood_name(likelihood), x)
+    x, targets, noise_sd = read_rows(x, y, likelihood_name(likelihood), noise_sd)
     points = Points(
-        x, targets.values, getattr(y, "name", None), degree, targets.error_bars(noise_sd, y)
+        x, targets.values, getattr(y, "name", None), degree, targets.error_bars(noise_sd)
     )
     return polynomial_of(points, targets, degree, prior_sd, noise_sd)
 
@@ -173,15 +187,16 @@ def linear_regression(
         Liang, Paulo, Molina, Clyde and Berger (2008), Mixtures of g priors for Bayesian
             variable selection.
     """
-    targets = Targets.read(y, likelihood_name(likelihood), X)
-    design = Features(X, targets.values, targets.error_bars(noise_sd, y))
+    X, targets, noise_sd = read_rows(X, y, likelihood_name(likelihood), noise_sd)
+    design = Features(X, targets.values, targets.error_bars(noise_sd))
     return targets.model("linear_regression", design, prior_sd, noise_sd)
 
 
 def logistic_regression(X: Any, y: Any, *, prior_sd: float | None = None) -> Model:
     """Classify between two labels of any type, from inputs as in `linear_regression`.
 
-    "coefficients" are log odds for the label that reads as yes, or else for the later in order.
+    "coefficients" are log odds for the last declared class of a pandas categorical. Otherwise they
+    are for the label that reads as yes, or else for the later in order.
 
     Args:
         X: The inputs: an array, a DataFrame or a dict of columns. Text and categories become
@@ -206,7 +221,7 @@ def logistic_regression(X: Any, y: Any, *, prior_sd: float | None = None) -> Mod
         Gelman, Jakulin, Pittau and Su (2008), A weakly informative default prior distribution
             for logistic and other regression models.
     """
-    targets = Targets.read(y, "bernoulli", X)
+    X, targets, _ = read_rows(X, y, "bernoulli")
     return targets.model("logistic_regression", Features(X, targets.values), prior_sd, None)
 
 
@@ -235,5 +250,5 @@ def softmax_regression(X: Any, y: Any, *, prior_sd: float | None = None) -> Mode
         >>> list(bp.decide(bp.fit(model, "map", random_seed=1).predict([0, 9])).actions)
         ['a', 'c']
     """
-    targets = Targets.read(y, "softmax", X)
+    X, targets, _ = read_rows(X, y, "softmax")
     return targets.model("softmax_regression", Features(X, targets.values), prior_sd, None)

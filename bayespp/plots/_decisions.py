@@ -8,6 +8,7 @@ from scipy import special
 
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.inputs.alignment import indexes_of, matched
 from bayespp._core.inputs.labels import codes_of, index_of_yes
 from bayespp._decision.deciding import Decision
 from bayespp._decision.tables import read_probabilities
@@ -70,6 +71,7 @@ def calibration(
         >>> figure = bp.plots.calibration([[0.9, 0.1], [0.3, 0.7], [0.2, 0.8]], [0, 0, 1])
     """
     probs, labels = read_probabilities(prediction_or_probs, classes)
+    y = matched("y", y, getattr(prediction_or_probs, "_indexes", indexes_of(prediction_or_probs)))
     truth, bins = codes_of("y", y, labels), checks.whole("bins", bins, 1, 1000)
     if len(truth) != len(probs):
         raise ModelError(f"y has {len(truth):,} values, but there are {len(probs):,} rows.")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayespp._inference.fitted import Fit
+from bayespp._numerics.angles import near
 from bayespp.plots._style import BLUE, expect, mark_doubts, panels, plain
 
 if TYPE_CHECKING:
@@ -54,11 +55,14 @@ def posterior(result: Fit) -> "Figure":
     from arviz_base import from_dict
     from arviz_base.labels import MapLabeller
 
-    source = result.idata["posterior"]
+    source = result._posterior.idata()["posterior"]
     draws = {
         plain(label): source[name].transpose(..., "chain", "draw").values[index] * 1
         for label, name, index in elements
     }
+    for label, name, index in elements:
+        if name in getattr(getattr(result._posterior, "graph", None), "angles", ()):
+            draws[plain(label)] = near(draws[plain(label)], np.asarray(result.mean[name])[index])
     draws = {label: x for label, x in draws.items() if np.ptp(x)} or draws
     names = {f"v{place}": label for place, label in enumerate(draws)}  # ArviZ forbids some labels
     renamed = {name: draws[label] for name, label in names.items()}

@@ -7,6 +7,7 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.inputs.alignment import matched
 from bayespp._inference.prediction import Prediction
 from bayespp.plots._style import BLUE, GREY, expect, panels, plain
 
@@ -104,6 +105,7 @@ def prediction(result: Prediction, x: Any = None) -> "Figure":
         >>> figure = bp.plots.prediction(bp.fit(line).predict(x), x)
     """
     expect(result, Prediction)
+    x = matched("x", x, result._indexes)
     if result._predictive.components or (result._history is not None and not result.classes):
         return _by_component(result, x)
     figure, (ax,) = panels(result, Prediction, 1)

@@ -60,9 +60,9 @@ def assert_clean(answer, **settings):
         [
             "id,year,mean,unc",
             *(f"7,{row}" for row in COMMAS),
-            "Mean,2,3,4",
-            "IQR,5,6,7",
-            "25%,1,1,1",
+            f"Mean,{YEARS.mean():.3f},{MEANS.mean():.2f},10",
+            f"SD,{YEARS.std(ddof=1):.3f},{MEANS.std(ddof=1):.2f},2.6",
+            f"25%,{np.quantile(YEARS, 0.25):.3f},{np.quantile(MEANS, 0.25):.2f},7.5",
         ],
         ["year,mean,unc", *COMMAS, f"{YEARS.sum():.2f},{MEANS.sum():.2f},"],
         ["year,mean,unc", *COMMAS, "2030,#DIV/0!,1", "#VALUE!,3,1"],

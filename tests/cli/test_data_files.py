@@ -9,12 +9,13 @@ import pytest
 from catalogue import SICK, X, Y
 
 import bayespp as bp
-from bayespp._cli import tables
 from bayespp._cli.commands import main
+from bayespp._cli.reading import cells
 
 DATA = pd.DataFrame({"x": X.round(3) + 2, "y": Y.round(3)})
 RANKING = bp.select_polynomial(DATA["x"], DATA["y"], 2, random_seed=0)
 WEIGHTS = pytest.approx(list(RANKING.weights.values()))
+SUMMARIES = DATA.agg(["mean", "max"]).to_csv(header=False, float_format="%.2f")
 DATES = pd.Timestamp("2023-11-20") + pd.to_timedelta(np.arange(24) ** 2, "D")
 
 
@@ -93,8 +94,8 @@ def test_what_is_ambiguous_names_its_flag(select):
     ("units", "footer", "count"),
     [
         (",m,kg/m2\n", "", 1),
-        ("", "Total,48,17\n", 1),
-        ("", "\nMean:,2,0.7\nMAX,3,2\nSource: a survey of 2020\n", 3),
+        ("", f"Total,{DATA.x.sum():.1f},{DATA.y.sum():.1f}\n", 1),
+        ("", f"\n{SUMMARIES}Source: a survey of 2020\n", 3),
         ("", "\nMeasured in spring, by hand, in two rooms, twice\n\n", 1),
     ],
 )
@@ -128,7 +129,9 @@ def test_words_as_classes(select):
     DATA.assign(y=[word.upper() if i % 5 == 4 else word for i, word in enumerate(SICK)]).to_csv(
         "d.csv"
     )
-    answer = select("d.csv", "--likelihood", "bernoulli", "--by", "mdl", "--output", "out.tsv")
+    flags = ["--likelihood=bernoulli", "--by=mdl", "--output=out.tsv"]
+    assert "--spellings merge" in select("d.csv", *flags)
+    answer = select("d.csv", *flags, "--spellings=merge")
     assert {"bits", "log_evidence"} <= set(answer["models"][0])
     table = pd.read_csv("out.tsv", sep="\t").rename(columns=str.lower).sort_values("x")
     assert table["p(yes)"].iloc[0] < 0.5 < table["p(yes)"].iloc[-1]
@@ -140,5 +143,5 @@ def test_refusals_come_before_the_run(select, monkeypatch):
     assert "Cannot write" in select("data.csv", "--report", "absent/page.html")
     assert "100,000" in select("data.csv", "--method", "smc", "--option", "particles=1000000")
     pd.concat([DATA] * 9).to_csv("data.csv")
-    monkeypatch.setattr(tables, "MOST_ROWS", 50)
+    monkeypatch.setattr(cells, "MOST_ROWS", 50)
     assert "limit of 50 rows" in select("data.csv")

@@ -58,8 +58,8 @@ def test_dropped_rows_are_counted(select):
     ("content", "flags", "message"),
     [
         ("dose,outcome\n" + ROWS, [], "no column 'effect'. The columns are: dose, outcome"),
-        ("dose,effect\n1,2\n2,lots\n3,4\n", [], "'lots' in row 2 (line 3"),
-        ("dose,effect\n1,2\n2,inf\n3,4\n", [], "'inf' in row 2"),
+        ("dose,effect\n1,2\n2,lots\n3,4\n", [], "'lots' on line 3"),
+        ("dose,effect\n1,2\n2,inf\n3,4\n", [], "'inf' on line 3"),
         ("dose,effect\n1,2\n2,\x1b[2J\n", [], "\\x1b"),
         ("dose,effect\n1,2\n1,3\n1,5\n", [], "dose is constant"),
         ("dose,effect\n1,2\n2,2\n3,2\n", [], "effect is constant"),
@@ -121,7 +121,7 @@ def test_a_column_of_groups(select):
     sites = [f"site {i % 4}" for i in range(len(X))]
     rows = "".join(f"{site},{x},{y}\n" for site, x, y in zip(sites, X, Y, strict=True))
     rows = rows.replace("site 0", "SITE 0", 1).replace("site 1", "site 1.", 1)
-    flags = ["--by", "cv", "--groups", "Site", "--joint", "--json"]
+    flags = ["--by", "cv", "--groups", "Site", "--spellings=merge", "--joint", "--json"]
     answer = json.loads(select("site,dose,effect\n" + rows + ",0.5,9\n", *flags)[1])
     expected = bp.cross_validate(bp.models.polynomial(X, Y, 3), groups=sites, joint=True)
     assert answer["models"][3]["elpd"] == pytest.approx(expected.elpd)

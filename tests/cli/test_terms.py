@@ -26,7 +26,10 @@ def terms(tmp_path, capsys, monkeypatch):
 def test_a_file_gives_what_python_does(terms, formula):
     messy = DATA.assign(site=[x.upper() if i == 4 else x for i, x in enumerate(DATA.site)])
     messy.rename(columns={"y": "Y"}).to_csv("data.csv", sep=";", decimal=",")
-    answer, expected = terms("data.csv", formula), bp.select_terms(formula, DATA)
+    answer, expected = (
+        terms("data.csv", formula, "--spellings=merge"),
+        bp.select_terms(formula, DATA),
+    )
     assert {m["label"]: m["weight"] for m in answer["models"]} == pytest.approx(
         dict(expected.weights)
     )
@@ -37,6 +40,8 @@ def test_predictions_keep_the_other_columns(terms, tmp_path):
     DATA.to_excel("data.xlsx", index=False)
     (tmp_path / "new.csv").write_text("code,plot,dose,note\n007,A,0.5,=1+1\n8,z,-1,\n9,a,,x\n")
     words = ["data.xlsx", "y ~ dose + (1 | plot)", "--predict=new.csv", "--output=out.csv"]
+    assert "--spellings" in terms(*words, "--new-groups")
+    words.append("--spellings=merge")
     assert "new group" in terms(*words)
     terms(*words, "--new-groups", "--report=page.html")
     table = pd.read_csv("out.csv", dtype={"code": str})
@@ -49,7 +54,7 @@ def test_predictions_keep_the_other_columns(terms, tmp_path):
 
 def test_text_among_numbers_names_its_line(terms):
     DATA.assign(dose=[*DATA.dose[:5], "lots", *DATA.dose[6:]]).to_csv("data.csv")
-    assert "'lots' in row 6" in terms("data.csv", "y ~ .")
+    assert "'lots' on line 7" in terms("data.csv", "y ~ .")
     assert "no column 'rain'" in terms("data.csv", "y ~ rain")
 
 

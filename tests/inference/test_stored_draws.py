@@ -5,12 +5,14 @@ import pandas as pd
 import pymc as pm
 import pytest
 import xarray
-from catalogue import FINITE, PROPER, X, Y
+from catalogue import FINITE, PROPER, STORED, X, Y
 from helpers import assert_right, codes, mean_evidence, mean_model
 
 import bayespp as bp
 
 pytestmark = pytest.mark.slow
+
+FORMAT_1 = Path(__file__).with_name("format_1")
 
 
 @pytest.fixture
@@ -56,7 +58,7 @@ def test_a_doubt_survives_storage_and_other_data_are_refused(restored):
     with pytest.warns(bp.InferenceWarning, match="undetermined"):
         assert not restored(fit, model).reliable
     with pytest.warns(bp.InferenceWarning, match="stale-mode"):
-        restored(bp.fit(mean_model(), "map"), mean_model(prior_sd=0.1))
+        bp.from_idata(mean_model(prior_sd=0.1), FORMAT_1 / "map.nc")
     with pytest.raises(bp.ModelError, match="other values"):
         restored(bp.fit(mean_model(), "map"), mean_model(y=np.zeros(5)))
 
@@ -68,11 +70,57 @@ def test_a_doubt_survives_storage_and_other_data_are_refused(restored):
 )
 def test_files_of_format_1_open_whole(name, method, draws, reliable):
     """Commit b70b2b3 wrote these, from fits of `mean_model()`."""
-    path = Path(__file__).with_name("format_1") / f"{name}.nc"
+    path = FORMAT_1 / f"{name}.nc"
     fit, stored = bp.from_idata(mean_model(), path), xarray.load_datatree(path)
     assert (fit.method, fit.idata.posterior["mu"].size, fit.reliable) == (method, draws, reliable)
     assert fit.mean["mu"] == pytest.approx(stored.posterior["mu"].mean().item())
     assert set(fit.idata.children) == set(stored.children)
+
+
+@pytest.mark.filterwarnings("ignore::bayespp.InferenceWarning")
+@pytest.mark.parametrize(
+    ("name", "formula", "change"),
+    [
+        ("groups", "y ~ x + a + (1 | id)", None),
+        ("slopes", "y ~ x + (x | id)", None),
+        ("nested", "y ~ a / x", "a:x held the interaction alone"),
+        ("knots", "y ~ bs(x, knots=[5, 3])", "other knots"),
+        ("classes", "out ~ x", "the event was 'control'"),
+    ],
+)
+def test_draws_of_a_formula_open_unless_it_was_misread(name, formula, change):
+    """Commit 2daa59c wrote these."""
+    path, likelihood = FORMAT_1 / f"{name}.nc", "bernoulli" if name == "classes" else "normal"
+    model, stored = (
+        bp.models.regression(formula, STORED, likelihood=likelihood),
+        xarray.load_datatree(path),
+    )
+    if change:
+        with pytest.raises(bp.ModelError, match=change):
+            bp.from_idata(model, path)
+        return
+    means = bp.from_idata(model, path).mean
+    for key in model._family.reported:
+        assert means[key] == pytest.approx(stored.posterior[key].mean(("chain", "draw")).values)
+
+
+@pytest.mark.parametrize("method", ["map", "laplace", "smc"])
+def test_draws_of_a_slightly_other_prior_are_refused(restored, method):
+    fit = bp.fit(mean_model(), method)
+    with pytest.raises(bp.ModelError, match="not this model's"):
+        restored(fit, mean_model(prior_sd=1.01))
+
+
+def test_so_are_those_of_a_closed_form_however_they_are_thinned():
+    idata = bp.fit(bp.models.polynomial(X, Y, 1, noise_sd=0.5)).idata.isel(draw=slice(500, None))
+    assert bp.from_idata(bp.models.polynomial(X, Y, 1, noise_sd=0.5), idata).reliable
+    with pytest.raises(bp.ModelError, match="not this model's"):
+        bp.from_idata(bp.models.polynomial(X, Y, 1, noise_sd=0.51), idata)
+
+
+def test_an_ml_estimate_does_not_depend_on_the_prior(restored):
+    fit = bp.fit(mean_model(), "ml")
+    assert restored(fit, mean_model(prior_sd=9)).point == pytest.approx(fit.point)
 
 
 DAYS = pd.date_range("2024-02-28", periods=3)

@@ -15,7 +15,7 @@ ORDER = {
     "": "_core _numerics _exact _pymc _inference models _selection _decision _analysis plots "
     "_report _cli",
     "_core": "arrays errors inputs files results runtime interfaces plain_family bambi model",
-    "_numerics": "settings target weights folds quantiles subsets sparse optimize marginal "
+    "_numerics": "settings target weights folds angles quantiles subsets sparse optimize marginal "
     "proposals kernels bridge smc stationarity",
     "_exact": "quadrature draws categorical mixtures finite conjugate linear g_priors effect_size",
     "_pymc": "internals backend model structure integration modes mcmc predict restriction",

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
+from bayespp._core.inputs.labels import place_of
 
 
 def name_of(term: Any) -> str:
@@ -57,17 +58,32 @@ def _totals(response: Any, table: pd.DataFrame) -> Array:
     return np.full(len(table), totals[0])
 
 
-def _group_labels(term: Any, table: pd.DataFrame) -> list[Any]:
+def _factors(term: Any, table: pd.DataFrame) -> list[list[Any]]:
     parts = [
         table[part.name] if part.name in table else part.call.eval(table, part.env)
         for part in term.term.factor.components
     ]
-    parts = [list(part if isinstance(part, pd.Series) else part.data) for part in parts]
-    return (
-        parts[0]
-        if len(parts) == 1
-        else [":".join(map(str, row)) for row in zip(*parts, strict=True)]
+    return [list(part if isinstance(part, pd.Series) else part.data) for part in parts]
+
+
+def _depends_on_other_rows(name: str) -> ModelError:
+    return ModelError(
+        f"In {name}, a transform reads all the rows at once, as np.mean(x) does, so new rows would "
+        "change the fitted model. Use center(x) or scale(x), or compute the column beforehand."
     )
+
+
+def _group_labels(term: Any, rows: pd.DataFrame, both: pd.DataFrame) -> list[Any]:
+    """Of the query, which follows the training `rows` in `both`. Bambi's labels are their text."""
+    columns = []
+    for known, labels in zip(_factors(term, rows), _factors(term, both), strict=True):
+        find = place_of(levels := list(dict.fromkeys(known)))
+        places = {label: find(label) for label in set(labels)}
+        labels = [x if (place := places[x]) is None else levels[place] for x in labels]
+        if labels[: len(known)] != known:
+            raise _depends_on_other_rows(term.name)
+        columns.append(labels[len(known) :])
+    return [":".join(map(str, row)) for row in zip(*columns, strict=True)]
 
 
 class Columns:
@@ -75,7 +91,32 @@ class Columns:
 
     def __init__(self, spec: Any) -> None:
         self.spec, self.parts = spec, list(spec.conditional_parameters.values())
-        self.columns = dict([*self._of_terms(), *self._of_response()])
+        self._predictors = dict(self._of_terms())
+        self.columns = self._predictors | dict(self._of_response())
+        used = self.names | spec.response_term.term.var_names.intersection(spec.data.columns)
+        self.rows = spec.data.dropna(subset=sorted(used)) if spec.dropna else spec.data
+
+    def _at(self, name: str, table: pd.DataFrame, both: pd.DataFrame) -> Array:
+        """A transform sees the query after the training rows, which must keep their values."""
+        column = self.columns[name]
+        if name not in self._predictors:
+            return np.asarray(column.at(table))
+        old, new = np.split(np.asarray(column.at(both)), [len(self.rows)])
+        slack = 1e-9 * np.ptp(column.training, axis=0).ravel()
+        if not np.allclose(
+            old.reshape(len(old), -1), column.training.reshape(len(old), -1), 1e-9, slack
+        ):
+            raise _depends_on_other_rows(name)
+        return new
+
+    def _after_training(self, table: pd.DataFrame) -> pd.DataFrame:
+        names = sorted(self.names)
+        training, query = self.rows[names], table[names].copy()
+        for name in names:  # so that labels keep their types
+            if training[name].dtype.kind in "iu" and query[name].dtype.kind == "f":
+                is_whole = (query[name] % 1 == 0).all()
+                query[name] = query[name].astype(int if is_whole else float)
+        return pd.concat([training, query]).set_axis(range(len(training) + len(query)))
 
     def _processes(self) -> list[Any]:
         return [t for p in self.parts for t in p.hsgp_terms.values() if t.by_levels is None]
@@ -88,7 +129,10 @@ class Columns:
             for term in part.offset_terms.values():
                 yield term.name, _Column(term.data.squeeze(), term.term.eval_new_data)
             for term in part.group_specific_terms.values():
-                yield term.name, _Column(term.predictor, term.term.expr.eval_new_data)
+                yield (
+                    f"the predictor of {term.name}",
+                    _Column(term.predictor, term.term.expr.eval_new_data),
+                )
         for term in self._processes():
             yield term.name, _Column(_hsgp_basis(term, None), partial(_hsgp_basis, term))
 
@@ -100,18 +144,23 @@ class Columns:
         if kind in ("Multinomial", "DirichletMultinomial"):
             yield "the totals", _Column(response.data.sum(axis=1), partial(_totals, response))
         if kind in ("Multinomial", "Categorical"):  # Bambi pads these with a reference class
-            yield from (("ones", _filled(1.0, rows)), ("zeros", _filled(0.0, rows)))
+            yield from (("the ones", _filled(1.0, rows)), ("the zeros", _filled(0.0, rows)))
         if response.is_censored:  # a new observation is not
             y, status = response.data[:, 0], response.data[:, 1]
             for name, side in (("lower", -1), ("upper", 1)):
                 free = _filled(side * np.inf, rows)
-                yield name, free._replace(training=np.where(status == side, y, free.training))
+                yield (
+                    f"the {name} bounds",
+                    free._replace(training=np.where(status == side, y, free.training)),
+                )
 
     def _table(self, inputs: Any) -> pd.DataFrame:
         if not isinstance(inputs, Mapping | pd.DataFrame):
             raise ModelError("A Bambi model takes its inputs as a DataFrame, or a dict of columns.")
         try:
             is_one_row = isinstance(inputs, Mapping) and not any(map(np.ndim, inputs.values()))
+            if isinstance(inputs, Mapping):  # whose Series are in one order by now
+                inputs = {key: getattr(x, "array", x) for key, x in inputs.items()}
             table = pd.DataFrame([inputs] if is_one_row else inputs).reset_index(drop=True)
         except ValueError as error:
             raise ModelError(f"The inputs make no table: {error}.") from None
@@ -133,9 +182,9 @@ class Columns:
 
     def encode(self, inputs: Any, dims: Mapping[str, Any]) -> dict[str, Any]:
         """Each array at these inputs, and the labels of each factor under its dimension's name."""
-        table = self._table(inputs)
+        both = self._after_training(table := self._table(inputs))
         try:
-            arrays = {name: np.asarray(column.at(table)) for name, column in self.columns.items()}
+            arrays = {name: self._at(name, table, both) for name in self.columns}
         except ModelError:
             raise
         except KeyError as error:
@@ -153,7 +202,7 @@ class Columns:
             if same and not np.array_equal(arrays[a].ravel(), arrays[b].ravel()):
                 raise ModelError(f"The data cannot tell {a!r} from {b!r}, but these inputs do.")
         terms = [term for part in self.parts for term in part.group_specific_terms.values()]
-        labels = {dims[name_of(term)][0]: _group_labels(term, table) for term in terms}
+        labels = {dims[name_of(term)][0]: _group_labels(term, self.rows, both) for term in terms}
         return {"__obs__": table.index, **arrays, **labels}
 
     def reaches(self, inputs: Any) -> Iterator[tuple[Array, Array]]:

@@ -1,6 +1,8 @@
 """What a Bambi model tells the verbs that its PyMC model does not."""
 
+import sys
 from collections.abc import Iterator, Mapping
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -36,6 +38,25 @@ def _classes(spec: Any) -> tuple[Any, ...] | None:
     return tuple(levels)
 
 
+def _build(spec: Any) -> None:
+    """With lookups by group, which prediction can extend, where SPARSE_DOT has a fixed matrix."""
+    config = sys.modules["bambi"].config
+    was_sparse, config["SPARSE_DOT"] = config["SPARSE_DOT"], False
+    try:
+        with pm.Model(model=None):  # so that a model that the user has open is not its parent
+            spec.build()
+    except TypeError as error:
+        if "drop_first" not in str(error):
+            raise
+        raise ModelError(
+            f"Bambi {version('bambi')} cannot build hsgp() with PyMC {version('pymc')}, whose HSGP "
+            "has no drop_first. Install pymc==6.5.0 or a newer Bambi, or use pm.gp.HSGP in a PyMC "
+            "model."
+        ) from error
+    finally:
+        config["SPARSE_DOT"] = was_sparse
+
+
 class BambiFamily(PlainFamily):
     """It builds a copy of the model, in which the intercept is also there as Bambi reports it."""
 
@@ -58,6 +79,8 @@ class BambiFamily(PlainFamily):
             )
         self.title = ", ".join(spec.formula.get_all_formulas())
         self.columns, self.classes = Columns(spec), _classes(spec)
+        self.indexes = (self.columns.rows.index,)
+        self.training_query = self.columns.rows if spec.response_term.is_censored else None
         self.training_arrays = {name: c.training for name, c in self.columns.columns.items()}
         hidden = {*map(_CENTRED.format, self.centred), *self._offsets()}
         names = [
@@ -75,8 +98,7 @@ class BambiFamily(PlainFamily):
             ([renamed.get(name, name) for name in np.atleast_1d(names).tolist()], constraint)
             for names, constraint in self.spec.potentials or ()
         ]
-        with pm.Model(model=None):  # so that a model that the user has open is not its parent
-            self.spec.build()
+        _build(self.spec)
         model = self.spec.backend.model
         for name, part in self.centred.items():
             centred, dims = model[renamed[name]], model.named_vars_to_dims.get(renamed[name])

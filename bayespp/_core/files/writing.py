@@ -2,9 +2,13 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 from uuid import uuid4
 
 from bayespp._core.errors import ModelError
+
+PICTURES = (".png", ".pdf", ".svg", ".jpg")
+_ENDINGS = {"page": (".html", ".htm"), "picture": PICTURES, "table": (".csv", ".tsv", ".xlsx")}
 
 
 def _is_stream(path: Path) -> bool:
@@ -51,3 +55,29 @@ def write_whole(path: Path, content: bytes) -> None:
         raise
     except OSError as error:
         raise ModelError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _holds_draws(path: Path) -> bool:
+    import h5py
+
+    if not h5py.is_hdf5(path):
+        return False
+    with h5py.File(path) as file:
+        return "posterior" in file
+
+
+def check_kind(path: Path, kind: Literal["page", "picture", "table", "draws"]) -> None:
+    """An output replaces only a file of its own kind."""
+    if not (path.is_file() and path.stat().st_size):
+        return
+    if kind == "draws":
+        is_alike = _holds_draws(path)
+    else:
+        with path.open("rb") as file:
+            is_page = file.read(14).lower() == b"<!doctype html"
+        is_alike = path.resolve().suffix.lower() in _ENDINGS[kind] or (is_page and kind == "page")
+    if not is_alike:
+        raise ModelError(
+            f"Cannot write {path}: it would replace a file of another kind. Choose another name, "
+            "or delete that file first."
+        )

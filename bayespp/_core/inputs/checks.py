@@ -76,15 +76,11 @@ def row_name(name: str, values: Any, position: int) -> str:
     return f"{name}[{values.index[position] if hasattr(values, 'iloc') else position}]"
 
 
-def same_rows(first: Any, second: Any) -> None:
-    """Rows pair up by position, which is surely wrong if one table was shuffled on its own."""
-    if hasattr(first, "iloc") and hasattr(second, "iloc") and len(first) == len(second):
-        shuffled = not first.index.equals(second.index) and first.index.isin(second.index).all()
-        if shuffled:
-            raise ModelError(
-                "The inputs and the targets have the same index in different orders. Align them, "
-                "as with y.loc[x.index], or pair them by position with y.to_numpy()."
-            )
+def difference(first: Any, second: Any) -> Array:
+    """With zero where the two differ by rounding error alone. Whole numbers have none."""
+    gap = np.subtract(first, second)
+    is_noise = np.abs(gap) <= 4 * np.finfo(float).eps * np.fmax(np.abs(first), np.abs(second))
+    return np.where(is_noise & (np.abs(gap) < 1), 0.0, gap)
 
 
 def counts(name: str, values: Any) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayespp._core.errors import ModelError
+from bayespp._core.inputs.alignment import aligned
 
 
 def has_names(table: Any) -> bool:
@@ -24,6 +25,7 @@ def column_names(table: Any) -> list[str]:
 def _named(name: str, table: Any) -> dict[Any, Any]:
     if isinstance(table, list | tuple):
         return {key: [row.get(key) for row in table] for key in table[0]}
+    table = aligned(table) if isinstance(table, Mapping) else table
     keys = list(table if isinstance(table, Mapping) else table.columns)
     if len(set(keys)) < len(keys):
         twice = next(key for key in keys if keys.count(key) > 1)

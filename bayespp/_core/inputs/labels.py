@@ -1,7 +1,9 @@
 """Class labels of any type, and the codes 0, 1, ... that stand for them."""
 
 import numbers
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,37 @@ def is_missing(label: Any) -> bool:
 def spelling(label: Any) -> str:
     """308, 308.0 and "308" are one label, as a file or a table may turn one into another."""
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def number_in(label: Any) -> Decimal | None:
+    """The number that a label spells, with all its digits."""
+    text = spelling(label).strip().replace(",", ".")
+    return Decimal(text) if re.fullmatch(r"[+-]?(?:\d+\.?\d*|\.\d+)", text) else None
+
+
+def place_of(levels: Sequence[Any]) -> Callable[[Any], int | None]:
+    """A function that finds a label among these levels.
+
+    The number 2 finds the text "2.0", and the other way round. Two texts must be the same.
+    """
+    places = {spelling(level): place for place, level in enumerate(levels)}
+    places |= {level: place for place, level in enumerate(levels)}
+    by_value: dict[Decimal | None, list[int]] = {}
+    for place, level in enumerate(levels):
+        by_value.setdefault(number_in(level), []).append(place)
+
+    def find(label: Any) -> int | None:
+        if (place := places.get(label, places.get(spelling(label)))) is not None:
+            return place
+        alike = [] if (value := number_in(label)) is None else by_value.get(value, [])
+        alike = [i for i in alike if not (isinstance(label, str) and isinstance(levels[i], str))]
+        if len(alike) > 1:
+            raise ModelError(
+                f"{label!r} could be any of {[levels[i] for i in alike]}. Give it as text."
+            )
+        return alike[0] if alike else None
+
+    return find
 
 
 def as_labels(name: str, values: Any) -> list[Any]:
@@ -69,6 +102,11 @@ def classes_of(labels: Iterable[Any]) -> tuple[Any, ...]:
     except TypeError:
         ordered = tuple(sorted(distinct, key=repr))
     return ordered[::-1] if len(ordered) == 2 and not index_of_yes(ordered) else ordered
+
+
+def declared_order(values: Any) -> list[Any]:
+    """The categories of a pandas column that has them."""
+    return as_labels("categories", getattr(getattr(values, "dtype", None), "categories", []))
 
 
 def codes_of(name: str, values: Any, classes: Sequence[Any]) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 from bayespp._core.arrays import Array
+from bayespp._core.inputs.alignment import Indexes
 from bayespp._core.interfaces.closed_form import ClosedForm
 from bayespp._core.interfaces.posterior import Posterior
 from bayespp._core.results.diagnostics import Diagnostic
@@ -43,6 +44,8 @@ class Family(Protocol):
     title: str
     reported: tuple[str, ...] = ()  # the variables of interest, if not the free ones
     classes: tuple[Any, ...] | None = None  # the labels of the target's values 0, 1, ...
+    event: Any = None  # of two classes, the one whose odds the effects are on
+    indexes: Indexes = ()  # the pandas labels of the rows
     closed_form: ClosedForm | None = None
     curve: Curve | None = None
     is_as_written: bool = False  # whether the user wrote the PyMC model, whose graph then says most
@@ -50,6 +53,8 @@ class Family(Protocol):
     unit: str | None = None  # the variable in whose units the priors of the effects are stated
     # Inputs that the PyMC model holds as constants, under the names that `encode` gives them.
     training_arrays: Mapping[str, Array] = FrozenDict()
+    # The training rows as a query, if a new observation there differs from those that were made.
+    training_query: Any = None
 
     def encode(self, inputs: Any) -> Any:
         """Turn the inputs that a user gives into those of the PyMC model."""
@@ -94,6 +99,10 @@ class Family(Protocol):
     def restore(self, idata: Any) -> Any:
         """Turn a trace that a user brings into one of the PyMC model."""
         return idata
+
+    def former_meaning(self) -> str | None:
+        """Why draws that were stored without their density are of another model, if they are."""
+        return None
 
     def refusal(self, question: Question) -> str | None:
         """Why the model has no evidence, or its posterior no moments. None if it has."""

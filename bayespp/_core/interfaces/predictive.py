@@ -1,6 +1,6 @@
 """The distribution of new observations, and copies of the training data."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
+from bayespp._core.inputs.alignment import Indexes, aligned, indexes_of
 from bayespp._core.results.diagnostics import Diagnostic, graded
 
 type Of = Literal["target", "mean"]
@@ -29,6 +30,13 @@ class Query:
     steps: int | None = None
     new_groups: bool = False
     lenient: bool = False
+    indexes: Indexes = ()  # the pandas labels of the rows
+
+    @classmethod
+    def asked(cls, inputs: Any, new_groups: bool, steps: int | None = None) -> Self:
+        """From what a user gives."""
+        inputs = aligned(inputs) if isinstance(inputs, Mapping) else inputs
+        return cls(inputs, steps, new_groups, indexes=indexes_of(inputs))
 
     def check_steps(self, rows: int) -> None:
         """Where rows are independent, a forecast is a prediction at the next inputs."""
@@ -94,6 +102,11 @@ class Divisible(Protocol):
         """Bounds on a quantile, that cost less than a CDF."""
 
     def subset(self, queries: Array) -> Predictive: ...
+
+
+def is_circular(predictive: Predictive) -> bool:
+    """Whether the target is an angle. Its summaries then lie within half a turn of its mean."""
+    return getattr(predictive, "circular", False)
 
 
 def subsample_rows(count: int) -> Array:

@@ -19,8 +19,8 @@ from bayespp._core.results.text import Table, printable
 
 type Block = str | Table
 
-STANDINGS = {
-    "sound": "Nothing puts this result in doubt.",
+FIT_UNCHECKED = "Whether the model fits the data was not checked."
+_WARNINGS = {
     "caution": "Use this result with care: it failed a check of fit, though not badly.",
     "doubt": "Do not rely on this result as it stands.",
 }
@@ -78,6 +78,13 @@ class Result(ABC):
     def _blocks(self) -> Sequence[Block]:
         """A title, then lines and tables."""
 
+    @abstractmethod
+    def _checked(self) -> str:
+        """What was checked, for a result that passed. It claims no more than that."""
+
+    def _last_line(self) -> str:
+        return _WARNINGS.get(self._standing) or self._checked()
+
     def _verdict(self) -> str:
         """The answer in a sentence, to open a report."""
         lines = [block for block in self._blocks() if isinstance(block, str)]
@@ -95,11 +102,7 @@ class Result(ABC):
 
     def _all_blocks(self) -> list[Block]:
         lines = [f"{item.level.capitalize()} {item}" for item in abridged(self.diagnostics)]
-        return [
-            *self._blocks(),
-            *lines,
-            STANDINGS[self._standing] if lines else "No problems found.",
-        ]
+        return [*self._blocks(), *lines, self._last_line()]
 
     def __repr__(self) -> str:
         blocks = self._all_blocks()

@@ -15,6 +15,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
+def naming_event(event: object) -> str:
+    """For the end of a title, if the model's effects are on the odds of an event."""
+    return "" if event is None else f", event: {event}"
+
+
 def and_more(hidden: int, remark: str = "") -> list[str]:
     """The line under a table that was cut short, if it was."""
     return [f"  and {hidden:,} more{remark}"] if hidden > 0 else []

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
+from bayespp._core.errors import ModelError
 from bayespp._numerics.weights import kish_ess, thin
 
 type LogDensity = Callable[[Array], Array]
@@ -17,6 +18,7 @@ _WIDEST_STEPS = {1: 0.4, 2: 0.5, 3: 0.55}
 _STEP_IN_SDS, _TILE = 0.7, 4
 # Doubling the step may cost this much. The error at the step itself is about its square.
 _COARSE_ERROR = 3e-3
+_UNRESOLVED = 0.1  # an error of every other node alone, beside which the whole lattice's matters
 _DIFFERENCE = 1e-3
 _DOF, _ADAPTATIONS, _BATCH, _FEWEST_DRAWS = 15, 3, 1000, 4000
 _MOST_COMPONENTS = 2000
@@ -108,6 +110,8 @@ def on_a_lattice(log_density: LogDensity, peaks: list[Peak]) -> Integral:
         if not (too_wide.any() and refinements_left):
             break
         steps = np.where(too_wide, steps * 2 / 3, steps)
+    if np.abs(2 * weights @ even - 1).max() > _UNRESOLVED:
+        raise ModelError("The posterior of the g's is too sharp for a lattice. Use method='smc'.")
     kept = (weights > 1e-10) & (even.all(axis=1) | (size < MOST_ON_A_LATTICE))
     nodes = Nodes(peaks[0].point + steps * places[kept], weights[kept] / weights[kept].sum())
     return Integral(float(special.logsumexp(values) + np.log(steps).sum()), 0.0, nodes)

@@ -45,8 +45,11 @@ def _settings(rng: np.random.Generator, options: Mapping[str, Any], **usual: Any
 
 
 def _copy_for_pymc(graph: ModelGraph) -> Any:
-    """The model with labels that can be stored, and with what PyMC's density leaves out."""
-    model, corrections = cloudpickle.loads(cloudpickle.dumps((graph.pymc, graph.corrections)))
+    """With the data that were read, labels that can be stored, and what PyMC's density lacks."""
+    parts = graph.pymc, graph.corrections, list(graph.snapshot.changed().items())
+    model, corrections, changed = cloudpickle.loads(cloudpickle.dumps(parts))
+    for variable, values in changed:
+        variable.set_value(values)
     model.coords.update({name: tuple(labels) for name, labels in graph.coords.items()})
     for name, correction in corrections.items():
         pm.Potential(f"{name}_normaliser", correction, model=model)
@@ -74,11 +77,12 @@ def sample_nuts(
         for labels in graph.pymc.coords.values()
         for label in labels or ()
     )
-    model = graph.pymc if plain_labels and not graph.corrections else _copy_for_pymc(graph)
+    is_ready = plain_labels and not graph.corrections and not graph.snapshot.changed()
+    model = graph.pymc if is_ready else _copy_for_pymc(graph)
     try:
         with quiet():
             return pm.sample(model=model, **_settings(rng, options, progressbar=progressbar))
-    except (ValueError, TypeError, RuntimeError) as error:
+    except (ValueError, TypeError, RuntimeError, AttributeError) as error:
         reason = str(error).strip().splitlines()[0] if str(error).strip() else repr(error)
         raise ModelError(f"pm.sample failed: {reason}") from error
 

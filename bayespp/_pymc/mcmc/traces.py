@@ -1,6 +1,6 @@
 """Draws as ArviZ data: writing them, reading them, and checking that they belong to a model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,11 @@ from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.priors import drawable_parameters
 
 _FOREIGN = "These draws do not belong to this model"
-_COMPARED_DRAWS = 200
+_OTHER_DENSITY = (
+    "the log density stored with them is not this model's. Its priors, likelihood, inputs or "
+    "transforms differ from those that were fitted."
+)
+_COMPARED_DRAWS, _PROBES = 200, 12
 _FOREIGN_Z = 8.0
 
 
@@ -97,9 +101,52 @@ def check_observed(graph: ModelGraph, idata: Any) -> None:
                 raise ModelError(f"{_FOREIGN}: they were fitted to other values of {rv.name!r}.")
 
 
+def _checksums(draws: Mapping[str, Array]) -> Array:
+    """A number by which to know each draw again, however the draws are thinned or reordered."""
+    each = (np.nan_to_num(x * 1.0).reshape(-1, x.shape[-1]).sum(axis=0) for x in draws.values())
+    return np.atleast_1d(sum(each, 0.0))
+
+
+def density_probes(
+    graph: ModelGraph, draws: Mapping[str, Array], *, with_prior: bool, at: Array | None = None
+) -> list[list[float]]:
+    """For a few draws, the checksum and the log density, in the parameters as they were written."""
+    if not draws:
+        return []
+    sums, start = _checksums(draws), graph.constrained(graph.layout.start[:, None])
+    at = np.unique(np.linspace(0, len(sums) - 1, _PROBES).astype(int)) if at is None else at
+    # An ML estimate has no value for the parameters that the likelihood does not read.
+    some = [np.where(np.isnan(x[..., at]), start[name], x[..., at]) for name, x in draws.items()]
+    density = graph.density(None if with_prior else graph.likelihood_names, jacobian=False)
+    with np.errstate(all="ignore"):
+        return np.c_[sums[at], density.value(graph.unconstrained(some))].tolist()
+
+
+def check_probes(
+    graph: ModelGraph,
+    draws: Mapping[str, Array],
+    stored: Sequence[Sequence[float]],
+    *,
+    with_prior: bool,
+) -> None:
+    """Refuse draws whose stored density is not this model's."""
+    sums, pairs = _checksums(draws), [pair for pair in stored if np.isfinite(pair).all()]
+    places = [np.flatnonzero(np.isclose(sums, total, 1e-13, 0)) for total, _ in pairs]
+    # Draws of discrete variables may differ and share a sum, so a few of them are tried.
+    found = [(at[:_COMPARED_DRAWS], value) for at, (_, value) in zip(places, pairs, strict=True)]
+    if not (found := [pair for pair in found if 0 < len(pair[0]) < _COMPARED_DRAWS]):
+        return
+    every = np.concatenate([at for at, _ in found])
+    ours = np.array(density_probes(graph, draws, with_prior=with_prior, at=every))[:, 1]
+    each = np.split(ours, np.cumsum([len(at) for at, _ in found])[:-1])
+    if not all(
+        np.isclose(x, value, 1e-9, 1e-4).any() for x, (_, value) in zip(each, found, strict=True)
+    ):
+        raise ModelError(f"{_FOREIGN}: {_OTHER_DENSITY}")
+
+
 def check_belonging(graph: ModelGraph, idata: Any, x: Array) -> list[Diagnostic]:
-    """Refuse draws of other data, or of another density, given their unconstrained values."""
-    check_observed(graph, idata)
+    """Refuse draws of another density, given their unconstrained values."""
     chosen = np.linspace(0, x.shape[1] - 1, min(_COMPARED_DRAWS, x.shape[1])).astype(int)
     ours = graph.density().value(x[:, chosen])
     if np.mean(np.isfinite(ours)) < 0.9:
@@ -119,9 +166,8 @@ def check_belonging(graph: ModelGraph, idata: Any, x: Array) -> list[Diagnostic]
                 )
             if not spread <= 1e-4 + 1e-9 * np.abs(np.median(ours)):
                 raise ModelError(
-                    f"{_FOREIGN}: the log density stored with them is not this model's. Its "
-                    "priors, inputs or transforms differ from those that were sampled. For "
-                    "a trace from Bambi, pass the Bambi model itself."
+                    f"{_FOREIGN}: {_OTHER_DENSITY} For a trace from Bambi, pass the Bambi model "
+                    "itself."
                 )
             return []
     target = Integral(graph, graph.layout, list(graph.terms), drawable_parameters(graph)).target

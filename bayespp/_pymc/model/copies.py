@@ -30,6 +30,15 @@ def shallow_copy(model: pm.Model) -> pm.Model:
     return twin
 
 
+def detached_copy(model: pm.Model) -> pm.Model:
+    """One that later variables and coordinates of the original do not reach."""
+    twin = shallow_copy(model)
+    for name, value in vars(model).items():
+        if isinstance(value, list | dict):
+            vars(twin)[name] = type(value)(value)
+    return twin
+
+
 def with_counts_untransformed(model: pm.Model) -> pm.Model:
     """PyMC gives some truncated counts an interval transform, as if they were continuous."""
     counts = [rv for rv in model.free_RVs if model.rvs_to_transforms[rv] and is_discrete(rv)]

@@ -102,6 +102,12 @@ def is_discrete(rv: Any) -> bool:
     return is_integer(rv) or (isinstance(op, CensoredRV) and is_discrete(rv.owner.inputs[0]))
 
 
+def is_angle(rv: Any, others: Sequence[Any] = ()) -> bool:
+    """Whether it is a von Mises variable, or a mixture of them."""
+    kinds = {family_name(part.owner.op) for part in components(rv, others)}
+    return kinds - {"Mixture"} == {"VonMises"}
+
+
 def has_point_mass(rv: Any, others: Sequence[Any]) -> bool:
     """Whether a continuous variable takes some values with positive probability."""
     if is_discrete(rv):

@@ -6,6 +6,7 @@ from typing import Any
 import pytensor.tensor as pt
 
 from bayespp._core.arrays import Array
+from bayespp._core.files.digests import digest
 from bayespp._pymc.backend import BatchedFunction
 from bayespp._pymc.internals import (
     Apply,
@@ -56,7 +57,7 @@ class Snapshot:
     """The values of a model's `pm.Data`, so that a later `pm.set_data` changes no result."""
 
     def __init__(self) -> None:
-        self._constants: dict[Variable, Variable] = {}
+        self._constants: dict[Any, Any] = {}
 
     def freeze(self, outputs: Sequence[Variable]) -> list[Any]:
         for variable in graph_inputs(outputs):
@@ -64,6 +65,11 @@ class Snapshot:
             if is_data and not isinstance(variable.type, RandomType):
                 self._constants[variable] = variable.type.make_constant(variable.get_value())
         return substitute(outputs, self._constants)
+
+    def changed(self) -> dict[Any, Array]:
+        """The data that have been set anew since, with the values that they had."""
+        pairs = ((variable, constant.data) for variable, constant in self._constants.items())
+        return {v: old for v, old in pairs if digest(v.get_value(borrow=True)) != digest(old)}
 
     def evaluate(self, outputs: Sequence[Variable]) -> list[Array]:
         """Evaluate graphs that have no inputs."""

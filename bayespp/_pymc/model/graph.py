@@ -22,12 +22,13 @@ from bayespp._pymc.internals import (
 from bayespp._pymc.model.copies import (
     CustomRules,
     custom_rules,
+    detached_copy,
     restore_rules,
     storable_labels,
     with_counts_untransformed,
 )
 from bayespp._pymc.model.density import Density
-from bayespp._pymc.model.distributions import is_discrete, missing_log_constant
+from bayespp._pymc.model.distributions import is_angle, is_discrete, missing_log_constant
 from bayespp._pymc.model.expressions import Snapshot, depends_on, simplified, substitute
 from bayespp._pymc.model.layout import Layout, Parameter
 
@@ -36,7 +37,8 @@ class ModelGraph:
     """A model as it stood when it was read. Terms are functions of the value variables."""
 
     def __init__(self, model: Model, snapshot: Snapshot | None = None) -> None:
-        self.model, self.pymc = model, with_counts_untransformed(model.to_pymc())
+        self.pymc = with_counts_untransformed(detached_copy(model.to_pymc()))
+        self.model = model._labelled_by(self.pymc)
         self.snapshot = snapshot or Snapshot()
         self.observed = list(self.pymc.observed_RVs)
         self.potentials = list(self.pymc.potentials)
@@ -226,6 +228,17 @@ class ModelGraph:
         """The shape of each free variable as the user wrote it."""
         values = self.constrained(self.layout.start[:, None])
         return {p: values[p.name].shape[:-1] for p in self.layout.parameters}
+
+    @cached_property
+    def angles(self) -> set[str]:
+        """The free variables that lie on a circle."""
+        parameters = self.layout.parameters
+        return {
+            p.name
+            for p in parameters
+            if getattr(p.transform, "name", "") == "circular"
+            or is_angle(p.rv, [other.rv for other in parameters if other is not p])
+        }
 
     def derived(self, draws: Mapping[str, Array]) -> dict[str, Array]:
         """The Deterministics, given the free variables."""

@@ -79,10 +79,17 @@ def _pymc_map(graph: ModelGraph, rng: np.random.Generator, options: Mapping[str,
     }
     # This is only a starting point, so it is not worth compiling for.
     with interpreted(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        warnings.filterwarnings("error", "Unknown solver options")
         try:
             point = pm.find_MAP(model=graph.pymc, return_inferencedata=False, **settings)
         except pm.exceptions.SamplingError:  # PyMC's own start is impossible, and ours is not
             return graph.layout.start
+        except (TypeError, ValueError, KeyError, Warning) as error:
+            if not options:
+                raise
+            raise ModelError(
+                f"pm.find_MAP cannot take the options {list(options)}: {error}"
+            ) from error
     x = graph.layout.pack([np.asarray(point[v.name])[..., None] for v in graph.layout.values])
     return x[:, 0]
 
@@ -173,6 +180,10 @@ def _first_peaks(
         found = _pymc_map(graph, search.rng, options)
         if np.isfinite(search.objective.value(found[:, None])[0]):
             peaks.append(search.climb(found))
+    elif options:
+        raise ModelError(
+            f"pm.find_MAP does not suit this model, so it has no use for {list(options)}."
+        )
     return peaks
 
 

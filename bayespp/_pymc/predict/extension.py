@@ -61,7 +61,10 @@ class Extension:
         others = {each.variable: each for each in self.model.others}
         made = self._rebuild.made
         made |= {p.rv: slot for p, slot in self._slots.items() if p not in self.growth}
-        for node in toposort([self.target.rv]):
+        # The target may read a mediator's data, and not the mediator. Each is in the model's order.
+        roots = [each.variable for each in self.model.others if each.variable in inputs]
+        nodes = (node for root in (*roots, self.target.rv) for node in toposort([root]))
+        for node in dict.fromkeys(nodes):
             for variable in node.outputs:
                 if variable in others and variable in inputs:
                     made |= inputs[variable].replacements(self._modelled(inputs[variable], new))

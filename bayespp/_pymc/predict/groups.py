@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._core.inputs.labels import as_labels, spelling
+from bayespp._core.inputs.labels import as_labels, place_of, spelling
 from bayespp._core.interfaces.predictive import Query
 from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._pymc.predict.inputs import Input, ModelInputs
@@ -41,15 +41,13 @@ class Groups:
         """The values of an index that stand for these labels."""
         assert each.dim
         known, labels = self._labels(each), as_labels(each.dim, given)
-        places = {spelling(label): place for place, label in enumerate(known)}
-        exact = {label: place for place, label in enumerate(known)}
         if isinstance(known[0], np.datetime64 | pd.Timestamp):
-            exact = {pd.Timestamp(label): place for label, place in exact.items()}
+            known = list(map(pd.Timestamp, known))
             labels = list(pd.to_datetime(np.atleast_1d(given)))
-        new = self._new.setdefault(each.dim, {})
+        find, new = place_of(known), self._new.setdefault(each.dim, {})
         found = {}
         for label in dict.fromkeys(labels):
-            found[label] = exact.get(label, places.get(spelling(label), places.get(str(label))))
+            found[label] = find(label)
             if found[label] is None:
                 if not self.query.new_groups:
                     shown = ", ".join(map(repr, known[:_SHOWN])) + (

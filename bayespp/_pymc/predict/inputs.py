@@ -105,10 +105,10 @@ class ModelInputs:
         self.lookups = find_lookups(graph, self.target.rv)
         self.direct = self._chosen(self._reached([]))
 
-    def _reached(self, through: Sequence[Any]) -> set[Any]:
-        """What the target reads, directly or `through` the priors of some latent variables."""
+    def _reached(self, through: Sequence[Any], rv: Any = None) -> set[Any]:
+        """What the target, or `rv`, reads directly or `through` the priors of latent variables."""
         stops = [*self.graph.pymc.basic_RVs, *(each.variable for each in self.others)]
-        found, waiting = set[Any](), [self.target.rv]
+        found, waiting = set[Any](), [self.target.rv if rv is None else rv]
         while waiting:
             new = set(ancestors(_values_of(self.graph, waiting.pop()), blockers=stops)) - found
             found |= new
@@ -120,7 +120,7 @@ class ModelInputs:
         found = [
             self._modelled(each)
             for each in self.others
-            if each.variable in reached and each.array.ndim
+            if each.array.ndim and reached.intersection(self._modelled(each).variables)
         ]
         taken = _variables_of(found)
         found += [
@@ -134,6 +134,9 @@ class ModelInputs:
         """An observed input takes the name of its `pm.Data`, if one holds all of its values."""
         stores = [v for v in self.graph.data if depends_on([observed.value], [v])]
         own = stores if len(stores) == 1 and np.isfinite(observed.array).all() else []
+        own = [
+            v for v in own if np.array_equal(self.graph.snapshot.evaluate([v])[0], observed.array)
+        ]
         name = own[0].name if own else observed.name
         return Input(name, (observed.variable, *own), observed.array, modelled=observed)
 
@@ -184,6 +187,17 @@ class ModelInputs:
         latent = [p.rv for p, shape in self.graph.shapes.items() if lengths & set(shape)]
         return self._chosen(self._reached(latent)) | self.direct
 
+    @cached_property
+    def upstream(self) -> dict[str, Input]:
+        """The inputs that reach the target only through a mediator, and serve to draw it."""
+        found, waiting = dict(self.by_row), list(self.by_row.values())
+        while waiting:
+            if mediator := waiting.pop().modelled:
+                more = self._chosen(self._reached([], mediator.rv))
+                waiting += [each for name, each in more.items() if name not in found]
+                found = more | found
+        return {name: each for name, each in found.items() if name not in self.by_row}
+
     def curves(self) -> list[Curve]:
         """Along the only `pm.Data` input or, without any, along each constant array of numbers."""
         y, named = self.target.by_row, list(self.by_row.values())
@@ -202,7 +216,7 @@ class ModelInputs:
 
     def check_declared(self) -> None:
         for name in self.graph.model.inputs or ():
-            if name not in self.by_row:
+            if name not in self.by_row | self.upstream:
                 raise self.unreached_error(name)
 
     @cached_property

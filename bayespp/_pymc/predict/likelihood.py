@@ -19,7 +19,7 @@ from bayespp._pymc.internals import (
     clone_replace,
     rewrite_graph,
 )
-from bayespp._pymc.model.distributions import is_discrete
+from bayespp._pymc.model.distributions import is_angle, is_discrete
 from bayespp._pymc.model.expressions import depends_on, simplified
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.reshaping import with_size
@@ -76,6 +76,7 @@ class Likelihood:
         event: tuple[int, ...],
     ) -> None:
         self.name, self.event, self.discrete = name, event, is_discrete(rv)
+        self.circular = is_angle(rv, [other for other in graph.pymc.basic_RVs if other is not rv])
         self.count = pt.lscalar("rows")
         size = (self.count, *event[: len(event) - rv.owner.op.ndim_supp])
         (self.rv,) = graph.snapshot.freeze([with_size(graph, rv, replacements, size)])

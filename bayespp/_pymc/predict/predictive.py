@@ -11,6 +11,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.interfaces.predictive import NO_RESIDUALS, Of, Replicas, Sampler, subsample_rows
 from bayespp._core.results.diagnostics import Diagnostic, note
+from bayespp._numerics.angles import unwrapped
 from bayespp._numerics.quantiles import invert_cdf, invert_counting_cdf
 from bayespp._pymc.backend import Stream
 from bayespp._pymc.predict.likelihood import Arguments, Likelihood, evenly
@@ -62,7 +63,8 @@ class _Block:
     def simulated(self, count: int) -> Array:
         """The same observations at every call, so that summaries agree with each other."""
         which = np.linspace(0, self.count, count, endpoint=False).astype(int)
-        return self.sample(np.random.default_rng(0), which)
+        drawn = self.sample(np.random.default_rng(0), which)
+        return unwrapped(drawn) if self.likelihood.circular else drawn
 
     def mean(self) -> Array:
         if self.likelihood.has("mean"):
@@ -142,7 +144,7 @@ class DrawsPredictive:
         first = arguments.of_rows(slice(1)) if separable else arguments
         self.classes, self.components = classes or likelihood.classes(first), components
         self.picks = None if rng is None else rng.integers(self.count, size=self.size)
-        self._sampler, self._notes = sampler, notes
+        self._sampler, self._notes, self.circular = sampler, notes, likelihood.circular
 
     def check_parameters(self) -> None:
         """Refuse inputs at which a rate or a scale, say, leaves its range."""

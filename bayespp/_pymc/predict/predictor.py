@@ -10,6 +10,7 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.inputs.columns import column_names
 from bayespp._core.inputs.labels import codes_of
 from bayespp._core.interfaces.family import Curve
 from bayespp._core.interfaces.predictive import Predictive, Query, Replicas
@@ -89,7 +90,9 @@ class AppendedRows:
         return {"classes": self.graph.model._family.classes, "components": components}
 
     def keys(self) -> set[str]:
-        return self.graph.model._family.query_names() or known_keys(self.model, self.model.by_row)
+        return self.graph.model._family.query_names() or known_keys(
+            self.model, self.model.by_row | self.model.upstream
+        )
 
     def history(self) -> Array:
         return np.atleast_1d(self.model.target.by_row)
@@ -158,9 +161,13 @@ class AppendedRows:
         inputs = self.regression.inputs if separable else self.model.by_row
         self.model.check_declared()
         if query.inputs is None and not query.steps:
+            query = replace(query, inputs=self.graph.model._family.training_query)
+        if query.inputs is None and not query.steps:
             rows = slice(1) if separable and not inputs else slice(None)
             return self._in_sample(rows, draws, rng, gibbs), []
-        new = self._read(query, inputs)
+        given = column_names(query.inputs)
+        upstream = {k: x for k, x in self.model.upstream.items() if k in given or x.dim in given}
+        new = self._read(query, inputs := {**inputs, **upstream})
         found = [*new.notes, *boundary_doubts(self.model, inputs, new.arrays)]
         separable &= not _has_gaps(new)
         if new.lengths or not separable:

@@ -143,7 +143,11 @@ class QueryReader:
                 if each.modelled and name not in found:
                     found[name] = np.full((1, *each.array.shape[1:]), np.nan), True
         if missing := [name for name in self.inputs if name not in found]:
-            raise ModelError(f"Values are missing for {missing}. Give every input of the model.")
+            is_modelled = any(self.inputs[name].modelled for name in missing)
+            advice = " NaN draws one from its own distribution." if is_modelled else ""
+            raise ModelError(
+                f"Values are missing for {missing}. Give every input of the model.{advice}"
+            )
         rows = self._row_count(found)
         arrays = {k: np.broadcast_to(x, (rows, *x.shape[1:])) for k, (x, _) in found.items()}
         by_group: dict[Input, Array] = {}

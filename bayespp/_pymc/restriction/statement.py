@@ -1,6 +1,7 @@
 """Reading a hypothesis into margins: expressions that are positive, or zero, where it holds."""
 
 import ast
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -12,13 +13,13 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs.expressions import ELEMENTARY, Interpreter, Names
 from bayespp._core.inputs.labels import spelling
-from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._pymc.backend import BatchedFunction
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.layout import Parameter
 
 _EXAMPLE = '"mu > 0", "abs(mu) < 0.1" or "a < b < c and d == 0"'
 _FUNCTIONS = {name: getattr(pt, name) for name in (*ELEMENTARY, "sum", "mean", "min", "max")}
+_ELEMENT = re.compile(r"(`[^`]+`|[^\W\d][\w.]*)\[([^\[\]]*)\]")
 _KINDS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: "<", ast.GtE: "<=", ast.Eq: "=="}
 
 
@@ -26,7 +27,7 @@ class _Reader(Interpreter):
     functions = _FUNCTIONS
 
     def __init__(self, graph: ModelGraph) -> None:
-        self.graph, self.notes = graph, list[Diagnostic]()
+        self.graph = graph
         variables = [*(p.rv for p in graph.layout.parameters), *graph.deterministics]
         self.variables = {variable.name: variable for variable in variables}
 
@@ -40,23 +41,40 @@ class _Reader(Interpreter):
         return self.variables[name]
 
     def _place(self, name: str, node: ast.expr, labels: list[str], length: int) -> Any:
-        """A whole number is a position, if it can be one. Anything else is a label."""
+        """A label comes first. A whole number is a position, unless that could be taken for one."""
+        numbered = [label for label in labels if re.fullmatch(r"-?\d+", label)]
+        has_positions = not numbered or labels == list(map(str, range(length)))
         if isinstance(node, ast.Slice):
-            return slice(*(x and ast.literal_eval(x) for x in (node.lower, node.upper, node.step)))
-        key = node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
-        if isinstance(key, int) and not isinstance(key, bool) and -length <= key < length:
-            if str(key) in labels and labels[key] != str(key):
-                message = (
-                    f"{name}[{key}] is a position, and reached the label {labels[key]}. For the "
-                    f"label {key}, write {name}['{key}']."
+            ends = [x and ast.literal_eval(x) for x in (node.lower, node.upper, node.step)]
+            if not has_positions and any(end is not None for end in ends):
+                raise ModelError(
+                    f"The labels of {name} are numbers, so name each element by its own."
                 )
-                self.notes.append(note("position-not-label", message, key))
+            return slice(*ends)
+        key = node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
+        if has_positions and type(key) is int and -length <= key < length:
             return key
         for each in (str(key), spelling(key)):
             if each in labels:
                 return labels.index(each)
-        also = f", and the labels {labels[:20]}" if labels else ""
-        raise ModelError(f"{name} has no element {key!r}. It has {length} positions from 0{also}.")
+        known = [f"{length} positions from 0"] * has_positions + [
+            f"the labels {labels[:20]}"
+        ] * bool(labels)
+        raise ModelError(f"{name} has no element {key!r}. It has {', and '.join(known)}.")
+
+    def with_labels_quoted(self, text: str) -> str:
+        """So that a table's name, such as mu[3.10] or b[site=north], is not read as arithmetic."""
+
+        def quoted(match: re.Match[str]) -> str:
+            name = match[1].strip("`")
+            axes = self.graph.model._family.axis_labels(name) if name in self.variables else ()
+            keys = [key.strip() for key in match[2].split(",", max(len(axes) - 1, 0))]
+            for place, (key, labels) in enumerate(zip(keys, axes, strict=False)):
+                printed = {str(label): spelling(label) for label in labels}
+                keys[place] = repr(printed[key]) if key in printed else key
+            return f"{match[1]}[{', '.join(keys)}]"
+
+        return _ELEMENT.sub(quoted, text) if isinstance(text, str) else text
 
     def subscript(self, node: ast.Subscript) -> Any:
         keys: list[ast.expr] = []
@@ -100,7 +118,9 @@ class Statement:
 
     def __init__(self, graph: ModelGraph, text: str, unit: str | None = None) -> None:
         names, reader, margins, kinds = Names(), _Reader(graph), [], []
-        for lower, kind, upper in _comparisons(names.parse(names.hide(text))):
+        for lower, kind, upper in _comparisons(
+            names.parse(names.hide(reader.with_labels_quoted(text)))
+        ):
             margin = pt.as_tensor(reader.value(ast.BinOp(upper, ast.Sub(), lower))).ravel()
             if not graph.reads(margin, [p.rv for p in graph.layout.parameters]):
                 raise ModelError(
@@ -113,7 +133,7 @@ class Statement:
             margins.append(margin.astype("float64"))
         if not kinds:
             raise ModelError("The hypothesis is about no element.")
-        self.graph, self.notes, self.kinds = graph, reader.notes, np.array(kinds)
+        self.graph, self.kinds = graph, np.array(kinds)
         self.margins = pt.concatenate(margins) / (reader.name(unit) if unit else 1)
 
     @cached_property

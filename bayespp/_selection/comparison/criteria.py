@@ -112,12 +112,18 @@ CRITERIA: dict[str, Criterion] = {
 def prepare(
     by: str, label: Hashable, source: Any, settings: Settings, rng: np.random.Generator
 ) -> Job[Any]:
-    """The job that scores `source`, which may be a model, a fit or a finished score."""
+    """The job that scores `source`, which may be a model, a fit or a finished score.
+
+    A finished score is computed again if the settings ask for anything in particular.
+    """
     if isinstance(source, Score):
         own = next(name for name, each in CRITERIA.items() if isinstance(source, each.result))
         if own != by:
             raise ModelError(f"{label!r} is a {type(source).__name__}. Use by={own!r}.")
-        return finished_job(source)
+        asks_anew = settings.options or settings.method not in ("auto", source.method)
+        if not (asks_anew or (settings.folding.asked_for and CRITERIA[by].holds_out_rows)):
+            return finished_job(source)
+        source = source.fit
     seed = rng.bit_generator.state, repr(rng.bit_generator.seed_seq)  # before any is used
     with errors_prefixed(f"Model {label!r}"):
         job = CRITERIA[by].job(source, settings, rng)

@@ -22,7 +22,7 @@ from bayespp._selection.comparison.result import Comparison
 from bayespp._selection.folding import Folding
 from bayespp._selection.job import Settings
 from bayespp.models._curves import MOST_DEGREE, Points
-from bayespp.models._regression import Targets, likelihood_name, polynomial_of, spline_of
+from bayespp.models._regression import Targets, likelihood_name, polynomial_of, read_rows, spline_of
 
 DEFAULT_MAX_DEGREE = 9
 _FEWEST_ROWS = 3
@@ -37,7 +37,7 @@ def _highest_supported(points: Points, *, noise_known: bool) -> int:
     if rows < _FEWEST_ROWS:
         raise ModelError(f"Too few rows: {rows}. Choosing a degree needs at least {_FEWEST_ROWS}.")
     for name, values in ((x_name, points.x), (y_name, points.y)):
-        if not np.ptp(values):
+        if not checks.difference(values.max(), values.min()):
             raise ModelError(f"{name} is constant ({values[0]:g}), so there is no curve to fit.")
     if noise_known:
         return points.basis.degree
@@ -194,9 +194,9 @@ def select_polynomial(
     plan = ComparisonPlan(by, beside, settings, executor, progressbar, "degree", ordered=True)
     max_degree = checks.whole("max_degree", max_degree, 0, MOST_DEGREE)
     prior = read_model_prior(model_prior, range(max_degree + 1))
-    targets = Targets.read(y, likelihood_name(likelihood), x)
+    x, targets, noise_sd = read_rows(x, y, likelihood_name(likelihood), noise_sd)
     points = Points(
-        x, targets.values, getattr(y, "name", None), max_degree, targets.error_bars(noise_sd, y)
+        x, targets.values, getattr(y, "name", None), max_degree, targets.error_bars(noise_sd)
     )
     noise_known = noise_sd is not None or targets.likelihood in ("poisson", "bernoulli")
     highest = _highest_supported(points, noise_known=noise_known)

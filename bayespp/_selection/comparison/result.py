@@ -14,14 +14,14 @@ from bayespp._core.interfaces.family import Scalable
 from bayespp._core.interfaces.posterior import Extensible
 from bayespp._core.interfaces.predictive import Query
 from bayespp._core.results.diagnostics import about, is_concern
-from bayespp._core.results.result import Block, FrozenDict, Result
-from bayespp._core.results.text import Table, and_more, counted, favouring, ratio
+from bayespp._core.results.result import FIT_UNCHECKED, Block, FrozenDict, Result
+from bayespp._core.results.text import Table, and_more, counted, favouring, naming_event, ratio
 from bayespp._inference.averaging import Average
 from bayespp._inference.fitted import Fit, forecast_query
 from bayespp._inference.prediction import Prediction
 from bayespp._selection.comparison.criteria import CRITERIA, Criterion
 from bayespp._selection.ppc import PredictiveCheck
-from bayespp._selection.score import Score
+from bayespp._selection.score import Score, describe_checks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -150,7 +150,7 @@ class Comparison(Result):
 
         The other arguments are those of `Fit.predict`. Each model reads the inputs that it has.
         """
-        return self._predict(Query(inputs, None, new_groups), using, random_seed)
+        return self._predict(Query.asked(inputs, new_groups), using, random_seed)
 
     def forecast(
         self,
@@ -197,6 +197,7 @@ class Comparison(Result):
             rule="average" if using == "average" else first.rule,
             _predictive=predictive,
             _history=first._history,
+            _indexes=first._indexes,
             diagnostics=(*self.diagnostics, *own),
         )._warned()
 
@@ -238,6 +239,8 @@ class Comparison(Result):
         title = f"{self._criterion.name} for {counted(len(self.model_prior), self._unit)}"
         if count := max(s._signature.observations.count for s in self.scores.values()):
             title += f", {counted(count, 'observation')}"
+        events = {score.fit.model._family.event for score in self.scores.values()} - {None}
+        title += "".join(map(naming_event, events))
         sources = dict.fromkeys(map(self._criterion.source, self.scores.values()))
         return f"{title} ({'; '.join(sources)})"
 
@@ -284,6 +287,10 @@ class Comparison(Result):
             gap = self.log_bayes_factor(first, second)
             lines.append(favouring(self._name(first), self._name(second), gap, error))
         return lines
+
+    def _checked(self) -> str:
+        fits = "The best model passed the check of fit." if self.predictive_check else FIT_UNCHECKED
+        return f"{describe_checks(map(self._score, self._leading(LEADING)))} {fits}"
 
     def _verdict(self) -> str:
         if self.failures:

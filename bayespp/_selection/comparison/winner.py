@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayespp._core.errors import reason_for
-from bayespp._core.results.diagnostics import Diagnostic, about, graded, note
+from bayespp._core.results.diagnostics import Diagnostic, about, graded
 from bayespp._selection.comparison.result import Comparison
-from bayespp._selection.ppc import PredictiveCheck, posterior_predictive_check
+from bayespp._selection.ppc import PredictiveCheck, check_of_fit
 
 
 def diagnose_lead(comparison: Comparison) -> list[Diagnostic]:
@@ -28,15 +27,8 @@ def diagnose_lead(comparison: Comparison) -> list[Diagnostic]:
 
 def _check_winner(result: Comparison) -> tuple[PredictiveCheck | None, list[Diagnostic]]:
     winner = f"{result._name(result.best)}, the best"
-    winner = winner[0].upper() + winner[1:]
-    try:
-        # A seed of its own lets closed forms give the same verdict on every run.
-        rng = np.random.default_rng(0)
-        checked = posterior_predictive_check(result._score(result.best).fit, rng)
-    except Exception as error:  # whatever the cause, the scores are worth keeping
-        message = f"Its fit was not checked. {reason_for(error)}"
-        return None, about(winner, [note("not-checked", message)])
-    return checked, about(winner, [item for item in checked.diagnostics if item.code == "misfit"])
+    checked, found = check_of_fit(result._score(result.best).fit)
+    return checked, about(winner[0].upper() + winner[1:], found)
 
 
 def with_checks[C: Comparison](result: C) -> C:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +49,7 @@ def cv_job(
     """`executor` is for the folds."""
     checks.one_of("method", settings.method, METHODS)
     model = model_of(source)
+    settings = replace(settings, folding=settings.folding.for_rows(model._family.indexes))
     if not wants_closed_form(model, settings.method):
         from bayespp._selection.cv.of_graph import graph_job
 

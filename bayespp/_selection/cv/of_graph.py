@@ -70,6 +70,8 @@ def _sampler(graph: ModelGraph, settings: Settings) -> str:
     method = settings.method
     if method == "auto" and settings.folding.future is not None:
         method = "smc" if set(settings.options or ()) <= set(SMC_OPTIONS) else "nuts"
+    if settings.method == "nuts" and not graph.is_differentiable:
+        raise ModelError("NUTS needs continuous variables and a gradient. Use method='smc'.")
     return "nuts" if method != "smc" and graph.is_differentiable else "smc"
 
 
@@ -87,6 +89,8 @@ def graph_job(
         return job(run=partial(_without_parameters, pointwise, split))
     method = _sampler(graph, settings)
     options = checked_options(method, settings.options)
+    if sampled and (options or settings.method not in ("auto", sampled.method)):
+        sampled = None  # other draws are asked for
 
     def run(report: Progress) -> CrossValidation:
         mender = Mender(pointwise, rng, executor, report)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayespp._core.model import Model
-from bayespp._core.results.result import Block, Result
+from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
 from bayespp._core.results.text import Table, favouring, ratio, with_error
 
 
@@ -51,6 +51,9 @@ class Hypothesis(Result):
         if math.isnan(self.log_bayes_factor_complement):
             return "The prior makes this certain, so the data cannot speak to it."
         return favouring(self.text, "its negation", self.log_bayes_factor_complement)
+
+    def _checked(self) -> str:
+        return f"The Monte Carlo error is within bounds. {FIT_UNCHECKED}"
 
     def _blocks(self) -> list[Block]:
         kind, (before, after) = "density" if self._is_density else "probability", self._logs

@@ -34,8 +34,9 @@ def hypothesis(
     Args:
         model_or_fit: A PyMC, Bambi or bayespp model, or a `Fit` whose draws are to be used.
         text: Comparisons joined by `and`, such as "abs(b) < 0.1 and mu[0] < mu[1] < mu['c']".
-            They may use free variables and Deterministics, with elements by position or by
-            label. The text is parsed, and never run as Python.
+            They may use free variables and Deterministics, with elements named as in a fit's
+            table, or by position where the labels are not whole numbers. The text is parsed, and
+            never run as Python.
         tolerance: The Monte Carlo error to work towards, in nats.
         random_seed: The same seed gives the same result.
         progressbar: Show the progress of a long run, on a terminal only.

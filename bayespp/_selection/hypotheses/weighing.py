@@ -81,7 +81,8 @@ def _posterior(source: Any, engine: Engine) -> tuple[Distribution, Sequence[Diag
         return LogValue(exact.log_evidence, exact.mcse)
 
     fit = fit or exact_fit(model, solved(model, engine.rng), engine.rng)
-    draws = fit._posterior if isinstance(fit._posterior, Draws) else Draws.read(graph, fit.idata)
+    if not isinstance(draws := fit._posterior, Draws):
+        draws = Draws.read(graph, draws.idata())
     sample = Sample(engine.statement.at(draws.free), draws.chains)
     return Distribution(graph, sample, constant_of_fit, engine), fit.diagnostics
 
@@ -153,7 +154,7 @@ def weigh(
         raise ModelError(f"The prior rules out {text!r}, as far as can be found.{reasons}")
     mcse = float(np.hypot(before.mcse, after.mcse))
     doubts = (item for part in parts for item in part.diagnostics)
-    found = list({item.message: item for item in (*statement.notes, *inherited, *doubts)}.values())
+    found = list({item.message: item for item in (*inherited, *doubts)}.values())
     found += graph.model._family.evidence_notes()
     if mcse > (limit := max(_ERROR_THAT_MATTERS, 2 * tolerance)):
         message = f"The error, {mcse:.2g}, is far above the tolerance of {tolerance:g}."

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayespp._core.arrays import Seed
+from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
-from bayespp._core.inputs.options import no_options
+from bayespp._core.inputs.options import no_options, smc_options
 from bayespp._core.interfaces.closed_form import PartlySampled
 from bayespp._core.interfaces.data_signature import DataSignature
 from bayespp._core.model import Model, require
@@ -68,7 +69,12 @@ def evidence_job(source: Any, settings: Settings, rng: np.random.Generator) -> J
     checks.one_of("method", settings.method, METHODS)
     model, sampled, method = model_of(source), sampled_fit(source), settings.method
     require(model, "evidence")
-    if wants_closed_form(model, method):
+    is_exact = wants_closed_form(model, method)
+    if method == "auto" and not is_exact:
+        method = "bridge" if sampled else "smc"
+    if method == "bridge" and sampled:  # nothing is left for pm.sample to do
+        smc_options(method, settings.options)
+    if is_exact:
         no_options("exact", settings.options)
         form, run = closed_form(model), partial(_exact, model, settings.tolerance, rng)
         return Job(run=run, signature=form.signature, quick=not isinstance(form, PartlySampled))
@@ -77,8 +83,6 @@ def evidence_job(source: Any, settings: Settings, rng: np.random.Generator) -> J
     from bayespp._pymc.model.priors import read_priors
     from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
 
-    if method == "auto":
-        method = "bridge" if sampled else "smc"
     estimator = ESTIMATORS[method]
     options, graph = estimator.check_options(method, settings.options), graph_of(source)
     priors = read_priors(graph)
@@ -141,5 +145,7 @@ def evidence(
     """
     settings = Settings(method, tolerance, options, cross_check)
     job = evidence_job(model_or_fit, settings, checks.generator(random_seed))
+    if not (cross_check or getattr(job, "method", None) in ("bridge", "pymc-smc")):
+        raise ModelError("Only 'bridge' and 'pymc-smc' have a cross_check to turn off.")
     with progress(progressbar) as report:
         return job.run(report)

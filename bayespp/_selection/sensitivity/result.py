@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bayespp._core.results.result import Block, Result
+from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
 from bayespp._core.results.text import Table, number, ratio, with_error
 
 if TYPE_CHECKING:
@@ -65,6 +65,9 @@ class PriorSensitivity(Result):
 
     def _data(self) -> dict[str, Any]:
         return {"flips": self.flips, "settings": [row._asdict() for row in self._rows]}
+
+    def _checked(self) -> str:
+        return f"The checks of each evidence passed. {FIT_UNCHECKED}"
 
     def _blocks(self) -> list[Block]:
         def side(row: Row) -> str:

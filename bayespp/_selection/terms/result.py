@@ -12,7 +12,7 @@ from scipy import special
 from bayespp._core.arrays import Array, Seed
 from bayespp._core.interfaces.predictive import Query
 from bayespp._core.results.result import Block
-from bayespp._core.results.text import Table, and_more, counted, number, ratio
+from bayespp._core.results.text import Table, and_more, counted, naming_event, number, ratio
 from bayespp._inference.averaging import Matched
 from bayespp._inference.prediction import Prediction
 from bayespp._inference.summaries import element_name
@@ -175,9 +175,10 @@ class TermSelection(Comparison):
         submodels = self._listing.submodels
         design, log_count = submodels.design, submodels.space.log_count
         count = f"{round(np.exp(log_count)):,}" if log_count < 20 else ratio(log_count)
+        event = naming_event(self._score(self.best).fit.model._family.event)
         return (
             f"Terms for {design.parsed.response}: {count} models, "
-            f"{counted(len(design.y), 'observation')} ({self._posterior.source})"
+            f"{counted(len(design.y), 'observation')}{event} ({self._posterior.source})"
         )
 
     def _methods_in_words(self) -> list[str]:

@@ -10,28 +10,31 @@ from scipy import sparse
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
+from bayespp._core.inputs.alignment import aligned, indexes_of
 from bayespp._core.inputs.columns import column_names
 from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.results.text import counted
 from bayespp.models._designs import MOST_ROWS, Whitening
-from bayespp.models._formula.parsing import parse_formula
+from bayespp.models._error_bars import KEY, refuse_error_bars
+from bayespp.models._formula.parsing import Product, parse_formula
 from bayespp.models._formula.response import Response
-from bayespp.models._formula.terms import MOST_COLUMNS, Grouping, Term, margins
-from bayespp.models._formula.variables import CURVES, Variable, as_table, evaluate
+from bayespp.models._formula.terms import MOST_COLUMNS, Grouping, Term, terms_of
+from bayespp.models._formula.variables import CURVES, Variable, as_table, evaluate, used_part
+from bayespp.models._glm import former_event
 
 MOST_CELLS = 200_000_000  # of a design matrix
 NUMERIC = "numeric columns"  # the name of their block
 _FEWEST_ROWS = 3
 
 
-def _complete_rows(table: pd.DataFrame) -> tuple[pd.DataFrame, list[Diagnostic]]:
+def _complete_rows(table: pd.DataFrame, fewest: int) -> tuple[pd.DataFrame, list[Diagnostic]]:
     gaps = table.isna()
     lacking, found = gaps.any(axis="columns").to_numpy(), []
     names = ", ".join(map(repr, table.columns[gaps.any()][:5]))
     if dropped := int(lacking.sum()):
         message = f"Dropped {dropped:,} of {len(table):,} rows, for missing values in {names}."
         found.append(note("dropped-rows", message, dropped))
-    if len(table) - dropped < _FEWEST_ROWS:
+    if len(table) - dropped < fewest:
         cause = f" Values are missing in {names}." if dropped else ""
         raise ModelError(f"Too few complete rows: {len(table) - dropped}.{cause}")
     return table[~lacking], found
@@ -45,7 +48,10 @@ class FormulaDesign:
         table = as_table("data", data, parsed.columns())
         if len(table) > MOST_ROWS:
             raise ModelError(f"{len(table):,} rows are over the limit of {MOST_ROWS:,}.")
-        table, self._dropped = _complete_rows(table)
+        used, complete = used_part(data, parsed.columns()), table.notna().all(axis="columns")
+        self.indexes = tuple(x[complete.to_numpy()] for x in indexes_of(aligned({"data": used})))
+        has_counts = likelihood in ("binomial", "poisson")  # each of which may be many events
+        table, self._dropped = _complete_rows(table, 1 if has_counts else _FEWEST_ROWS)
         self.table = table
         left = parsed.response
         self.response = Response(left, parsed.expressions[left], table, likelihood)
@@ -55,9 +61,12 @@ class FormulaDesign:
             raise ModelError("For an offset, subtract it from the response, as in I(y - x) ~ z.")
         products = [*parsed.fixed, *(term for each in parsed.groups.values() for term in each)]
         names = dict.fromkeys(name for product in products for name in product)
-        variables = {name: Variable(name, parsed.expressions[name], table) for name in names}
-        among = {(), *parsed.fixed}
-        self.terms = [Term(product, variables, among, table) for product in parsed.fixed]
+        has_counts = self.likelihood in ("binomial", "poisson")
+        variables = {
+            name: Variable(name, parsed.expressions[name], table, may_saturate=has_counts)
+            for name in names
+        }
+        self.terms = terms_of([(), *parsed.fixed], variables, table)[1:]
         self.groupings = [Grouping(each, parsed, variables, table) for each in parsed.groups]
         width = sum(term.width for term in self.terms)
         if width > MOST_COLUMNS or width * len(table) > MOST_CELLS:
@@ -78,15 +87,29 @@ class FormulaDesign:
         return f"{self.parsed.response} ~ {' + '.join([*fixed, *self.parsed.offsets, *varying])}"
 
     def notes(self) -> list[Diagnostic]:
-        present = {(), *(term.product for term in self.terms)}
-        lacking = (
-            f"{term.name} is in the model without {':'.join(lower)}. It holds the interaction "
-            "alone, with effects that sum to zero over the levels, and does not stand in for it."
+        nesting = (
+            f"{term.name} is in the model without {':'.join(term.parts[0])}, and stands in for it "
+            "as in R's lm. BayesFactor would leave that effect out."
             for term in self.terms
-            for lower in margins(term.product)
-            if lower not in present and term.factors - set(lower)
+            if len(term.parts) > 1
         )
-        return [*self._dropped, *[note("missing-main-effect", text) for text in lacking][:1]]
+        return [*self._dropped, *[note("missing-main-effect", text) for text in nesting][:1]]
+
+    def former_meaning(self) -> str | None:
+        """What releases that stored no density read in another way."""
+        slopes = [slope.term for each in self.groupings for slope in each.slopes]
+        for term in (*self.terms, *slopes):
+            if len(term.parts) > 1:
+                return f"{term.name} held the interaction alone, and now has its meaning in R"
+            if not term.centred and any(v.function == "ns" for v in term.variables):
+                return f"the spline in {term.name} had another origin than in R"
+        for each in self.groupings:
+            if each.has_implied_intercept:
+                return f"{each.text} lacked the level of each group"
+        for variable in self._variables:
+            if variable.had_other_knots(self.table):
+                return f"{variable.name} had other knots than in R"
+        return former_event(self.response.classes)
 
     @property
     def _variables(self) -> list[Variable]:
@@ -114,6 +137,8 @@ class FormulaDesign:
     def query_notes(self, inputs: Any) -> list[Diagnostic]:
         if inputs is None:
             return []
+        if KEY not in self.table:
+            refuse_error_bars(inputs)
         table, found = self.query(inputs), []
         outside = np.zeros(len(table), dtype=bool)
         for variable in (v for v in self._variables if v.function in CURVES):
@@ -147,14 +172,17 @@ class FormulaDesign:
 
         It takes the intercept at `centre`, and then the coefficients of the columns.
         """
-        starts = {t.product: 1 + at[0] for t, at in zip(self.terms, self.places, strict=True)}
+        starts, scales = dict[Product, int]({(): 0}), dict[Product, float]({(): 1.0})
+        for term, at in zip(self.terms, self.places, strict=True):
+            starts |= dict(zip(term.parts, 1 + at[0] + np.cumsum([0, *term.widths]), strict=False))
+            scales |= {part: term.scale(part) for part in term.parts}
         undone = sparse.eye_array(1 + len(centre), format="lil")
         undone[0, 1:] = -centre
         for term in self.terms:
-            for lower, block in term.shifts():
-                row, column = starts.get(lower, 0), starts[term.product]
-                at = np.s_[row : row + len(block), column : column + term.width]
-                undone[at] = undone[at].toarray() + block
+            for part, lower, block in term.shifts():
+                (row, column), (height, width) = (starts[lower], starts[part]), block.shape
+                part_at = np.s_[row : row + height, column : column + width]
+                undone[part_at] = undone[part_at].toarray() + block * scales[part] / scales[lower]
         cells = sparse.block_diag([sparse.eye_array(1), *(term.cells for term in self.terms)])
         return sparse.csr_array(cells @ undone)
 

@@ -8,6 +8,7 @@ import numpy as np
 from bayespp._core.interfaces.family import Scalable
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic
+from bayespp._core.results.text import naming_event
 from bayespp.models._base import CatalogueFamily, CatalogueModel
 from bayespp.models._formula.design import NUMERIC, FormulaDesign, WhiteColumns
 from bayespp.models._formula.exact import closed_form_of
@@ -27,12 +28,14 @@ _LIKELIHOODS = {
 
 
 def formula_model(design: FormulaDesign, scales: Scales) -> Model:
-    return CatalogueModel(FormulaFamily(design, scales))
+    return CatalogueModel(FormulaFamily(design, scales), design.indexes)
 
 
 class FormulaFamily(CatalogueFamily):
     def __init__(self, design: FormulaDesign, scales: Scales) -> None:
-        kind = "" if design.likelihood == "normal" else f" ({design.likelihood})"
+        self.event = design.response.classes[1] if design.response.classes else None
+        kind = f" ({design.likelihood}{naming_event(self.event)})"
+        kind = "" if design.likelihood == "normal" else kind
         improper = ("intercept", "log_sigma") if design.has_noise else ()
         target = variable_name(design.response.name)
         super().__init__(design.formula + kind, len(design.y), target, improper)
@@ -71,6 +74,9 @@ class FormulaFamily(CatalogueFamily):
     def data_notes(self) -> list[Diagnostic]:
         return self.design.notes()
 
+    def former_meaning(self) -> str | None:
+        return self.design.former_meaning()
+
     def query_notes(self, inputs: Any) -> list[Diagnostic]:
         return self.design.query_notes(inputs)
 
@@ -100,7 +106,10 @@ class FormulaFamily(CatalogueFamily):
             lines.append(f"{block}, {basis} ~ {prior(self.scale_of(block))}")
         varying = f"Normal(0, sd), sd ~ HalfNormal({self.scales.random:.3g})"
         varying = prior(self.scales.random) if design.has_noise else varying
-        lines += [f"{slope.name} ~ {varying}" for _, slope in self.slopes]
+        for _, slope in self.slopes:
+            of_factors = slope.term.product and not slope.term.is_numeric
+            remark = ", on contrasts, as JASP's repeated-measures term" if of_factors else ""
+            lines.append(f"{slope.name} ~ {varying}{remark}")
         lines += ["log sigma ~ Flat"] if design.has_noise else []
         lines.append(f"{design.response.name} ~ {_LIKELIHOODS[design.likelihood]}")
         lines += [f"classes: {', '.join(map(str, self.classes))}"] if self.classes else []

@@ -16,7 +16,15 @@ type Product = tuple[str, ...]  # the variables of a term
 MOST_TERMS = 5000
 FACTORS = ("C", "factor", "as.factor", "as_factor")
 _EXAMPLE = '"y ~ a * b + log(x) + (1 | id)"'
+_GROUP_TERM = "_a_group_term_"  # holds its place while the other terms are read
 _DOT = re.compile(r"(?<![\w.])\.(?![\w.])")
+
+
+def column_of(tree: ast.expr) -> str | None:
+    """The column's name, if the variable is a column as it stands or declared a factor."""
+    if isinstance(tree, ast.Call) and function_name(tree) in FACTORS and len(tree.args) == 1:
+        return None if tree.keywords else column_of(tree.args[0])
+    return tree.id if isinstance(tree, ast.Name) else None
 
 
 @dataclass(frozen=True)
@@ -28,15 +36,20 @@ class Parsed:
     groups: dict[Product, tuple[Product, ...]]
     offsets: tuple[str, ...]
     expressions: dict[str, ast.expr]  # of each variable, by its name
-    has_dot: bool
+    named_columns: list[str]  # those that the text names, even to remove them
 
     @property
     def label_columns(self) -> list[str]:
-        """Those that name groups or are declared factors, whatever they look like."""
-        trees = self.expressions.items()
-        declared = [k for k, x in trees if isinstance(x, ast.Call) and function_name(x) in FACTORS]
-        names = [*declared, *(name for product in self.groups for name in product)]
-        return self.columns(*names) if names else []
+        """Those that only name groups or are declared factors, whatever they look like."""
+        products = [*self.fixed, *(term for each in self.groups.values() for term in each)]
+        bare = {self.response, *(name for product in products for name in product)}
+        as_labels = {
+            name
+            for name, tree in self.expressions.items()
+            if column_of(tree) and (isinstance(tree, ast.Call) or name not in bare)
+        }
+        otherwise = self.columns(self.response, *self.expressions.keys() - as_labels)
+        return [name for name in self.columns() if name not in otherwise]
 
     def columns(self, *variables: str) -> list[str]:
         """Those of the table that some variables read, or that all do."""
@@ -79,6 +92,9 @@ class _Reader:
     def terms(self, hidden: str) -> list[Product]:
         """As in R, terms go by their degree, and variables by their first appearance."""
         _refuse_a_vast_expansion(hidden)
+        if re.search(r"%in%\s*\(", hidden):
+            raise ModelError("Write a %in% (b + c) as a:b:c.")
+        hidden = hidden.replace("%in%", ":")  # formulaic would add the right side as a term
         try:
             terms = Formula.from_spec(f"1 + {hidden}")
         except (FormulaicError, SyntaxError, StopIteration, ValueError, RecursionError) as error:
@@ -96,8 +112,12 @@ class _Reader:
         """Group terms with the same grouping are merged, and each slope counts once."""
         found: dict[Product, tuple[Product, ...]] = {}
         for _, inner, side in varying:
-            slopes = self.terms(inner)
-            for grouping in filter(None, self.terms(side)) if slopes else ():
+            slopes, groupings = self.terms(inner), list(filter(None, self.terms(side)))
+            if not (slopes and groupings):
+                raise ModelError("A group term needs an effect and a grouping, as in (1 | id).")
+            if any(map(self.is_offset, [*slopes, *groupings])):
+                raise ModelError("An offset cannot be part of a group term.")
+            for grouping in groupings:
                 found[grouping] = tuple(dict.fromkeys([*found.get(grouping, ()), *slopes]))
         return found
 
@@ -124,11 +144,11 @@ def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
         raise ModelError(f"A formula is a response, a ~ and the terms, as in {_EXAMPLE}.")
     response, varying = reader.variable(left), list(_group_terms(right))
     for whole, _, _ in varying:
-        right = right.replace(whole, "1", 1)
-    if has_dot := bool(_DOT.search(right)):
+        right = right.replace(whole, _GROUP_TERM, 1)
+    if _DOT.search(right):
         taken = [left, *(side for *_, side in varying)]
         right = _with_dot_expanded(right, taken, map(reader.names.alias, columns))
-    if () not in (terms := reader.terms(right)):
+    if () not in (terms := [x for x in reader.terms(right) if x != (_GROUP_TERM,)]):
         raise ModelError("These priors need an intercept. Remove the 0 or the -1 from the formula.")
     if len(terms) > MOST_TERMS + 1:
         raise ModelError(f"The formula has over {MOST_TERMS:,} terms.")
@@ -140,7 +160,8 @@ def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
     if response in used:
         raise ModelError(f"{response!r} is on both sides of the formula.")
     kept = {k: tree for k, tree in reader.expressions.items() if k in {response, *shifts, *used}}
-    return Parsed(response, fixed, groups, shifts, kept, has_dot)
+    named = [x for tree in reader.expressions.values() for x in names_in(tree) if x != _GROUP_TERM]
+    return Parsed(response, fixed, groups, shifts, kept, list(dict.fromkeys(named)))
 
 
 def parse_terms(text: str) -> list[Product]:

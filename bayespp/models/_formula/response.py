@@ -11,6 +11,7 @@ from bayespp._core.errors import ModelError, errors_prefixed
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.expressions import function_name, names_in
 from bayespp.models._designs import check_targets
+from bayespp.models._formula.parsing import column_of
 from bayespp.models._formula.variables import evaluate
 from bayespp.models._regression import Targets
 
@@ -28,8 +29,8 @@ class Response:
             self._read_counts(tree, table)
             return
         self.likelihood = "bernoulli" if likelihood == "binomial" else likelihood
-        is_label = self.likelihood == "bernoulli" and isinstance(tree, ast.Name)
-        values = table[name] if is_label else evaluate(tree, table, {})
+        column = column_of(tree) if self.likelihood == "bernoulli" else None
+        values = table[column] if column else evaluate(tree, table, {})
         if values.dtype.kind == "O" and self.likelihood != "bernoulli":
             raise ModelError(
                 f"The response {name!r} must hold numbers. For two classes, use the likelihood "
@@ -38,7 +39,7 @@ class Response:
         if likelihood == "binomial" and len(set(values)) > 2:
             raise ModelError("Write a binomial response as cbind(successes, failures).")
         with errors_prefixed(f"The response {name!r}"):
-            self.y, _, self.classes = Targets.read(values, self.likelihood, None)
+            self.y, _, self.classes, _ = Targets.read(values, self.likelihood)
             check_targets(len(table), self.y, "data")
 
     def _read_counts(self, call: ast.Call, table: pd.DataFrame) -> None:

@@ -17,8 +17,6 @@ from bayespp.models._formula.parsing import parse_terms
 from bayespp.models._formula.scales import Scales
 from bayespp.models._formula.terms import Term, margins
 
-_SPARE_ROWS = 2  # one for the intercept, and one to show the noise
-
 
 class Submodels:
     """A mask picks among the `candidates`. The `kept` terms are in every model."""
@@ -27,6 +25,12 @@ class Submodels:
         self, design: FormulaDesign, scales: Scales, keep: str | Sequence[str], *, by_size: bool
     ) -> None:
         self.design, self.scales = design, scales
+        for term in (term for term in design.terms if term.leans_on):
+            other = ":".join(shared := min(term.leans_on))
+            raise ModelError(
+                f"{term.name} and {other} overlap, so neither can be left out alone. Add the term "
+                f"{':'.join(name for name in term.product if name in shared)} that they share."
+            )
         named = {
             t for text in ([keep] if isinstance(keep, str) else keep) for t in self._read(text)
         }
@@ -44,9 +48,10 @@ class Submodels:
     def _largest_size(self) -> int:
         """The numeric columns of any model must be fewer than the rows, and independent."""
         rows, numeric = len(self.design.y), [t for t in self.design.terms if t.is_numeric]
-        room = rows - _SPARE_ROWS - sum(term.width for term in self.kept if term.is_numeric)
+        spare = 1 + self.design.has_noise  # rows, for the intercept and to show the noise
+        room = rows - spare - sum(term.width for term in self.kept if term.is_numeric)
         widths = np.cumsum(sorted((t.width * t.is_numeric for t in self.candidates), reverse=True))
-        if room < max(widths[0], 2):
+        if room < max(widths[0], 2 * self.design.has_noise):
             raise ModelError(f"{rows} rows are too few for these terms.")
         numeric = numeric if room >= widths[-1] else [t for t in numeric if t in self.kept]
         if numeric:

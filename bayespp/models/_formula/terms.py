@@ -1,18 +1,17 @@
 """The terms of a formula, fixed and by group, and their columns."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._core.inputs.labels import spelling
+from bayespp._core.inputs.labels import place_of, spelling
 from bayespp.models._formula.parsing import Parsed, Product
-from bayespp.models._formula.variables import Variable, evaluate, ordered_levels
+from bayespp.models._formula.variables import Variable, labels_of, ordered_levels
 
 MOST_COLUMNS = 5000
 
@@ -32,34 +31,57 @@ def _kron(matrices: Iterable[Array]) -> Array:
 class Term:
     """The products of its variables' columns: contrasts for a factor, and numbers as they are.
 
-    Numbers are `centred` where the other terms, `among`, can absorb the shift. The model is then
-    the same, and a factor's prior is on its effect at the mean of the numbers.
+    As in R, it also stands in for each margin without some of its factors that no `earlier` term
+    has. So after a, the term a:b has the `parts` b and a:b, and thus an effect of b within each a.
+
+    Numbers are `centred` where its margins can absorb the shift. The model is then the same, and a
+    factor's prior is on its effect at the mean of the numbers.
     """
 
     def __init__(
         self,
         product: Product,
         variables: Mapping[str, Variable],
-        among: Collection[Product],
+        earlier: Mapping[Product, Product],
         table: pd.DataFrame,
     ) -> None:
+        """`earlier` has, for each part of the terms before it, the term that holds that part."""
         self.product, self.name, self._table = product, ":".join(product) or "1", table
         self.variables = [variables[name] for name in product]
         self.factors = {v.name for v in self.variables if v.levels}
         self.is_numeric = len(self.factors) < len(product)
-        self._shifted = [lower for lower in margins(product) if self.factors <= set(lower)]
-        self.centred = all(lower in among for lower in self._shifted)
+        numbers = set(product) - self.factors
+        spanned = [each for each in (*margins(product), product) if numbers <= set(each)]
+        self.parts = [part for part in spanned if part not in earlier]
+        # The terms that hold the rest of what it spans, though they are none of its margins.
+        self.leans_on = {earlier[x] for x in spanned if x in earlier}.difference(margins(product))
+        absorbing = {part for part, term in earlier.items() if set(term) <= set(product)}
+        self.centred = all(x in absorbing for part in self.parts for x in self._shifted(part))
         self.axes = [v.labels for v in self.variables if len(v.labels)]
-        self.width = int(np.prod([v.contrasts.shape[1] for v in self.variables], dtype=float))
+        self.widths = [
+            int(np.prod([v.contrasts.shape[1] for v in self.variables if v.name in x], dtype=float))
+            for x in self.parts
+        ]
+        self.width = sum(self.widths)
         if self.width > MOST_COLUMNS:
             raise ModelError(f"{self.name!r} has {self.width:,} columns, over {MOST_COLUMNS:,}.")
 
+    def _shifted(self, part: Product) -> list[Product]:
+        return [lower for lower in margins(part) if self.factors.intersection(part) <= set(lower)]
+
+    def scale(self, part: Product) -> float:
+        """A part is constant along the factors that it lacks, and has length 1 over the cells."""
+        return float(np.prod([len(v.labels) ** -0.5 for v in self.variables if v.name not in part]))
+
     def columns(self, table: pd.DataFrame) -> Array:
-        product = np.ones((len(table), 1))
-        for variable in self.variables:
-            own = variable.columns(table, centred=self.centred)
-            product = (product[:, :, None] * own[:, None]).reshape(len(table), -1)
-        return product
+        own = {v.name: v.columns(table, centred=self.centred) for v in self.variables}
+        blocks = []
+        for part in self.parts:
+            product = np.full((len(table), 1), self.scale(part))
+            for name in part:
+                product = (product[:, :, None] * own[name][:, None]).reshape(len(table), -1)
+            blocks.append(product)
+        return np.hstack(blocks)
 
     @cached_property
     def training(self) -> Array:
@@ -68,16 +90,59 @@ class Term:
     @cached_property
     def cells(self) -> Array:
         """Takes the coefficients of the columns to an effect for each cell."""
-        return _kron(v.contrasts for v in self.variables)
 
-    def shifts(self) -> Iterator[tuple[Product, Array]]:
-        """What the coefficients add to those of lower terms, once the centring is undone."""
-        for lower in self._shifted if self.centred else ():
-            parts = (
-                np.eye(v.contrasts.shape[1]) if v.name in lower else -v.centre[None]
-                for v in self.variables
+        def along(v: Variable, part: Product) -> Array:
+            return v.contrasts if v.name in part else np.ones((len(v.labels), 1))
+
+        each = (self.scale(x) * _kron(along(v, x) for v in self.variables) for x in self.parts)
+        return np.hstack(list(each))
+
+    def shifts(self) -> Iterator[tuple[Product, Product, Array]]:
+        """What each part adds to a lower one, once the centring is undone, bar their scales."""
+        for part in self.parts if self.centred else ():
+            for lower in self._shifted(part):
+                factors = (
+                    np.eye(v.contrasts.shape[1]) if v.name in lower else -v.centre[None]
+                    for v in self.variables
+                    if v.name in part
+                )
+                yield part, lower, _kron(factors)
+
+
+def _refuse_unlike_r(
+    term: Term, before: Sequence[Product], held: Mapping[Product, Product]
+) -> None:
+    """Refuse a term that would not span what it does in R.
+
+    R codes a factor by contrasts if the rest of the term lies within any earlier term, which
+    misses some cells if that term has other numbers. It also takes a logical for a factor.
+    """
+    for variable in term.variables:
+        rest = tuple(name for name in term.product if name != variable.name)
+        if rest in held:
+            continue
+        if variable.is_logical and rest:
+            raise ModelError(
+                f"In {term.name}, {variable.name} could be a factor, as in R, or 0 and 1. Write "
+                f"C({variable.name}) for a factor, or I() around the product for numbers."
             )
-            yield lower, _kron(parts)
+        if variable.levels and any(set(rest) <= set(other) for other in before) and rest:
+            raise ModelError(
+                f"{term.name} needs {':'.join(rest)} as a term of its own here, or R and other "
+                "programs would differ on its meaning. Add that term."
+            )
+
+
+def terms_of(
+    products: Sequence[Product], variables: Mapping[str, Variable], table: pd.DataFrame
+) -> list[Term]:
+    terms, held = list[Term](), dict[Product, Product]()
+    for place, product in enumerate(products):
+        terms.append(term := Term(product, variables, held, table))
+        if len(product) > 1:
+            _refuse_unlike_r(term, products[:place], held)
+        held |= dict.fromkeys(term.parts, product)
+    return terms
 
 
 class Slope:
@@ -101,9 +166,17 @@ class Grouping:
         variables: Mapping[str, Variable],
         table: pd.DataFrame,
     ) -> None:
-        self.name, own = ":".join(product), parsed.groups[product]
+        self.name, own = ":".join(product), sorted(parsed.groups[product], key=len)
         self._trees = [parsed.expressions[name] for name in product]
-        self.slopes = [Slope(Term(each, variables, own, table), self.name) for each in own]
+        # The levels of a factor span the intercept, so (0 + a | id) is (a | id), as in lme4.
+        self.has_implied_intercept = () not in own and any(
+            all(variables[name].levels for name in each) for each in own
+        )
+        own = [()] * self.has_implied_intercept + own
+        self.slopes = [Slope(term, self.name) for term in terms_of(own, variables, table)]
+        self._known = [ordered_levels(labels_of(tree, table)) for tree in self._trees]
+        rows = self._rows(table)
+        self._needs_quotes = len(set(rows)) > len(set(map(":".join, rows)))
         self.levels = ordered_levels(self.labels(table))
         if len(self.levels) == 1:
             raise ModelError(f"{self.name!r} has one group, {self.levels[0]!r}. Remove its terms.")
@@ -116,13 +189,20 @@ class Grouping:
         names = [slope.term.name for slope in self.slopes]
         return f"({' + '.join(names if '1' in names else ['0', *names])} | {self.name})"
 
-    def labels(self, table: pd.DataFrame) -> list[str]:
-        def column(tree: Any) -> Sequence[Any]:
-            name = getattr(tree, "id", None)  # as a float, a long number would lose digits
-            return (table[name] if name else evaluate(tree, table, {})).tolist()
+    def _rows(self, table: pd.DataFrame) -> list[tuple[str, ...]]:
+        """Each variable's label, as it was spelled in the fit."""
+        columns = []
+        for tree, known in zip(self._trees, self._known, strict=True):
+            given, find = labels_of(tree, table), place_of(known)
+            spelled = {x: spelling(x if (at := find(x)) is None else known[at]) for x in set(given)}
+            columns.append([spelled[label] for label in given])
+        return list(zip(*columns, strict=True))
 
-        rows = zip(*map(column, self._trees), strict=True)
-        return [":".join(map(spelling, row)) for row in rows]
+    def labels(self, table: pd.DataFrame) -> list[str]:
+        """In quotes, where colons within the labels would make two groups look alike."""
+        return [
+            ":".join(map(repr, row) if self._needs_quotes else row) for row in self._rows(table)
+        ]
 
     def positions(self, table: pd.DataFrame, *, new_groups: bool) -> Array:
         """New groups are numbered on from the old ones."""

@@ -1,7 +1,6 @@
 """The variables of a formula: columns of a table and their transforms, as numbers or as levels."""
 
 import ast
-import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -13,17 +12,39 @@ from scipy import linalg
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._core.inputs.columns import has_names, read_columns
+from bayespp._core.inputs import checks
+from bayespp._core.inputs.alignment import indexes_of
+from bayespp._core.inputs.columns import column_names, has_names, read_columns
 from bayespp._core.inputs.expressions import ELEMENTARY, Interpreter, function_name
-from bayespp._core.inputs.labels import spelling
-from bayespp.models._formula.parsing import FACTORS
+from bayespp._core.inputs.labels import declared_order, number_in, place_of, spelling
+from bayespp.models._formula.parsing import FACTORS, column_of
 
 _MOST_NUMERALS = 12  # more distinct numbers than this, held as text, are surely measurements
 _MOST_BASIS_FUNCTIONS = 200
+
+
+def _natural_spline(x: Array, df: int | None = None, knots: Any = None, **settings: Any) -> Any:
+    """As in R, the knots lie at quantiles of all the values, and not of the distinct ones."""
+    state = settings["_state"]
+    if df is not None and knots is None:
+        state.setdefault("quantiles", np.quantile(x, np.linspace(0, 1, df + 1)))
+        if len(np.unique(state["quantiles"])) <= df:
+            raise ValueError("so many values are tied that knots coincide. Lower df, or give knots")
+        df, knots = None, state["quantiles"][1:-1]
+    return transforms.natural_cubic_spline(x, df, knots, constraints="center", **settings)
+
+
+def _b_spline(
+    x: Array, df: int | None = None, knots: Any = None, *more: Any, **settings: Any
+) -> Any:
+    knots = None if knots is None else np.sort(np.atleast_1d(knots)).tolist()
+    return transforms.basis_spline(x, df, knots, *more, **{"extrapolation": "extend"} | settings)
+
+
 # These learn a centre or some knots from the training rows, and keep them for new rows.
 _STATEFUL: dict[str, Any] = {
-    "bs": partial(transforms.basis_spline, extrapolation="extend"),
-    "ns": partial(transforms.natural_cubic_spline, constraints="center"),
+    "bs": _b_spline,
+    "ns": _natural_spline,
     "cr": partial(transforms.natural_cubic_spline, constraints="center"),
     "cc": partial(transforms.cyclic_cubic_spline, constraints="center"),
     "poly": transforms.poly,
@@ -33,23 +54,34 @@ _STATEFUL: dict[str, Any] = {
 CURVES = ("bs", "ns", "cr", "poly")
 
 
-def as_table(name: str, data: Any, wanted: Sequence[str] | None = None) -> pd.DataFrame:
+def as_table(name: str, data: Any, wanted: Sequence[str]) -> pd.DataFrame:
     """Blank text counts as missing. A single value stands for every row."""
     if not has_names(data):
         raise ModelError(f"{name} must be a DataFrame or a dict of columns, to go with a formula.")
+    if missing := [key for key in wanted if key not in column_names(data)]:
+        raise ModelError(
+            f"{name} has no column {missing[0]!r}, only {column_names(data)[:50]}. In a formula, "
+            "put a name with spaces or symbols in backticks."
+        )
+    data = used_part(data, wanted)
     if isinstance(data, Mapping):
         rows = max((len(column) for column in data.values() if np.ndim(column)), default=1)
         data = {key: x if np.ndim(x) else [x] * rows for key, x in data.items()}
     columns = {str(key): column for key, column in read_columns(name, data).items()}
-    if missing := [key for key in wanted or () if key not in columns]:
-        raise ModelError(
-            f"{name} has no column {missing[0]!r}, only {list(columns)[:50]}. In a formula, put a "
-            "name with spaces or symbols in backticks."
-        )
-    rows = len(next(iter(columns.values())))
-    index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(rows)
-    own = {key: _series(key, columns[key]) for key in (columns if wanted is None else wanted)}
-    return pd.DataFrame(own, index=pd.RangeIndex(rows)).set_axis(index)
+    rows = pd.RangeIndex(len(next(iter(columns.values()))))
+    own = {key: _series(key, columns[key]) for key in wanted}
+    return pd.DataFrame(own, index=rows).set_axis(next(iter(indexes_of(columns)), rows))
+
+
+def used_part(data: Any, wanted: Sequence[str]) -> Any:
+    """A column that is not wanted has no say. If none is, the others still count the rows."""
+    if wanted and isinstance(data, Mapping):
+        values = [x for key, x in data.items() if str(key) in wanted]
+        if any(map(np.ndim, values)):
+            return {key: x for key, x in data.items() if str(key) in wanted}
+    if wanted and isinstance(data, pd.DataFrame):
+        return data.loc[:, data.columns.map(str).isin(wanted)]
+    return data
 
 
 def _series(name: str, column: Any) -> pd.Series:
@@ -84,10 +116,16 @@ class _Evaluator(Interpreter):
         numeric = column.dtype.kind in "biuf" or pd.api.types.infer_dtype(column) == "decimal"
         return column.to_numpy(float if numeric else object)
 
+    def _value(self, node: ast.expr) -> Any:
+        """A difference that is only rounding error is zero."""
+        if not (isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub)):
+            return super()._value(node)
+        return checks.difference(self._value(node.left), self._value(node.right))
+
     def call(self, node: ast.Call, **hidden: Any) -> Any:
         if function_name(node) not in _STATEFUL:
             return super().call(node)
-        sizes = [*node.args[1:], *(k.value for k in node.keywords if k.arg in ("df", "degree"))]
+        sizes = [*node.args[1:2], *(k.value for k in node.keywords if k.arg in ("df", "degree"))]
         if any(np.max(ast.literal_eval(size)) > _MOST_BASIS_FUNCTIONS for size in sizes):
             raise ModelError(f"A basis may have up to {_MOST_BASIS_FUNCTIONS} functions.")
         found = super().call(node, _state=self.states.setdefault(ast.unparse(node), {}))
@@ -110,68 +148,97 @@ def evaluate(tree: ast.expr, table: pd.DataFrame, states: dict[str, Any]) -> Arr
     return values.astype(float)
 
 
-def _is_numeral(label: Any) -> bool:
-    return bool(re.fullmatch(r"\s*[+-]?(?:\d+[.,]?\d*|[.,]\d+)\s*", str(label)))
-
-
-def _as_number(label: Any) -> Any:
-    """So that "2.0" and 2 are one level."""
-    return float(str(label).replace(",", ".")) if _is_numeral(label) else str(label)
+def labels_of(tree: ast.expr, table: pd.DataFrame) -> list[Any]:
+    """Those of a column are as they were given, since a float would lose a long number's digits."""
+    if (name := column_of(tree)) is None:
+        if (values := evaluate(tree, table, {})).ndim > 1:
+            raise ModelError(f"{ast.unparse(tree)} has several columns, so it cannot be a factor.")
+        return values.tolist()
+    if (column := table[name]).dtype.kind == "f" and column.abs().max() > 2**53:
+        raise ModelError(
+            f"{name!r} holds floats too long to keep their last digits, so labels may have merged. "
+            "Read it as text, with dtype=str."
+        )
+    return column.tolist()
 
 
 def ordered_levels(labels: Sequence[Any]) -> list[Any]:
     """The distinct labels, with numerals in the order of their values."""
-    distinct = list({spelling(label): label for label in labels}.values())
-    if all(map(_is_numeral, distinct)):
-        return sorted(distinct, key=_as_number)
-    return sorted(distinct, key=str)
+    distinct = {spelling(label): label for label in dict.fromkeys(labels)}
+    ordered = sorted(distinct.values(), key=str)
+    values = {label: value for label in ordered if (value := number_in(label)) is not None}
+    return sorted(values, key=values.__getitem__) if len(values) == len(ordered) else ordered
 
 
 class Variable:
     """A factor has `levels`. Any other variable has one or more columns, and their `centre`."""
 
-    def __init__(self, name: str, tree: ast.expr, table: pd.DataFrame) -> None:
+    def __init__(
+        self, name: str, tree: ast.expr, table: pd.DataFrame, *, may_saturate: bool
+    ) -> None:
+        """Counts show their own noise, so a factor `may_saturate` them, with a level each."""
         self.name, self.tree, self.states = name, tree, dict[str, Any]()
         values = evaluate(tree, table, self.states)
         self.function = function_name(tree) if isinstance(tree, ast.Call) else None
         self.levels: tuple[Any, ...] | None = None
+        self.is_logical = False
         if values.dtype.kind == "O" or self.function in FACTORS:
-            self.levels = self._levels(values, table)
+            self.levels = self._levels(table, may_saturate)
             # Orthonormal contrasts sum to zero over the levels, and favour none of them.
             self.contrasts = linalg.helmert(len(self.levels)).T
             self.labels: Sequence[Any] = [spelling(level) for level in self.levels]
         else:
             values = values.reshape(len(values), -1)
-            if not np.ptp(values, axis=0).any():
+            inner = tree.args[0] if isinstance(tree, ast.Call) and self.function == "I" else tree
+            is_flag = (
+                isinstance(inner, ast.Name)
+                and pd.api.types.infer_dtype(table[inner.id]) == "boolean"
+            )
+            self.is_logical = is_flag or isinstance(inner, ast.Compare)
+            if not checks.difference(values.max(axis=0), values.min(axis=0)).any():
                 raise ModelError(f"{name!r} is constant, so it can explain nothing. Remove it.")
             if np.abs(values).max() > 1e60:
                 raise ModelError(f"{name!r} is too extreme to square. Change its units.")
             self.centre, self.contrasts = values.mean(axis=0), np.eye(values.shape[1])
             self.labels = range(values.shape[1]) if values.shape[1] > 1 else ()
+            # Formulaic centres a natural spline. R's is zero at the least x, which shows wherever
+            # no other term absorbs the shift.
+            is_natural = self.function == "ns"
+            self._origin = values[np.argmin(self.argument(table))] if is_natural else 0
 
-    def _levels(self, values: Array, table: pd.DataFrame) -> tuple[Any, ...]:
-        if values.ndim > 1:
-            raise ModelError(f"{self.name} has several columns, so it cannot be a factor.")
-        levels = ordered_levels(pd.unique(values).tolist())
-        declared = getattr(table[self.name].dtype, "categories", None) if self.name in table else []
-        numerals = [level for level in levels if _is_numeral(level)]
-        if declared is None and len(numerals) > max(_MOST_NUMERALS, len(levels) / 2):
-            odd = next((level for level in levels if not _is_numeral(level)), levels[0])
+    def _levels(self, table: pd.DataFrame, may_saturate: bool) -> tuple[Any, ...]:
+        levels = ordered_levels(labels_of(self.tree, table))
+        declared = (
+            [] if self.function or self.name not in table else declared_order(table[self.name])
+        )
+        words = [level for level in levels if number_in(level) is None]
+        is_bare = self.function is None and not declared
+        if is_bare and len(levels) - len(words) > max(_MOST_NUMERALS, len(levels) / 2):
+            odd = (words or levels)[0]
             raise ModelError(
                 f"The column {self.name!r} has numbers mixed with text, or held as text: {odd!r}. "
                 f"Convert it to numbers or, for a factor, write C({self.name})."
             )
         if len(levels) == 1:
             raise ModelError(f"The factor {self.name!r} has one level, {levels[0]!r}. Remove it.")
-        if len(levels) == len(values) > 2 or len(levels) > 2000:
+        if (len(levels) == len(table) > 2 and not may_saturate) or len(levels) > 2000:
             raise ModelError(
-                f"The factor {self.name!r} has {len(levels):,} levels in {len(values):,} rows. "
+                f"The factor {self.name!r} has {len(levels):,} levels in {len(table):,} rows. "
                 f"Remove it or, if it names groups, write (1 | {self.name})."
             )
-        if declared is not None and len(declared):
-            seen = set(levels)
-            return tuple(level for level in pd.Index(declared).tolist() if level in seen)
-        return tuple(levels)
+        seen = set(levels)
+        return tuple([level for level in declared if level in seen] or levels)
+
+    def had_other_knots(self, table: pd.DataFrame) -> bool:
+        """Whether its knots are out of order, or depend on how often each value occurs."""
+        if not isinstance(self.tree, ast.Call):
+            return False
+        if self.function == "ns" and "quantiles" in (state := self.states[self.name]):
+            levels = np.linspace(0, 1, len(state["quantiles"]))
+            distinct = np.unique(self.argument(table))
+            return not np.allclose(state["quantiles"], np.quantile(distinct, levels), 1e-12, 0)
+        given = [ast.literal_eval(k.value) for k in self.tree.keywords if k.arg == "knots"]
+        return self.function == "bs" and any(np.any(np.diff(np.atleast_1d(x)) < 0) for x in given)
 
     def argument(self, table: pd.DataFrame) -> Array:
         """The values to which its function is applied."""
@@ -179,18 +246,15 @@ class Variable:
         return evaluate(self.tree.args[0], table, self.states)
 
     def columns(self, table: pd.DataFrame, *, centred: bool) -> Array:
-        values = evaluate(self.tree, table, self.states)
         if self.levels is None:
-            if values.dtype.kind == "O":
+            if (values := evaluate(self.tree, table, self.states)).dtype.kind == "O":
                 raise ModelError(f"{self.name!r} must hold numbers, as it did in the fit.")
-            return values.reshape(len(values), -1) - (self.centre if centred else 0)
-        codes, distinct = pd.factorize(values)
-        places = {_as_number(label): place for place, label in enumerate(self.labels)}
-        places |= {level: place for place, level in enumerate(self.levels)}
-        found = [places.get(label, places.get(_as_number(label))) for label in distinct.tolist()]
-        if None in found:
+            return values.reshape(len(values), -1) - (self.centre if centred else self._origin)
+        labels, find = labels_of(self.tree, table), place_of(self.levels)
+        places = {label: find(label) for label in dict.fromkeys(labels)}
+        if unknown := [label for label, place in places.items() if place is None]:
             raise ModelError(
-                f"{self.name!r} holds {distinct.tolist()[found.index(None)]!r}, which is not one "
-                f"of its levels: {', '.join(self.labels[:20])}."
+                f"{self.name!r} holds {unknown[0]!r}, which is not one of its levels: "
+                f"{', '.join(self.labels[:20])}."
             )
-        return self.contrasts[np.array(found)[codes]]
+        return self.contrasts[[places[label] for label in labels]]

@@ -174,3 +174,55 @@ def test_bambi_is_not_imported_unasked():
         "bp.fit(m, 'map').predict(); assert 'bambi' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == 0
+
+
+SPREAD = {"1|site": bmb.Prior("Normal", mu=0, sigma=bmb.Prior("LogNormal", mu=0, sigma=0.3))}
+
+
+@pytest.mark.parametrize("noncentered", [True, False])
+def test_a_fitted_group_is_known_in_any_spelling(noncentered):
+    data = DATA.astype({"site": float})
+    fit = bp.fit(
+        bmb.Model("y ~ x + (1 | site)", data, noncentered=noncentered, priors=SPREAD), "map"
+    )
+    line = fit.point["Intercept"] + 2 * fit.point["x"]
+    found = fit.predict({"x": [2, 2, 2], "site": [11, "11", 99]}, new_groups=True).mean
+    assert found == pytest.approx(line + fit.point["1|site"][0] * np.array([1, 1, 0]))
+
+
+def test_a_transform_never_depends_on_the_query():
+    fit = bp.fit(bmb.Model("y ~ I(x - np.mean(x))", DATA), "map")
+    with pytest.raises(bp.ModelError, match="center"):
+        fit.predict({"x": [5.0]})
+    fit = bp.fit(bmb.Model("y ~ I(x - np.max(x))", DATA), "map")
+    assert fit.predict(DATA[:2]).mean == pytest.approx(fit.predict().mean[:2])
+
+
+def test_censored_training_rows_predict_as_they_do_in_a_query():
+    fit = bp.fit(bmb.Model("censored(y, status) ~ x", DATA), "map")
+    assert fit.predict().mean == pytest.approx(fit.predict(DATA).mean)
+
+
+def test_sparse_dot_changes_nothing(monkeypatch):
+    def predicted():
+        fit = bp.fit(bmb.Model("y ~ x + (1 | site)", DATA, priors=SPREAD), "map")
+        return fit.predict(NEW.assign(site=[11, 15, 99]), new_groups=True).table.to_numpy()
+
+    usual = predicted()
+    monkeypatch.setattr(bmb.config, "SPARSE_DOT", True)
+    assert predicted() == pytest.approx(usual)
+    assert bmb.config["SPARSE_DOT"]
+
+
+def test_groups_are_matched_to_the_rows_that_bambi_kept():
+    data = DATA.assign(x=DATA.x.mask(DATA.index == 7))
+    fit = bp.fit(bmb.Model("y ~ x", data, dropna=True), "smc")
+    assert fit.predict().log_prob(data.y.drop(7)[::-1]) == pytest.approx(
+        fit.predict(data.drop(7)).log_prob(data.y.drop(7).to_numpy())
+    )
+
+
+def test_a_pymc_whose_hsgp_bambi_cannot_build(monkeypatch):
+    monkeypatch.setattr(pm.gp, "HSGP", lambda m, L, cov_func: None)  # as from PyMC 6.5.1 on
+    with pytest.raises(bp.ModelError, match=r"cannot build hsgp\(\) with PyMC"):
+        bp.Model(bmb.Model("y ~ hsgp(x, m=8, c=2)", DATA))

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import pytensor.tensor as pt
 import pytest
 from catalogue import X
 from catalogue import Y as CURVED
-from helpers import Y, mean_model
+from helpers import Y, assert_right, mean_evidence, mean_model
 from pytensor.compile.ops import wrap_py
 
 import bayespp as bp
@@ -141,3 +142,15 @@ def test_a_killed_command_takes_its_workers_along_and_resumes(tmp_path):
     seed = json.loads((kept / "bayespp-seed.json").read_text())["seed"]
     plain = bp.select_polynomial(X, CURVED, 3, method="smc", random_seed=seed)
     assert resumed["models"] == plain.to_dict()["models"]
+
+
+def test_a_folder_of_format_1_is_used_and_kept(tmp_path):
+    """Commit 2daa59c wrote it, in this same call."""
+    folder = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "runs")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    models = {sd: mean_model(sd) for sd in (1, 3)}
+    ranking = bp.compare(models, checkpoint=folder, options={"particles": 100})
+    for sd, score in ranking.scores.items():
+        assert_right(score, mean_evidence(sd))
+    assert ranking._seed == json.loads(before[folder / "bayespp-seed.json"])["seed"]
+    assert {path: path.read_bytes() for path in before} == before

@@ -132,3 +132,18 @@ def test_a_bambi_model_by_its_own_names():
     result = bp.hypothesis(model, "dose > 0 and site[south] < 9", random_seed=0)
     assert (result.posterior, result.reliable) == (pytest.approx(1), True)
     assert "automatic-priors" in codes(result)
+
+
+@pytest.mark.parametrize(
+    "labels", [[1, 2, 3], [2, 1, 0], ["3.1", "3.10", "a b"], ["x=1", "2", "no"]]
+)
+def test_a_name_means_the_row_that_the_table_prints(labels):
+    with pm.Model(coords={"site": labels}) as model:
+        pm.Normal("y", pm.Normal("mu", 0, 1, dims="site"), 1, observed=[-1, 0, 1])
+    fit = bp.fit(model, "smc")
+    for name, mean in zip(fit.table.index, (-0.5, 0, 0.5), strict=True):
+        expected = stats.norm.sf(0, mean, 0.5**0.5)
+        assert bp.hypothesis(fit, f"{name} > 0").posterior == pytest.approx(expected, abs=0.04)
+    if labels[0] != "3.1":
+        with pytest.raises(bp.ModelError, match="no element -1"):
+            bp.hypothesis(fit, "mu[-1] > 0")

@@ -10,9 +10,10 @@ from bayespp._core.results.diagnostics import Diagnostic, doubt
 from bayespp._core.results.text import counted
 
 _CONVENTIONAL = re.compile(r"-?9+\.?9+|-32768|-32767|65535|-?9\.9\d*e\+\d+|-?1e\+[23]\d")
+_SURVEY_CODE = re.compile(r"-?(?:9|7{2,}|8{2,}|9+[78])")
 # How far a value must stand from all the others, in units of their range.
-_IF_CONVENTIONAL_AND_REPEATED, _IF_CONVENTIONAL, _IF_REPEATED = 0.1, 1.0, 5.0
-_FEWEST_DISTINCT = 5
+_NEAR, _APART, _FAR = 0.1, 1.0, 5.0
+_FEWEST_DISTINCT = 5  # with fewer, as of doses, a value may stand far off by design
 
 
 def _doubt(column: pd.Series, value: Any, text: str) -> Diagnostic:
@@ -24,20 +25,28 @@ def _doubt(column: pd.Series, value: Any, text: str) -> Diagnostic:
     return doubt("fill-value", message, float(value))
 
 
+def _least_gap(text: str, is_repeated: bool, distinct: int) -> float:
+    if _CONVENTIONAL.fullmatch(text):
+        return _NEAR if is_repeated and distinct >= _FEWEST_DISTINCT else _APART
+    if distinct >= _FEWEST_DISTINCT:
+        return _FAR if is_repeated else np.inf
+    return _FAR if distinct > 2 and _SURVEY_CODE.fullmatch(text) else np.inf
+
+
 def fill_value_doubts(column: pd.Series) -> list[Diagnostic]:
     """A fill value is the lowest or the highest of its column, and stands apart."""
-    if column.dtype.kind == "O":  # among words, such a number is a mark wherever it lies
+    if column.dtype.kind == "O":  # among labels, such a number is a mark wherever it lies
         odd = [level for level in column.dropna().unique() if _CONVENTIONAL.fullmatch(level)]
         return [_doubt(column, level, level) for level in odd if level.startswith("-")]
     if column.dtype.kind != "f":
         return []
     values, counts = np.unique(column.dropna(), return_counts=True)
     found = []
-    for end, neighbour in ((0, 1), (-1, -2)) if len(values) >= _FEWEST_DISTINCT else ():
-        text, is_repeated = f"{values[end]:.12g}", counts[end] > 1
-        least = _IF_REPEATED if is_repeated else np.inf
-        if _CONVENTIONAL.fullmatch(text):
-            least = _IF_CONVENTIONAL_AND_REPEATED if is_repeated else _IF_CONVENTIONAL
-        if abs(values[end] - values[neighbour]) > least * np.ptp(values[1:-1]):
+    for end, neighbour in ((0, 1), (-1, -2)) if len(values) > 1 else ():
+        # The other end may be a fill value too, so it is left out while some range remains.
+        others = values[1:-1] if len(values) > 3 else np.delete(values, end)
+        text, spread = f"{values[end]:.12g}", np.ptp(others) or abs(others[0]) or 1.0
+        gap = abs(values[end] - values[neighbour])
+        if gap > _least_gap(text, counts[end] > 1, len(values)) * spread:
             found.append(_doubt(column, values[end], text))
     return found

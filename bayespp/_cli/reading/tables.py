@@ -1,0 +1,194 @@
+"""The columns of a file that a command uses, each with the type that its use calls for."""
+
+import csv
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from bayespp._cli.reading import lines, values
+from bayespp._cli.reading.cells import read_cells, read_lines
+from bayespp._cli.reading.headers import find_header, is_content, places_of, position_of
+from bayespp._cli.reading.summaries import summaries
+from bayespp._core.errors import ModelError
+from bayespp._core.results.diagnostics import Diagnostic, doubt, note
+from bayespp._core.results.text import counted
+
+# The first three are types. The others leave a choice: a "value" is a number or a date, a "term"
+# may be a factor too, a "class" is a number or a label, and a "response" must be a number.
+type Use = Literal["number", "date", "label", "value", "term", "class", "response"]
+
+_MOST_DOSES = 5
+
+
+class DataFile:
+    """`wanted` has the name or the number of each column, by the flag that gave it.
+
+    A file of new inputs is read `like` that of the data, where it does not settle a spelling.
+    """
+
+    def __init__(
+        self, path: Path, wanted: dict[str, str], flags: Namespace, like: "DataFile | None" = None
+    ) -> None:
+        if like:  # these concern the data's own file
+            own = {"sheet": None, "skip": (), "include": (), "row_names": False}
+            flags = Namespace(**vars(flags) | own)
+        self.flags, self.notes = flags, list[Diagnostic]()
+        text = read_lines(path, list(wanted.values()), flags)
+        try:
+            self.header = header = find_header(text, list(wanted.values()), flags)
+            self.table = read_cells(text, header, flags)
+        except csv.Error as error:
+            raise ModelError(f'{path} is not a regular table: {error}. Is a " left open?') from None
+        if above := [line for line in flags.include if line <= header.line]:
+            raise ModelError(f"--include names line {above[0]}, which is above the table.")
+        self.names = header.names
+        self.places = [self._place(*each) for each in wanted.items()]
+        self.decimal: str = like.decimal if like else "," if header.separator == ";" else "."
+        self.date_order: str | None = like.date_order if like else None
+        # Without a header, what lies above the first row could be meant as data.
+        preamble = text[: header.line] if header.is_numbered else []
+        self._skipped = [1 + i for i, line in enumerate(preamble) if is_content(line)]
+
+    def _place(self, flag: str, name: str) -> int:
+        if not (places := places_of(self.names, name)):
+            if (position := position_of(name)) is None or position >= len(self.names):
+                raise ModelError(f"There is no column {name!r}, in a table of {len(self.names)}.")
+            return position
+        if len(places) > 1:
+            advice = f"Choose one, as with {flag} '{name}#2' for the second."
+            advice = advice if flag.startswith("-") else "Rename one."
+            raise ModelError(f"{len(places)} columns are named {name!r}. {advice}")
+        return places[0]
+
+    def cells(self, place: int) -> pd.Series:
+        return self.table[place].rename(self.names[place])
+
+    def _skip(self, found: pd.Series) -> None:
+        found = found & ~self.table.index.isin(self.flags.include)
+        self._skipped += list(self.table.index[found])
+        self.table = self.table[~found]
+
+    def _summaries(self, form: lines.Form, labelled: list[int]) -> list[int]:
+        rows = self.table[form.has_value[self.table.index]]
+        text = pd.DataFrame({x: values.numerals(rows[x], self.decimal) for x in form.numeric})
+        if (text := text.dropna(axis="columns", how="all")).empty:
+            return []
+        # A word under a column of numbers, such as one of ids, sets a line apart.
+        is_odd = form.has_word[rows.index] | rows["after_blank"]
+        for place in range(len(self.names)):
+            is_number = rows[place].tail(100).str.fullmatch(values.NUMBER)
+            if is_number.mean() > 0.75:
+                is_odd |= ~is_number.reindex(rows.index, fill_value=True) & (rows[place] != "")
+        return summaries(text, rows[labelled], is_odd, self.flags.include)
+
+    def _keep_rows(self, uses: Mapping[int, Use]) -> None:
+        flags, places = self.flags, [place for place, use in uses.items() if use != "label"]
+        form = lines.form_of(self.table, places, flags)
+        labelled = [place for place in uses if place not in form.numeric]
+        is_heading = lines.headings(self.table, self.header)
+        self._skip(lines.comments(self.table, form, list(uses), flags) & ~is_heading)
+        is_heading = is_heading[self.table.index]
+        is_units = lines.units(self.table, form, labelled, is_heading)
+        self._skip(is_heading | is_units & (len(self.names) > 1))
+        numeric = [self.cells(place) for place in form.numeric]
+        self.decimal = flags.decimal or values.decimal_mark(numeric, self.decimal)
+        self._skip(self.table.index.to_series().isin(self._summaries(form, labelled)))
+        self._skip(lines.footnotes(self.table, form, labelled) & (len(self.names) > 1))
+        self._check_widths(max(uses))
+        if skipped := sorted(self._skipped):
+            shown = ", ".join(map(str, skipped[:10])) + ", ..." * (len(skipped) > 10)
+            count = counted(len(skipped), "line")
+            message = f"Skipped {count} of comments, headings, units or totals: {shown}."
+            self.notes.append(note("skipped-lines", message, len(skipped)))
+
+    def _check_widths(self, last_used: int) -> None:
+        table, separator = self.table, self.header.separator
+        if len(long := table.index[table[len(self.names)] != ""]):
+            mark = {",": "commas", " ": "spaces"}.get(separator, "the separator")
+            raise ModelError(
+                f"Line {long[0]} has more cells than the header. If the first column names the "
+                f"rows, say --row-names. If the line is no row, say --skip {long[0]}. Otherwise "
+                f"put a cell that contains {mark} in quotes, or give the columns by number."
+            )
+        count = max(place for place, name in enumerate(self.names) if name) + 1
+        short = table[(table[count - 1] == "") & ~table["fits"]]
+        is_all = 0 < len(short) == len(table)
+        # Between spaces a missing cell leaves no mark, so those after it would shift.
+        if separator == " " and len(short := short if is_all else short[short[last_used] != ""]):
+            raise ModelError(
+                f"Line {short.index[0]} has {len(short['text'].iloc[0].split())} cells where "
+                f"{count} are expected, so the columns cannot be told apart. Mark each gap with "
+                "NA, put names with spaces in quotes, or give the columns by number."
+            )
+        if is_all:
+            message = (
+                f"The header on line {self.header.line} names {count} columns, but the rows have "
+                "fewer. They were matched from the left. Check that, or give the columns by number."
+            )
+            self.notes.append(doubt("header-width", message, count))
+
+    def _type_of(self, cells: pd.Series, use: Use) -> Use:
+        """A term is numbers or dates if all its cells are, and a factor if most are neither."""
+        filled = cells[~values.is_gap(cells, self.flags.missing)]
+        is_number, is_date = filled.str.fullmatch(values.NUMBER), values.are_dates(filled)
+        kind: Use = "date" if is_date.sum() > is_number.sum() else "number"
+        is_factor = (is_number | is_date).sum() < max(len(filled) / 2, 1)
+        if use == "response" and is_factor and filled.nunique() == 2:
+            advice = " For two classes, use --likelihood bernoulli."
+            raise values.refuse_cell(filled[~is_number], "a number", advice)
+        if use != "term":
+            is_class = use == "class" and not is_number.all()
+            return "label" if is_class else kind if use == "value" else "number"
+        if is_factor:
+            return "label"
+        odd = filled[~(is_date if kind == "date" else is_number)]
+        if filled.nunique() <= _MOST_DOSES and not len(odd):  # where None may be a dose of zero
+            odd = cells[(cells.str.lower() == "none") & ~cells.isin(self.flags.missing)]
+        if len(odd):
+            advice = f" If the column is a factor, write C({cells.name})."
+            raise values.refuse_cell(odd, f"a {kind}", advice)
+        return kind
+
+    def column(self, place: int, use: Use, known: Sequence[str] = ()) -> pd.Series:
+        """NaN marks a gap. `known` are the labels that the data's own file has in this column."""
+        cells, flags = self.cells(place), self.flags
+        use = use if use in ("number", "date", "label") else self._type_of(cells, use)
+        if use == "label":
+            is_quoted = self.header.text.startswith('"')
+            return values.labels(cells, flags, known, is_quoted=is_quoted)
+        if use == "number":
+            return values.numbers(cells, self.decimal, flags.missing)
+        order = flags.date_order or values.date_order(cells, self.date_order)
+        self.date_order = order or self.date_order
+        return values.dates(cells, order, flags)
+
+    def read(self, places: Sequence[int], uses: Sequence[Use]) -> list[pd.Series]:
+        """The columns at these places. They alone decide which lines are rows."""
+        self._keep_rows(dict(zip(places[::-1], uses[::-1], strict=True)))  # the first use counts
+        return list(map(self.column, places, uses))
+
+    def read_like(self, columns: Mapping[int, pd.Series]) -> pd.DataFrame:
+        """The whole table, with some columns typed and named as these ones of the data are."""
+        kinds: dict[str, Use] = {"f": "number", "M": "date"}
+        uses = {place: kinds.get(x.dtype.kind, "label") for place, x in columns.items()}
+        self._keep_rows(uses)
+        found = []
+        for place, name in enumerate(self.names):
+            if place in columns:
+                known = columns[place].dropna().unique() if uses[place] == "label" else ()
+                found.append(self.column(place, uses[place], known).rename(columns[place].name))
+            elif name or (self.table[place] != "").any():
+                found.append(self._copied(self.cells(place)))
+        return pd.concat(found, axis="columns")
+
+    def _copied(self, cells: pd.Series) -> pd.Series:
+        """As numbers where they print as they were written, and otherwise as text."""
+        numerals = values.numerals(cells, self.decimal)
+        numbers = numerals.astype(float).convert_dtypes()
+        is_same = numbers.astype(str).str.removesuffix(".0") == numerals.str.removesuffix(".0")
+        if (is_same & ~cells.str.startswith("+") | (cells == "")).all():
+            return numbers
+        return cells.str.replace(values.QUOTED_NA, "NA")
