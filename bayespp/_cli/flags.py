@@ -203,7 +203,7 @@ def _data_file_flags(command: argparse.ArgumentParser, add: Add) -> None:
         help="the earliest that two digits can mean (1969)",
     )
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    add("--date-order", choices=["dmy", "mdy"], help="whether the day or the month comes first")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="the order of day, month and year")
     add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 (utf-8)")
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
 

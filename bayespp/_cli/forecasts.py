@@ -1,12 +1,14 @@
 """Predictions at the rows of a file, as a table."""
 
 import io
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from bayespp._cli.reading.values import NUMBER
 from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import is_concern
 from bayespp._core.results.result import Block, Result
@@ -20,7 +22,7 @@ _ABOUT_THE_QUERY = ("extrapolation", "one-trial", "typical-error")
 
 def _inert(cell: object) -> object:
     """A spreadsheet runs text that starts like a formula, unless a quote comes first."""
-    if not isinstance(cell, str):
+    if not isinstance(cell, str) or re.fullmatch(NUMBER, cell):
         return cell
     text = printable(cell)
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@")) else text

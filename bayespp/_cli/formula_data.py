@@ -47,5 +47,6 @@ def read_formula_data(arguments: Namespace) -> FormulaData:
         with errors_prefixed(f"--predict {arguments.predict}"):
             new = DataFile(arguments.predict, {x: x for x in inputs}, arguments, like=data)
             new_rows = new.read_like(dict(zip(new.places, map(table.get, inputs), strict=True)))
+        data.notes += new.notes
     doubts = [item for _, column in table.items() for item in fill_value_doubts(column)]
     return FormulaData(table, new_rows, [*data.notes, *doubts])

@@ -24,6 +24,7 @@ def _new_rows(
         table = new.read_like({new.places[0]: x})
         if table[x.name].isna().all(axis=None):
             raise ModelError(f"No row has a value of {x.name!r}.")
+        data.notes += new.notes
         places = [] if errors is None else places_of(new.names, str(errors.name))
         return table, _error_bars(new.column(places[0], "number")) if places else None
 
@@ -64,12 +65,10 @@ def read_data(arguments: Namespace) -> DataSet:
         count, line = counted(dropped, "row"), complete.idxmin()
         message = f"Dropped {count} with a missing value, from line {line}."
         notes.append(note("dropped-rows", message, dropped))
-    notes += [
-        *data.notes,
-        *(d for each in read.values() for d in fill_value_doubts(each[complete])),
-    ]
     new_rows, new_errors = (x.to_frame(), errors) if arguments.output else (None, None)
     if arguments.predict:
         new_rows, new_errors = _new_rows(arguments, x, errors, data)
+    notes += data.notes
+    notes += [item for each in read.values() for item in fill_value_doubts(each[complete])]
     groups, errors = (None if each is None else each[complete] for each in (groups, errors))
     return DataSet(x[complete], y[complete], groups, errors, new_rows, new_errors, notes)

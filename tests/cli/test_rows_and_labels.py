@@ -125,6 +125,74 @@ def test_a_total_that_is_not_sure_is_asked_about():
         assert_read(text, "y ~ x", f"--include={line}", meant=meant)
 
 
+BLOCKS = [rows[["x", "y"]] for _, rows in ROWS.groupby("g")]
+SUMS, MEANS = ([rows.agg([how]) for rows in BLOCKS] for how in ("sum", "mean"))
+
+
+def stacked(*parts, between=""):
+    blocks = (
+        pd.concat(each).to_csv(index=False, header=False, float_format="%.3f") for each in parts
+    )
+    return "x,y\n" + between.join(blocks)
+
+
+@pytest.mark.parametrize(
+    ("text", "lines"),
+    [
+        (stacked(BLOCKS, SUMS), "26-28"),
+        (stacked(*zip(SUMS, BLOCKS, strict=True)), "2,11,20"),
+        (stacked(*zip(BLOCKS, MEANS, strict=True), between="\n"), "10,20,30"),
+        (stacked([ROWS[["x", "y"]].agg(["mean"]), *BLOCKS]), "2"),
+        (stacked(BLOCKS) + "\nLimits of detection,\n0.05,0.1\n", "28"),
+    ],
+    ids=["sums last", "sums above", "means of blocks", "mean first", "footnote"],
+)
+def test_a_summary_elsewhere_is_asked_about(text, lines):
+    assert "--skip" in run("terms", text, "y ~ x")
+    assert_read(text, "y ~ x", f"--skip={lines}")
+
+
+def test_rows_to_predict_are_never_summaries(tmp_path):
+    grid, saved = tmp_path / "grid.csv", tmp_path / "saved.csv"
+    grid.write_text("x,copied\n1.000,-0.50\n9.000,1\n2.000,1\n8.000,1\n5.000,1\n")
+    answer = run("terms", TEXT, "y ~ x", f"--predict={grid}", f"--output={saved}")
+    assert "fill-value" not in str(answer)
+    assert pd.read_csv(saved)["copied"].tolist() == [-0.5, 1, 1, 1, 1]
+    grid.write_text("x\n1\n-999\n")
+    assert "--missing=-999" in str(run("terms", TEXT, "y ~ x", f"--predict={grid}"))
+
+
+@pytest.mark.parametrize("spelling", ["{}%", "${}"])
+def test_amounts_are_no_factor(spelling):
+    text = ROWS.assign(x=ROWS.x.map(spelling.format)).to_csv(index=False)
+    assert "Remove any unit" in run("terms", text, "y ~ x")
+    assert_read(with_levels(*map(spelling.format, (5, 10, 20))), "y ~ g")
+
+
+def test_merged_cells_and_readings_below_a_limit_are_not_dropped():
+    rows = ROWS.sort_values("g")
+    text = rows.assign(g=rows.g.mask(rows.g.duplicated())).to_csv(index=False)
+    assert "merged cells" in run("terms", text, "y ~ x + (1 | g)")
+    assert "'<1' on line 2" in run("terms", TEXT.replace("y\n", "y\na,<1,<0.5\n"), "y ~ x")
+
+
+@pytest.mark.parametrize("codes", [[-999, -998, -997], [98, 98, 99, 99]], ids=str)
+def test_codes_for_missing_values_do_not_hide_each_other(codes):
+    text = ROWS.assign(x=[*codes, *ROWS.x[len(codes) :]]).to_csv(index=False)
+    found = [
+        d["value"] for d in run("terms", text, "y ~ x")["diagnostics"] if d["code"] == "fill-value"
+    ]
+    assert set(found) == set(codes)
+
+
+def test_dates_with_the_year_first():
+    meant = ROWS.assign(x=pd.date_range("2020-01-01", periods=24, freq="20D"))
+    assert_read(meant.to_csv(index=False, date_format="%Y%m%d"), "y ~ x", meant=meant)
+    text = meant.to_csv(index=False, date_format="%y-%m-%d")
+    assert "--date-order ymd" in run("terms", text, "y ~ x")
+    assert_read(text, "y ~ x", "--date-order=ymd", meant=meant)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_no_row_of_ratings_is_taken_for_a_summary(seed):
     rng = np.random.default_rng(seed)

@@ -134,7 +134,6 @@ def test_dates_are_days():
             "functions return",
         ),
         (lambda: models.dirichlet_categorical([10, 5, 3]), "counts or labels"),
-        (lambda: models.linear_regression(TABLE, pd.Series(Y)[::-1]), "different orders"),
         (lambda: models.polynomial(pd.Series([1, np.nan], [7, 8]), [1, 2], 0), r"x\[8\] is nan"),
         (lambda: models.beta_binomial(6, 5), "6 successes in 5"),
         (lambda: models.linear_regression(np.c_[X, 2 * X], Y), "depend on each other"),

@@ -89,6 +89,7 @@ def test_a_factor_by_group_keeps_the_levels_of_the_groups():
         ("y ~ I(z > 3):x", "could be a factor"),
         ("y ~ x %in% (a + b)", "a:b:c"),
         ("y ~ a:b + a:c", "overlap"),
+        ("y ~ x - offset(z)", "only be added"),
     ],
 )
 def test_what_would_mean_something_else_is_refused(formula, message):
@@ -98,6 +99,8 @@ def test_what_would_mean_something_else_is_refused(formula, message):
 
 def test_the_knots_of_splines():
     assert_same_span(columns("y ~ bs(x, knots=[4, 2.5])"), columns("y ~ bs(x, knots=[2.5, 4])"))
+    assert_same_span(columns("y ~ bs(x, knots=c(2.5, 4))"), columns("y ~ bs(x, knots=[2.5, 4])"))
+    assert_same_span(columns("y ~ poly(x, 2, raw=TRUE)"), columns("y ~ x + I(x^2)"))
     tied = DATA.assign(x=DATA.x.round(1))
     knots = np.quantile(tied.x, np.linspace(0, 1, 5))  # as in R's ns
     natural = interpolate.CubicSpline(knots, np.eye(5), bc_type="natural")(tied.x)
@@ -123,6 +126,13 @@ def test_the_event_is_the_last_declared_class(build):
 
 
 @pytest.mark.slow
+def test_a_hypothesis_names_a_term_as_the_table_does():
+    fit = bp.fit(regression("y ~ x + log(x) + C(id)", DATA), random_seed=0)
+    for printed, quoted in (("log(x)", "`log(x)`"), ("C(id)[3]", "`C(id)`[3]")):
+        one, other = (bp.hypothesis(fit, f"{x} > 0", random_seed=0) for x in (printed, quoted))
+        assert one.posterior == other.posterior
+
+
 def test_arms_as_binomial_rows():
     short = pd.DataFrame({"g": ["drug", "placebo"], "yes": [15, 7], "no": [15, 23]})
     long = pd.DataFrame(

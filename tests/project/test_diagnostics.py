@@ -190,7 +190,9 @@ DOUBTS = {
         "map", lambda: pm.Normal("y", pm.HurdleGamma("a", 0.5, 2, 2), observed=FIVE)
     ),
     "exact-fit": lambda: bp.fit(bp.models.polynomial(X, 1 + X, 1), "ml"),
-    "stale-mode": lambda: bp.from_idata(mean_model(0.1), bp.fit(mean_model(), "map").idata),
+    "stale-mode": lambda: bp.from_idata(
+        mean_model(0.1), Path(__file__).parents[1] / "inference/format_1/map.nc"
+    ),
     "mismatch": lambda: bp.check(imported(), reference={"mu": 2}),
     "too-few-draws": lambda: bp.check(imported(shape=(2, 100)), reference={"mu": 0.95}),
 }
@@ -215,7 +217,7 @@ NOTES = {
     "highest-degree": lambda: bp.select_polynomial(X, Y, 2),
     "degrees-left-out": lambda: bp.select_polynomial(np.arange(24) % 3, Y),
     "dropped-rows": lambda: select("b,0.5,\n"),
-    "skipped-lines": lambda: select("Total,48,17\n"),
+    "skipped-lines": lambda: select(f"Total,{X.sum():.4f},{Y.sum():.4f}\n"),
     "missing-main-effect": lambda: bp.fit(bp.models.regression("y ~ dose:site", FIELD)),
     "one-trial": lambda: bp.fit(
         bp.models.regression("p(count, n) ~ dose", FIELD.assign(n=30), likelihood="binomial"), "map"

@@ -123,20 +123,19 @@ def read_cells(lines: list[str], header: Header, flags: Namespace) -> pd.DataFra
         skipinitialspace=True,
         quoting=csv.QUOTE_NONE if flags.quotes is False else csv.QUOTE_MINIMAL,
     )
-    rows, ends = [], [0]
+    rows, counts, ends = [], [], [0]
     for row in reader:
         if reader.line_num > ends[-1] + 1 and flags.quotes is None:
             start = header.line + ends[-1] + 1
             _refuse_swallowed_rows(lines, start, header.line + reader.line_num, header)
         if len(row) > width:  # which may be a comment, or bare separators
             row[width:] = [] if re.match(MARK, row[width]) else ["".join(row[width:])]
-        rows.append(tuple(row))
+        counts.append(len(row))
+        rows.append((*row, *[""] * (width + 1 - len(row))))
         ends.append(reader.line_num)
-    table = pd.DataFrame(rows, np.array(ends[:-1]), dtype=object).reindex(columns=range(width + 1))
-    is_short = table[width - 1].isna()
-    table = table.fillna("").astype(str).apply(lambda column: column.str.strip())
+    table = pd.DataFrame(rows, np.array(ends[:-1]), dtype=str).apply(lambda x: x.str.strip())
     is_blank = (table == "").all(axis="columns")
-    table["fits"] = (table[width] == "") & ~is_short
+    table["fits"] = (table[width] == "") & (np.array(counts) >= width)
     table["text"], table["after_blank"] = below, is_blank.shift(fill_value=False)
     table = table[~is_blank]
     return table.set_axis(table.index + header.line + 1)

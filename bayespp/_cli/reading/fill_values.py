@@ -1,6 +1,7 @@
 """Numbers that probably stand for "no value", such as -999.99."""
 
 import re
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ _CONVENTIONAL = re.compile(r"-?9+\.?9+|-32768|-32767|65535|-?9\.9\d*e\+\d+|-?1e\
 _SURVEY_CODE = re.compile(r"-?(?:9|7{2,}|8{2,}|9+[78])")
 # How far a value must stand from all the others, in units of their range.
 _NEAR, _APART, _FAR = 0.1, 1.0, 5.0
+_MOST_CODES = 4  # at one end, as 97, 98 and 99 are
 _FEWEST_DISTINCT = 5  # with fewer, as of doses, a value may stand far off by design
 
 
@@ -23,6 +25,10 @@ def _doubt(column: pd.Series, value: Any, text: str) -> Diagnostic:
         f"its other values. If that marks a missing value, say --missing={text}."
     )
     return doubt("fill-value", message, float(value))
+
+
+def _is_code(text: str) -> bool:
+    return bool(_CONVENTIONAL.fullmatch(text) or _SURVEY_CODE.fullmatch(text))
 
 
 def _least_gap(text: str, is_repeated: bool, distinct: int) -> float:
@@ -41,12 +47,27 @@ def fill_value_doubts(column: pd.Series) -> list[Diagnostic]:
     if column.dtype.kind != "f":
         return []
     values, counts = np.unique(column.dropna(), return_counts=True)
+    texts = [f"{value:.12g}" for value in [*values[:_MOST_CODES], *values[-_MOST_CODES:]]]
+    low, high = (max(len(list(takewhile(_is_code, x))), 1) for x in (texts, texts[::-1]))
     found = []
-    for end, neighbour in ((0, 1), (-1, -2)) if len(values) > 1 else ():
-        # The other end may be a fill value too, so it is left out while some range remains.
-        others = values[1:-1] if len(values) > 3 else np.delete(values, end)
-        text, spread = f"{values[end]:.12g}", np.ptp(others) or abs(others[0]) or 1.0
-        gap = abs(values[end] - values[neighbour])
-        if gap > _least_gap(text, counts[end] > 1, len(values)) * spread:
-            found.append(_doubt(column, values[end], text))
+    for step, own, other in ((1, low, high), (-1, high, low)):
+        ordered, repeats = values[::step], counts[::step]
+        for size in range(min(own, _MOST_CODES, len(values) - 1), 0, -1):
+            # The other end may be fill values too, so it is left out while some range remains.
+            others = ordered[size:-other] if len(values) > size + other + 1 else ordered[size:]
+            text, spread = f"{ordered[0]:.12g}", np.ptp(others) or abs(others[0]) or 1.0
+            least = _least_gap(text, bool(repeats[:size].sum() > 1), len(values))
+            if abs(ordered[size - 1] - ordered[size]) > least * spread:
+                found += [_doubt(column, value, f"{value:.12g}") for value in ordered[:size]]
+                break
     return found
+
+
+def query_fill_doubts(column: pd.Series, data: pd.Series) -> list[Diagnostic]:
+    """Any other value may lie far from the data on purpose."""
+    if column.dtype.kind != "f":
+        return []
+    spread = data.max() - data.min()
+    far = column[~column.between(data.min() - _APART * spread, data.max() + _APART * spread)]
+    texts = {value: f"{value:.12g}" for value in far.dropna().unique()}
+    return [_doubt(column, x, text) for x, text in texts.items() if _CONVENTIONAL.fullmatch(text)]

@@ -67,7 +67,8 @@ def names_in(line: str, separator: str) -> list[str]:
 
 
 def either(what: str, lines: Sequence[int]) -> ModelError:
-    span = f"{lines[0]}-{lines[-1]}" if len(lines) > 1 else f"{lines[0]}"
+    is_run = lines[-1] - lines[0] + 1 == len(lines) > 1
+    span = f"{lines[0]}-{lines[-1]}" if is_run else ",".join(map(str, lines[:100]))
     return ModelError(
         f"Line {lines[0]} could be a row of the table, or {what}. Say which, with --include "
         f"{span} or --skip {span}."

@@ -10,6 +10,8 @@ from bayespp._cli.reading.headers import MARK, RULE, Header, either, key, names_
 from bayespp._cli.reading.values import ERRORS, VALUE, is_gap
 from bayespp._core.errors import ModelError
 
+_MOST_NOTES = 3
+
 
 class Form(NamedTuple):
     """What the used cells of each line hold, where most of their column is numbers or dates."""
@@ -80,13 +82,22 @@ def units(
 ) -> pd.Series:
     """The wordy lines right under the header, or under a repeat of it."""
     wordy = _wordy(table, form, labelled) & form.has_word[table.index]
+    for place in form.numeric:  # a reading past a limit of detection is no unit
+        wordy &= ~table[place].str.match("[<>\u2264\u2265]")
     is_under = is_heading.astype(float).mask(wordy & ~is_heading).ffill().fillna(1) == 1
     return wordy & is_under
 
 
-def footnotes(table: pd.DataFrame, form: Form, labelled: Sequence[int]) -> pd.Series:
+def footnotes(
+    table: pd.DataFrame, form: Form, labelled: Sequence[int], flags: Namespace
+) -> pd.Series:
     """The wordy lines that close the file, from the first that is not laid out as a row is."""
-    closing = _wordy(table, form, labelled)[::-1].cummin()[::-1]
+    wordy = _wordy(table, form, labelled)
+    starts = table.index[wordy & table["after_blank"]]
+    below = table.index[form.has_value[table.index] & (table.index > starts.min())]
+    if len(below) <= _MOST_NOTES < len(table) / 3 and len(asked := below.difference(flags.include)):
+        raise either("a footnote, since it follows a line of text", asked[:1])
+    closing = wordy[::-1].cummin()[::-1]
     last = table[closing]
     filled = (last.drop(columns=["text", "fits", "after_blank"]) != "").sum(axis="columns")
     is_apart = (last["after_blank"] | ~last["fits"] | (filled == 1)).cummax()

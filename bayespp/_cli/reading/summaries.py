@@ -40,8 +40,8 @@ def _luck(line: pd.Series, rows: Array, statistics: Array) -> float | None:
     # By a Cauchy density around the rows, or by the share of them that match too.
     sd = np.fmax(statistics[3], slack)
     density = 1 / (np.pi * sd * (1 + ((values - statistics[1]) / sd) ** 2))
-    alike = np.all(np.abs(rows - values) <= slack, axis=1).mean()
-    chance = max(np.prod(np.minimum(2 * slack * density, 1)), alike)
+    each = np.fmax(np.minimum(2 * slack * density, 1), (rows == values).mean(axis=0))
+    chance = max(np.prod(each), np.all(np.abs(rows - values) <= slack, axis=1).mean())
     return min(1.0, chance * (2 if is_sum_or_mean else len(statistics)))
 
 
@@ -70,21 +70,42 @@ def _closing(text: pd.DataFrame, labels: pd.DataFrame, is_odd: pd.Series, most: 
     return lines
 
 
-def _refuse_other_sums(values: pd.DataFrame, included: Collection[int]) -> None:
-    """A total that is first or out of date, and a subtotal, which is the sum since the last gap."""
-    for line in {values.index[0], values.index[-1]}.difference(included):
+def _refuse_others(text: pd.DataFrame, included: Collection[int]) -> None:
+    """Summaries that do not close the table, or are out of date, are asked about."""
+
+    def ask(what: str, lines: pd.Index) -> None:
+        if asked := sorted(set(lines).difference(included)):
+            raise either(what, asked)
+
+    values = text.astype(float)
+    for line in values.index[[0, -1]]:
         own, others = values.loc[line], values.drop(line)
         is_near = (own - others.sum()).abs() < _STALE * own.abs()
         if (is_near & (own.abs() > 3 * others.abs().max())).any():
-            raise either("a total, since it is near the sum of the others", [line])
-    blocks = values.groupby(np.cumsum(values.index.diff() > 1))
-    is_sum = np.isclose(2 * values, blocks.cumsum(), 1e-9, 0) & (
-        values.abs() > blocks.cummax().shift()
+            ask("a total, since it is near the sum of the others", pd.Index([line]))
+    # Subtotals, wherever they stand, are the largest rows, and hold half of each column's sum.
+    ranked = values.loc[values.iloc[:, 0].abs().nlargest(len(values) // 4).index]
+    digits = 10.0 ** text.apply(
+        lambda x: x.str.replace(r"^[^.]*\.?", "", regex=True).str.len().max()
     )
-    is_sum = is_sum.all(axis="columns") & (blocks.cumcount() >= _FEWEST_ROWS)
-    is_rare = values.abs().where(values % 1 == 0, np.inf).prod(axis="columns") > 1 / _SUSPECT
-    if len(lines := values.index[is_sum & is_rare].difference(list(included))):
-        raise either("a subtotal, since it is the sum of the rows above", lines[:1])
+    is_half = np.isclose(2 * ranked.cumsum(), values.sum(), 1e-9, 0).all(axis=1)
+    if (is_half := is_half & ((ranked.abs() * digits).prod(axis=1) > 1 / _SUSPECT)).any():
+        ask(
+            "a subtotal, one of those that sum to the other rows",
+            ranked.index[: is_half.argmax() + 1],
+        )
+    for rows in (values, values[::-1]):  # a summary may follow its rows, or head them
+        blocks = rows.groupby(np.cumsum(abs(rows.index.diff()) > 1))
+        is_sum = np.isclose(2 * rows, blocks.cumsum(), 1e-9, 0) & (rows > blocks.cummax().shift())
+        is_rare = (digits > 1).any() | (rows.abs().prod(axis="columns") > 1 / _SUSPECT)
+        is_sum = is_sum.all(axis="columns") & is_rare & (blocks.cumcount() >= _FEWEST_ROWS)
+        ask("a subtotal, since it is the sum of the rows beside it", rows.index[is_sum])
+        for block in (rows, blocks.get_group(0)):
+            others = block.to_numpy()[:-1]
+            if len(others) >= _FEWEST_ROWS:
+                luck = _luck(text.loc[block.index[-1]], others, _statistics(others))
+                if luck is not None and luck < _SURE:
+                    ask("a summary of the rows beside it", block.index[-1:])
 
 
 def summaries(
@@ -97,6 +118,6 @@ def summaries(
     free = int(np.sum(text.index > max(included, default=0)))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of an empty column
         lines = _closing(text, labels, is_odd, min(free, _MOST_LINES, len(text) - _FEWEST_ROWS))
-    if len(text) - len(lines) > _FEWEST_ROWS:
-        _refuse_other_sums(text.drop(lines).astype(float), included)
+        if len(text) - len(lines) > _FEWEST_ROWS:
+            _refuse_others(text.drop(lines), included)
     return lines

@@ -3,6 +3,7 @@
 import csv
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from bayespp._cli.reading import lines, values
 from bayespp._cli.reading.cells import read_cells, read_lines
+from bayespp._cli.reading.fill_values import query_fill_doubts
 from bayespp._cli.reading.headers import find_header, is_content, places_of, position_of
 from bayespp._cli.reading.summaries import summaries
 from bayespp._core.errors import ModelError
@@ -35,7 +37,7 @@ class DataFile:
         if like:  # these concern the data's own file
             own = {"sheet": None, "skip": (), "include": (), "row_names": False}
             flags = Namespace(**vars(flags) | own)
-        self.flags, self.notes = flags, list[Diagnostic]()
+        self.flags, self.notes, self.is_query = flags, list[Diagnostic](), like is not None
         text = read_lines(path, list(wanted.values()), flags)
         try:
             self.header = header = find_header(text, list(wanted.values()), flags)
@@ -76,12 +78,7 @@ class DataFile:
         text = pd.DataFrame({x: values.numerals(rows[x], self.decimal) for x in form.numeric})
         if (text := text.dropna(axis="columns", how="all")).empty:
             return []
-        # A word under a column of numbers, such as one of ids, sets a line apart.
         is_odd = form.has_word[rows.index] | rows["after_blank"]
-        for place in range(len(self.names)):
-            is_number = rows[place].tail(100).str.fullmatch(values.NUMBER)
-            if is_number.mean() > 0.75:
-                is_odd |= ~is_number.reindex(rows.index, fill_value=True) & (rows[place] != "")
         return summaries(text, rows[labelled], is_odd, self.flags.include)
 
     def _keep_rows(self, uses: Mapping[int, Use]) -> None:
@@ -95,8 +92,9 @@ class DataFile:
         self._skip(is_heading | is_units & (len(self.names) > 1))
         numeric = [self.cells(place) for place in form.numeric]
         self.decimal = flags.decimal or values.decimal_mark(numeric, self.decimal)
-        self._skip(self.table.index.to_series().isin(self._summaries(form, labelled)))
-        self._skip(lines.footnotes(self.table, form, labelled) & (len(self.names) > 1))
+        if not self.is_query:  # whose grids often hold their own means
+            self._skip(self.table.index.to_series().isin(self._summaries(form, labelled)))
+        self._skip(lines.footnotes(self.table, form, labelled, flags) & (len(self.names) > 1))
         self._check_widths(max(uses))
         if skipped := sorted(self._skipped):
             shown = ", ".join(map(str, skipped[:10])) + ", ..." * (len(skipped) > 10)
@@ -134,7 +132,7 @@ class DataFile:
         """A term is numbers or dates if all its cells are, and a factor if most are neither."""
         filled = cells[~values.is_gap(cells, self.flags.missing)]
         is_number, is_date = filled.str.fullmatch(values.NUMBER), values.are_dates(filled)
-        kind: Use = "date" if is_date.sum() > is_number.sum() else "number"
+        kind: Use = "date" if is_date.sum() >= max(is_number.sum(), 1) else "number"
         is_factor = (is_number | is_date).sum() < max(len(filled) / 2, 1)
         if use == "response" and is_factor and filled.nunique() == 2:
             advice = " For two classes, use --likelihood bernoulli."
@@ -142,13 +140,14 @@ class DataFile:
         if use != "term":
             is_class = use == "class" and not is_number.all()
             return "label" if is_class else kind if use == "value" else "number"
-        if is_factor:
+        amounts = filled.str.replace(r"^[$€£¥] ?| ?[$€£¥%]$", "", regex=True)
+        if is_factor and filled[amounts.str.fullmatch(values.NUMBER)].nunique() <= _MOST_DOSES:
             return "label"
         odd = filled[~(is_date if kind == "date" else is_number)]
         if filled.nunique() <= _MOST_DOSES and not len(odd):  # where None may be a dose of zero
             odd = cells[(cells.str.lower() == "none") & ~cells.isin(self.flags.missing)]
         if len(odd):
-            advice = f" If the column is a factor, write C({cells.name})."
+            advice = f" Remove any unit, or if the column is a factor, write C({cells.name})."
             raise values.refuse_cell(odd, f"a {kind}", advice)
         return kind
 
@@ -180,8 +179,12 @@ class DataFile:
             if place in columns:
                 known = columns[place].dropna().unique() if uses[place] == "label" else ()
                 found.append(self.column(place, uses[place], known).rename(columns[place].name))
+                self.notes += query_fill_doubts(found[-1], columns[place])
             elif name or (self.table[place] != "").any():
                 found.append(self._copied(self.cells(place)))
+        self.notes = [
+            replace(x, message=f"In the rows to predict: {x.message}") for x in self.notes
+        ]
         return pd.concat(found, axis="columns")
 
     def _copied(self, cells: pd.Series) -> pd.Series:

@@ -34,6 +34,7 @@ _DATE = (
     rf"(?:{_DAY_AND_MONTH}(?:\d\d:\d\d.* )?(?:\d{{4}}|\d\d)|{_MONTH}\W*\d{{4}}"
     rf"|\d{{4}}[-/](?:\d\d?|{_MONTH})(?:[-/]\d\d?)?|\d{{4}}\.\d\d?\.\d\d?){_TIME}"
 )
+_PACKED = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"  # ISO 8601's basic format
 VALUE = f"(?:{NUMBER}|{_DATE})"
 
 
@@ -44,6 +45,8 @@ def is_gap(cells: pd.Series, declared: Sequence[str]) -> pd.Series:
 
 def are_dates(cells: pd.Series) -> pd.Series:
     """A column of seasons, such as 2009-10 and 2010-11, holds no months."""
+    if (dated := cells.str.replace(_PACKED, "", regex=True) == "").all():
+        return dated
     dated = cells.str.fullmatch(_DATE)
     years = cells[dated].drop_duplicates().str.extract(r"^(\d{4})[-/](\d\d)$").astype(float)
     return dated & (not ((years[0] + 1) % 100 == years[1]).all())
@@ -88,8 +91,16 @@ def numbers(cells: pd.Series, mark: str, declared: Sequence[str]) -> pd.Series:
 
 def date_order(cells: pd.Series, usual: str | None) -> str | None:
     """Decide by the dates that can be read in one way only. None if nothing depends on it."""
-    parts = cells.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").dropna().astype(int)
-    if (large := (parts > 12).sum()).any():
+    parts = cells.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.](\d+)").dropna().astype(int)
+    spans = parts.max() - parts.min()
+    if parts[1].max() <= 12 and parts[2].between(1, 31).all() and spans[0] < spans[2]:
+        if usual:
+            return usual
+        raise ModelError(
+            f"Line {parts.index[0]} has the date {cells[parts.index[0]]!r}, which could have the "
+            "year first or last. Say which, with --date-order ymd, dmy or mdy."
+        )
+    if (large := (parts[[0, 1]] > 12).sum()).any():
         return "dmy" if large[0] >= large[1] else "mdy"
     if not usual and len(odd := cells[parts.index[parts[0] != parts[1]]]):
         raise ModelError(
@@ -116,9 +127,12 @@ def _with_centuries(text: pd.Series, first_year: int | None) -> pd.Series:
 
 def dates(cells: pd.Series, order: str | None, flags: Namespace) -> pd.Series:
     """Times with an offset are moved to UTC."""
-    text = _with_centuries(cells[~is_gap(cells, flags.missing)], flags.first_year)
+    text = cells[~is_gap(cells, flags.missing)].str.replace(_PACKED, r"\1-\2-\3", regex=True)
+    if order == "ymd":
+        text = text.str.replace(r"^(\d\d)[-/.](\d\d?)[-/.](\d\d?)\b", r"\3-\2-\1", regex=True)
+    text = _with_centuries(text, flags.first_year)
     text = text.where(text.str.fullmatch(_DATE), "")
-    year_first = r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"
+    year_first = r"\3-\1-\2" if order == "mdy" else r"\3-\2-\1"
     text = text.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})", year_first, regex=True)
     # dateutil would turn the sign of GMT+2 round, and take a month over 12 for the day.
     text = text.str.replace(r"(?:GMT|UTC) ?([-+][\d:]+)(?: \(.*)?", r"\1", regex=True)
@@ -172,6 +186,12 @@ def labels(
     if len(odd := cells[cells == '"']):
         raise ModelError(
             f'Line {odd.index[0]} has a ditto mark, ", for {cells.name!r}. Fill it in.'
+        )
+    given = cells[cells != ""]
+    if 1 < len(given) < len(cells) / 2 and given.is_unique and "" not in flags.missing:
+        raise ModelError(
+            f"Column {cells.name!r} is mostly empty, and names each level once, as merged cells "
+            "do. Fill it in, or say --missing='' to drop the other rows."
         )
     text = cells.mask(cells.isin(gaps)).str.replace(QUOTED_NA, "NA").str.normalize("NFC")
     return _respelled(text.mask(text.isin(flags.missing)), known, flags.spellings)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs.alignment import aligned
@@ -35,6 +36,9 @@ def _named(name: str, table: Any) -> dict[Any, Any]:
 
 def read_columns(name: str, table: Any, wanted: Sequence[Any] | None = None) -> dict[Any, Any]:
     """The `wanted` columns, by name where the table has names and by position where it has none."""
+    is_row = isinstance(table, pd.Series) and wanted and len(wanted) > 1
+    if is_row and table.index.isin(wanted).any():
+        table = table.to_frame().T.infer_objects()
     if has_names(table):
         columns = _named(name, table)
         if missing := [key for key in wanted or () if key not in columns]:

@@ -76,7 +76,20 @@ class Names:
         for node in ast.walk(tree):
             if isinstance(node, ast.Name):
                 node.id = self.restore(node.id)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.keyword):
+                node.value = _setting(node.value)
         return tree
+
+
+def _setting(node: ast.expr) -> ast.expr:
+    """R's TRUE and c(1, 2), as Python spells them."""
+    match node:
+        case ast.Name("TRUE" | "FALSE" as word):
+            return ast.Constant(word == "TRUE")
+        case ast.Call(ast.Name("c"), values, []):
+            return ast.List(values)
+    return node
 
 
 def function_name(call: ast.Call) -> str:

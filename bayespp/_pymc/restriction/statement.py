@@ -19,6 +19,7 @@ from bayespp._pymc.model.layout import Parameter
 
 _EXAMPLE = '"mu > 0", "abs(mu) < 0.1" or "a < b < c and d == 0"'
 _FUNCTIONS = {name: getattr(pt, name) for name in (*ELEMENTARY, "sum", "mean", "min", "max")}
+_TERM = re.compile(r"[\w.]+(?:\(.*\)|[:|][\w.:|()]+)")  # of a formula, such as C(dose) or a:b
 _ELEMENT = re.compile(r"(`[^`]+`|[^\W\d][\w.]*)\[([^\[\]]*)\]")
 _KINDS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: "<", ast.GtE: "<=", ast.Eq: "=="}
 
@@ -63,7 +64,7 @@ class _Reader(Interpreter):
         raise ModelError(f"{name} has no element {key!r}. It has {', and '.join(known)}.")
 
     def with_labels_quoted(self, text: str) -> str:
-        """So that a table's name, such as mu[3.10] or b[site=north], is not read as arithmetic."""
+        """So that a table's name, such as mu[3.10] or log(x), is not read as arithmetic."""
 
         def quoted(match: re.Match[str]) -> str:
             name = match[1].strip("`")
@@ -74,7 +75,11 @@ class _Reader(Interpreter):
                 keys[place] = repr(printed[key]) if key in printed else key
             return f"{match[1]}[{', '.join(keys)}]"
 
-        return _ELEMENT.sub(quoted, text) if isinstance(text, str) else text
+        if not isinstance(text, str):
+            return text
+        terms = sorted(filter(_TERM.fullmatch, self.variables), key=len, reverse=True)
+        named = rf"`[^`]*`|(?<![\w.])({'|'.join([*map(re.escape, terms), '(?!)'])})(?![\w.])"
+        return _ELEMENT.sub(quoted, re.sub(named, lambda x: f"`{x[1]}`" if x[1] else x[0], text))
 
     def subscript(self, node: ast.Subscript) -> Any:
         keys: list[ast.expr] = []

@@ -17,6 +17,7 @@ MOST_TERMS = 5000
 FACTORS = ("C", "factor", "as.factor", "as_factor")
 _EXAMPLE = '"y ~ a * b + log(x) + (1 | id)"'
 _GROUP_TERM = "_a_group_term_"  # holds its place while the other terms are read
+_OFFSET = re.compile(r"offset\(((?:[^()]|\([^()]*\))*)\)")
 _DOT = re.compile(r"(?<![\w.])\.(?![\w.])")
 
 
@@ -131,7 +132,7 @@ class _Reader:
 
 def _with_dot_expanded(right: str, taken: list[str], aliases: Iterable[str]) -> str:
     """`taken` are the texts of the response and of the groupings."""
-    offsets = re.findall(r"offset\(((?:[^()]|\([^()]*\))*)\)", right)
+    offsets = _OFFSET.findall(right)
     used = set(re.findall(r"\w+", " ".join([*taken, *offsets])))
     return _DOT.sub(f"({' + '.join(alias for alias in aliases if alias not in used) or 1})", right)
 
@@ -154,6 +155,8 @@ def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
         raise ModelError(f"The formula has over {MOST_TERMS:,} terms.")
     groups = reader.groups(varying)
     shifts = tuple(term[0] for term in terms if reader.is_offset(term))
+    if len(shifts) < len(set(_OFFSET.findall(right))):
+        raise ModelError("An offset can only be added. To subtract one, write + offset(-z).")
     fixed = tuple(term for term in terms if term and term[0] not in shifts)
     every = [*fixed, *groups, *(term for each in groups.values() for term in each)]
     used = {name for term in every for name in term}

@@ -113,3 +113,14 @@ def test_nor_is_it_a_predictor():
     for term in ("I(a - b)", "I(a / b)"):
         with pytest.raises(bp.ModelError, match="constant"):
             models.regression(f"y ~ {term}", table)
+
+
+def test_one_row_as_a_series_goes_by_its_labels():
+    fit = bp.fit(
+        models.linear_regression({"u": [1, 2, 4, 3, 7], "v": [2, 1, 1, 5, 3]}, [1, 3, 4, 2, 8])
+    )
+    assert fit.predict(pd.Series({"v": 1, "u": 6})).mean == pytest.approx(
+        fit.predict([[6, 1]]).mean
+    )
+    with pytest.raises(bp.ModelError, match="no column 'u'"):
+        fit.predict(pd.Series({"v": 1, "w": 6}))
