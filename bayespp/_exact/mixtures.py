@@ -172,3 +172,19 @@ class Normals:
 
     def sample(self, rng: np.random.Generator, count: int) -> Array:
         return rng.normal(self.centres, self.sigma, (count, len(self.centres)))
+
+
+class WeightedValues:
+    """Some quantities, each with a row of values at the same weighted draws."""
+
+    def __init__(self, values: Array, weights: Array) -> None:
+        self.values, self.weights = values, weights / weights.sum()
+
+    def moment(self, order: int) -> Array:
+        return self.values**order @ self.weights
+
+    def sd(self) -> Array:
+        return np.sqrt((self.values - self.moment(1)[:, None]) ** 2 @ self.weights)
+
+    def quantile(self, level: float) -> Array:
+        return np.quantile(self.values, level, 1, weights=self.weights, method="inverted_cdf")

@@ -45,7 +45,7 @@ def from_trace(graph: ModelGraph, idata: Any) -> Fit:
     if method and probes is None and (change := graph.model._family.former_meaning()):
         raise ModelError(
             f"An earlier release stored these draws, and read the model in another way: {change}. "
-            "They still open in ArviZ. Fit the model again."
+            "ArviZ still reads them. For this model, fit again."
         )
     check_observed(graph, idata)
     draws = Draws.read(graph, idata, complete=method != "ml")

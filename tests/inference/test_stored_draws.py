@@ -82,7 +82,8 @@ def test_files_of_format_1_open_whole(name, method, draws, reliable):
     ("name", "formula", "change"),
     [
         ("groups", "y ~ x + a + (1 | id)", None),
-        ("slopes", "y ~ x + (x | id)", None),
+        ("slopes", "y ~ x + (center(x) || id)", None),
+        ("slopes", "y ~ x + (x | id)", r"\(center\(x\) \|\| id\)"),
         ("nested", "y ~ a / x", "a:x held the interaction alone"),
         ("knots", "y ~ bs(x, knots=[5, 3])", "other knots"),
         ("classes", "out ~ x", "the event was 'control'"),
@@ -101,7 +102,8 @@ def test_draws_of_a_formula_open_unless_it_was_misread(name, formula, change):
         return
     means = bp.from_idata(model, path).mean
     for key in model._family.reported:
-        assert means[key] == pytest.approx(stored.posterior[key].mean(("chain", "draw")).values)
+        draws = stored.posterior[key.replace("center(x)", "x")]
+        assert means[key] == pytest.approx(draws.mean(("chain", "draw")).values)
 
 
 @pytest.mark.parametrize("method", ["map", "laplace", "smc"])

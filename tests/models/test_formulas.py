@@ -47,8 +47,11 @@ def by_brute_force(blocks, count=2**15):
         ("a", [(A, 0.5)]),
         ("x + (1 | id)", [(X, 8**-0.5), (ID, 1)]),
         ("a * b", [(A, 0.5), (B, 0.5), (A * B, 0.5)]),
-        ("(x | id) + (1 | a)", [(ID, 1), (ID * X, 1), (pd.get_dummies(DATA.a).to_numpy(float), 1)]),
-        ("x + a + (x | id)", [(X, 8**-0.5), (A, 0.5), (ID, 1), (ID * X, 1)]),
+        (
+            "(center(x) || id) + (1 | a)",
+            [(ID, 1), (ID * X, 1), (pd.get_dummies(DATA.a).to_numpy(float), 1)],
+        ),
+        ("x + a + (center(x) || id)", [(X, 8**-0.5), (A, 0.5), (ID, 1), (ID * X, 1)]),
     ],
 )
 def test_the_evidence_is_the_average_over_the_prior(terms, blocks):

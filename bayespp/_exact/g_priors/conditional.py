@@ -5,12 +5,13 @@ Those of the largest grouping are eliminated group by group, so the cost is line
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, special
 
 from bayespp._core.arrays import Array
+from bayespp._exact.g_priors.blocks import Blocks, Rows
 from bayespp._exact.mixtures import stretches
 from bayespp._numerics.folds import fold_rows
 
@@ -19,43 +20,8 @@ _JITTER = 1e-13  # keeps dependent columns positive definite at a huge g
 _ROUNDING = 1e-28
 
 
-class Blocks(NamedTuple):
-    """The block of each `dense` column but the first, and of each group's `own` columns.
-
-    g[k] ~ InverseGamma(1/2, scales[k]^2 / 2).
-    """
-
-    dense: Array
-    own: Array
-    groups: int
-    scales: Array
-
-    @property
-    def sizes(self) -> Array:
-        dense, own = (np.bincount(x, minlength=len(self.scales)) for x in (self.dense, self.own))
-        return dense + self.groups * own
-
-
-class Rows(NamedTuple):
-    """Rows of the design. The first `dense` column is the intercept's.
-
-    `own` multiplies the coefficients of the row's `group`. `unseen` is a sparse matrix for the
-    effects of new groups, whose columns belong to `unseen_blocks`.
-    """
-
-    dense: Array
-    group: Array
-    own: Array
-    unseen: Any = None
-    unseen_blocks: Array = np.zeros(0, dtype=int)
-
-    def take(self, rows: Array) -> "Rows":
-        """For rows of the training data, which have no new groups."""
-        return Rows(self.dense[rows], self.group[rows], self.own[rows])
-
-
 class Draws(NamedTuple):
-    log_g: Array
+    hyper: Array
     sigma: Array
     dense: Array
     own: Array
@@ -66,8 +32,7 @@ class Draws(NamedTuple):
         for column, values in enumerate(rows.own.T):
             total += self.own[:, rows.group, column] * values
         if len(rows.unseen_blocks):
-            scales = np.exp(self.log_g[:, rows.unseen_blocks] / 2) * self.sigma[:, None]
-            total += (rows.unseen @ rng.normal(0, scales).T).T
+            total += rows.unseen_effects(self.hyper, rng) * self.sigma[:, None]
         return total
 
 
@@ -95,7 +60,7 @@ def _inverse(factors: Array) -> Array:
 
 
 class Conditional:
-    """Each method takes log g, with one row for each value."""
+    """Each method takes the hyperparameters, with one row for each value."""
 
     def __init__(self, rows: Rows, y: Array, blocks: Blocks) -> None:
         self.blocks, self.count, self.dof = blocks, len(y), len(y) - 1
@@ -135,51 +100,72 @@ class Conditional:
         """The array elements for one value of the g's."""
         return self.gram.size + 2 * self.stand_ins.size + 3 * self.patterns.size
 
-    def _chunks(self, log_g: Array, more_work: int = 0) -> Iterator[Array]:
+    def _chunks(self, hyper: Array, more_work: int = 0) -> Iterator[Array]:
         step = max(1, _CHUNK // (self.work + more_work))
-        return (log_g[start : start + step] for start in range(0, len(log_g), step))
+        return (hyper[start : start + step] for start in range(0, len(hyper), step))
 
-    def _factorise(self, log_g: Array) -> tuple[Array, Array, Array]:
-        """Each pattern's inverse factor, their log determinant, and the factor of what is left.
+    def _add_priors(self, hyper: Array, dense: Array, own: Array) -> Array:
+        """Add the prior precisions in place, and give the log determinant of the covariance."""
+        blocks, start = self.blocks, self.start
+        precision, own_precision = (np.exp(-hyper[:, x]) for x in (blocks.dense, blocks.own))
+        log_determinant = hyper[:, : len(blocks.scales)] @ blocks.sizes
+        pull = np.zeros((len(hyper), len(start)))  # the precision times the start
+        for each in blocks.correlated:
+            inverse = _inverse(factors := each.factors(hyper))
+            matrix, at = inverse.mT @ inverse, each.places
+            _add_to_diagonal(matrix, _JITTER * np.diagonal(matrix, 0, 1, 2))
+            of_correlations = _log_determinant(factors) - hyper[:, each.blocks].sum(axis=1)
+            log_determinant += of_correlations * (blocks.groups if each.is_own else len(at))
+            if each.is_own:
+                own[..., at.T, at] += matrix[:, None]
+                own_precision[:, at] = 0
+            else:
+                dense[:, at[:, :, None], at[:, None]] += matrix[:, None]
+                precision[:, at - 1], pull[:, at] = 0, start[at] @ matrix
+        _add_to_diagonal(own, own_precision[:, None])
+        _add_to_diagonal(dense, precision, 1)
+        pull[:, 1:] += precision * start[1:]
+        dense[:, -1, :-1] -= pull  # only the lower triangle is read
+        dense[:, -1, -1] += (1 + _JITTER) * pull @ start
+        return log_determinant
+
+    def _factorise(self, hyper: Array) -> tuple[Array, Array, Array]:
+        """Each pattern's inverse factor, the log determinant so far, and the factor of the rest.
 
         The last diagonal entry of that factor is the root of the penalised sum of squares.
         """
-        left = np.tile(self.gram, (len(log_g), 1, 1))
-        own = np.tile(self.patterns, (len(log_g), 1, 1, 1))
-        log_determinant = np.zeros(len(log_g))
+        left = np.tile(self.gram, (len(hyper), 1, 1))
+        own = np.tile(self.patterns, (len(hyper), 1, 1, 1))
+        log_determinant = self._add_priors(hyper, left, own)
         if len(self.blocks.own):
-            _add_to_diagonal(own, np.exp(-log_g[:, None, self.blocks.own]))
             factors = np.linalg.cholesky(own)
-            own, log_determinant = _inverse(factors), _log_determinant(factors) @ self.repeats
+            own = _inverse(factors)
+            log_determinant += _log_determinant(factors) @ self.repeats
             white = own[:, self.stand_in_pattern] @ self.stand_ins
-            white = white.reshape(len(log_g), -1, len(self.gram))
+            white = white.reshape(len(hyper), -1, len(self.gram))
             left -= white.mT @ white
-        precision = np.exp(-log_g[:, self.blocks.dense])
-        _add_to_diagonal(left, precision, 1)
-        left[:, -1, 1:-1] -= precision * self.start[1:]  # only the lower triangle is read
-        left[:, -1, -1] += (1 + _JITTER) * precision @ self.start[1:] ** 2
         return own, log_determinant, np.linalg.cholesky(left)
 
-    def noise(self, log_g: Array) -> Array:
+    def noise(self, hyper: Array) -> Array:
         """The squared scale of sigma."""
-        roots = [self._factorise(part)[2][:, -1, -1] for part in self._chunks(log_g)]
+        roots = [self._factorise(part)[2][:, -1, -1] for part in self._chunks(hyper)]
         return np.concatenate(roots) ** 2 / self.dof
 
-    def log_likelihood(self, log_g: Array) -> Array:
+    def log_likelihood(self, hyper: Array) -> Array:
         """log p(y | g)"""
         half, each = self.dof / 2, []
-        for part in self._chunks(log_g):
+        for part in self._chunks(hyper):
             _, log_determinant, factor = self._factorise(part)
-            log_determinant += _log_determinant(factor[:, :-1, :-1]) + part @ self.blocks.sizes
+            log_determinant += _log_determinant(factor[:, :-1, :-1])
             each.append(-log_determinant / 2 - self.dof * np.log(factor[:, -1, -1]))
         return np.concatenate(each) + special.gammaln(half) - np.log(2) - half * np.log(np.pi)
 
-    def at(self, log_g: Array, rows: Rows) -> tuple[Array, Array]:
+    def at(self, hyper: Array, rows: Rows) -> tuple[Array, Array]:
         """Each row's mean, and its variance over sigma^2, in the shape (rows, values)."""
         cross, size = self.cross[rows.group], rows.own.shape[1]
         padded = np.c_[rows.dense, np.zeros(len(rows.dense))]
         centres, spreads = [], []
-        for part in self._chunks(log_g, len(padded) * (size**2 + 2 * len(self.gram))):
+        for part in self._chunks(hyper, len(padded) * (size**2 + 2 * len(self.gram))):
             own, _, factor = self._factorise(part)
             left, spread = padded[None], np.zeros((len(part), len(padded)))
             if size:
@@ -192,13 +178,12 @@ class Conditional:
             spreads.append(spread + np.einsum("nmi,nmi->nm", white, white))
         spread = np.concatenate(spreads).T
         if len(rows.unseen_blocks):
-            each_block = rows.unseen.power(2) @ np.eye(log_g.shape[1])[rows.unseen_blocks]
-            spread = spread + each_block @ np.exp(log_g).T
+            spread = spread + rows.unseen_spread(hyper)
         return np.concatenate(centres).T + (rows.dense @ self.start)[:, None], spread
 
-    def draw(self, log_g: Array, rng: np.random.Generator) -> Draws:
+    def draw(self, hyper: Array, rng: np.random.Generator) -> Draws:
         parts = []
-        for part in self._chunks(log_g, self.cross.size):
+        for part in self._chunks(hyper, self.cross.size):
             own, _, factor = self._factorise(part)
             sigma = factor[:, -1, -1] * np.sqrt(stretches(self.dof, rng, len(part)) / self.dof)
             white = rng.normal(factor[:, -1, :-1], sigma[:, None])
@@ -207,7 +192,7 @@ class Conditional:
             own = own[:, self.pattern]
             white = rng.normal(np.einsum("njik,njk->nji", own, pull), sigma[:, None, None])
             parts.append((sigma, self.start + steps, np.einsum("njki,njk->nji", own, white)))
-        return Draws(log_g, *map(np.concatenate, zip(*parts, strict=True)))
+        return Draws(hyper, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _pseudo_inverse(gram: Array) -> tuple[Array, int]:

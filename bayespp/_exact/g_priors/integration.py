@@ -33,7 +33,7 @@ class Peak(NamedTuple):
 
 
 class Nodes(NamedTuple):
-    """Values of log g, one in each row, with weights that sum to one."""
+    """Values of the hyperparameters, one in each row, with weights that sum to one."""
 
     points: Array
     weights: Array
@@ -120,13 +120,16 @@ def on_a_lattice(log_density: LogDensity, peaks: list[Peak]) -> Integral:
 class _Proposal:
     """Inverse-gamma margins for g, matched to a peak, and a Student-t on their normal scores.
 
-    Each margin is a table of log g by score, joined by straight lines.
+    Each margin is a table of log g by score, joined by straight lines. The coordinates after the
+    first `scales` are those of correlations, whose margins are logistic.
     """
 
-    def __init__(self, peak: Peak) -> None:
+    def __init__(self, peak: Peak, scales: int) -> None:
         shape, tails = peak.curvatures[:, None], special.ndtr(-np.abs(_SCORES))
         upper, lower = special.gammaincinv(shape, tails), special.gammainccinv(shape, tails)
         table = peak.point[:, None] - np.log(np.where(_SCORES > 0, upper, lower) / shape)
+        logits = special.log_ndtr(_SCORES) - special.log_ndtr(-_SCORES)
+        table[scales:] = (peak.point[:, None] + logits / np.sqrt(2 * shape))[scales:]
         beyond = table[:, [0, -1]] + _FAR * np.diff(table)[:, [0, -1]] * [-1, 1]
         self.table = np.c_[beyond[:, 0], table, beyond[:, 1]]
         self.scores = np.r_[
@@ -168,10 +171,12 @@ class ImportanceSampler:
     """Draws from an equal mixture of one proposal for each peak that matters."""
 
     def __init__(
-        self, log_density: LogDensity, peaks: list[Peak], rng: np.random.Generator
+        self, log_density: LogDensity, peaks: list[Peak], scales: int, rng: np.random.Generator
     ) -> None:
         self.log_density, self.rng = log_density, rng
-        self.proposals = [_Proposal(p) for p in peaks if p.height > peaks[0].height - _DEPTHS[3]]
+        self.proposals = [
+            _Proposal(p, scales) for p in peaks if p.height > peaks[0].height - _DEPTHS[3]
+        ]
         for _ in range(_ADAPTATIONS):
             points, log_weights, shares = self._batch()
             for proposal, own in zip(self.proposals, shares, strict=True):

@@ -7,7 +7,8 @@ from scipy import special
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._exact.g_priors.conditional import Blocks, Conditional, Draws, Rows
+from bayespp._exact.g_priors.blocks import Blocks, Rows
+from bayespp._exact.g_priors.conditional import Conditional, Draws
 from bayespp._exact.g_priors.integration import (
     MOST_ON_A_LATTICE,
     ImportanceSampler,
@@ -28,24 +29,25 @@ _MOST_DIVERGENCE = 2.0  # of the posterior without a row from that with it: 1 + 
 
 
 class Marginal:
-    """With over three g's the integral is sampled, from `seed`, to within `mcse`."""
+    """With over three hyperparameters the integral is sampled, from `seed`, to within `mcse`."""
 
     def __init__(self, rows: Rows, y: Array, blocks: Blocks, seed: int, mcse: float) -> None:
         self.rows, self.y, self.blocks, self.seed, self.mcse = rows, y, blocks, seed, mcse
         self.given = Conditional(rows, y, blocks)
-        self.low = 2 * np.log(blocks.scales) - _BELOW_THE_PRIOR
+        unbounded = np.full(len(blocks.shapes), np.inf)
+        self._centre = np.r_[2 * np.log(blocks.scales), np.zeros(len(unbounded))]
+        self.low = np.r_[2 * np.log(blocks.scales) - _BELOW_THE_PRIOR, -unbounded]
 
-    def log_joint(self, log_g: Array) -> Array:
-        """log p(y, log g)"""
-        half = self.blocks.scales**2 / 2 * np.exp(-log_g.clip(self.low - 1, 600))
-        log_prior = np.sum(np.log(half / np.pi) / 2 - half, axis=1)
-        return log_prior + self.given.log_likelihood(log_g.clip(self.low, _HIGHEST_LOG_G))
+    def log_joint(self, hyper: Array) -> Array:
+        """log p(y, hyperparameters)"""
+        log_prior = self.blocks.log_prior(hyper.clip(self.low - 1, 600))
+        return log_prior + self.given.log_likelihood(hyper.clip(self.low, _HIGHEST_LOG_G))
 
     @cached_property
     def _peaks(self) -> list[Peak]:
         peaks, exact = [], self.given.fits_exactly
         if len(self.low) and not exact:
-            starts = np.array([2 * np.log(self.blocks.scales), np.full(len(self.low), 6.0)])
+            starts = np.array([self._centre, np.where(np.isfinite(self.low), 6.0, 0.0)])
             high = np.full(len(self.low), _HIGHEST_LOG_G)
             peaks = find_peaks(self.log_joint, starts, self.low, high)
             left = self.given.noise(peaks[0].point[None])[0] * self.given.dof
@@ -62,7 +64,8 @@ class Marginal:
         return int(min(_MOST_WORK / self.given.work, _MOST_DRAWS))
 
     def _sampler(self) -> ImportanceSampler:
-        return ImportanceSampler(self.log_joint, self._peaks, np.random.default_rng(self.seed))
+        rng = np.random.default_rng(self.seed)
+        return ImportanceSampler(self.log_joint, self._peaks, len(self.blocks.scales), rng)
 
     @cached_property
     def integral(self) -> Integral:
@@ -75,7 +78,7 @@ class Marginal:
 
     @cached_property
     def scattered(self) -> Nodes:
-        """Weighted draws of log g. Unlike a lattice, they give its quantiles."""
+        """Weighted draws of the hyperparameters. Unlike a lattice, they give quantiles."""
         if not self._peaks:
             return self.integral.nodes
         count = int(np.clip(self._most_draws, 2000, _CONTINUOUS_DRAWS))

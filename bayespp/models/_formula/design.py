@@ -16,9 +16,10 @@ from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.results.text import counted
 from bayespp.models._designs import MOST_ROWS, Whitening
 from bayespp.models._error_bars import KEY, refuse_error_bars
-from bayespp.models._formula.parsing import Product, parse_formula
+from bayespp.models._formula.groups import Grouping
+from bayespp.models._formula.parsing import parse_formula
 from bayespp.models._formula.response import Response
-from bayespp.models._formula.terms import MOST_COLUMNS, Grouping, Term, terms_of
+from bayespp.models._formula.terms import MOST_COLUMNS, Term, at_zero, terms_of
 from bayespp.models._formula.variables import CURVES, Variable, as_table, evaluate, used_part
 from bayespp.models._glm import former_event
 
@@ -66,7 +67,7 @@ class FormulaDesign:
             name: Variable(name, parsed.expressions[name], table, may_saturate=has_counts)
             for name in names
         }
-        self.terms = terms_of([(), *parsed.fixed], variables, table)[1:]
+        self._intercept, *self.terms = terms_of([(), *parsed.fixed], variables, table)
         self.groupings = [Grouping(each, parsed, variables, table) for each in parsed.groups]
         width = sum(term.width for term in self.terms)
         if width > MOST_COLUMNS or width * len(table) > MOST_CELLS:
@@ -106,6 +107,8 @@ class FormulaDesign:
         for each in self.groupings:
             if each.has_implied_intercept:
                 return f"{each.text} lacked the level of each group"
+            if former := each.former_text():
+                return f"{each.text} meant what is now written {former}, with which they open"
         for variable in self._variables:
             if variable.had_other_knots(self.table):
                 return f"{variable.name} had other knots than in R"
@@ -172,17 +175,8 @@ class FormulaDesign:
 
         It takes the intercept at `centre`, and then the coefficients of the columns.
         """
-        starts, scales = dict[Product, int]({(): 0}), dict[Product, float]({(): 1.0})
-        for term, at in zip(self.terms, self.places, strict=True):
-            starts |= dict(zip(term.parts, 1 + at[0] + np.cumsum([0, *term.widths]), strict=False))
-            scales |= {part: term.scale(part) for part in term.parts}
-        undone = sparse.eye_array(1 + len(centre), format="lil")
-        undone[0, 1:] = -centre
-        for term in self.terms:
-            for part, lower, block in term.shifts():
-                (row, column), (height, width) = (starts[lower], starts[part]), block.shape
-                part_at = np.s_[row : row + height, column : column + width]
-                undone[part_at] = undone[part_at].toarray() + block * scales[part] / scales[lower]
+        undone = at_zero([self._intercept, *self.terms])
+        undone[0, 1:] = undone[[0], 1:].toarray() - centre
         cells = sparse.block_diag([sparse.eye_array(1), *(term.cells for term in self.terms)])
         return sparse.csr_array(cells @ undone)
 

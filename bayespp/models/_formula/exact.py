@@ -84,6 +84,6 @@ class SampledFormula(ExactFormula):
 
 def closed_form_of(family: "FormulaFamily") -> Any:
     layout = BlockLayout(family)
-    return (ExactFormula if len(layout.blocks.scales) <= MOST_ON_A_LATTICE else SampledFormula)(
+    return (ExactFormula if layout.blocks.dimension <= MOST_ON_A_LATTICE else SampledFormula)(
         layout
     )

@@ -1,6 +1,8 @@
 """The model of a formula: its priors, and its PyMC twin."""
 
+import re
 from collections.abc import Sequence
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -9,15 +11,17 @@ from bayespp._core.interfaces.family import Scalable
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.text import naming_event
+from bayespp._numerics.correlations import uniform_shapes
 from bayespp.models._base import CatalogueFamily, CatalogueModel
 from bayespp.models._formula.design import NUMERIC, FormulaDesign, WhiteColumns
 from bayespp.models._formula.exact import closed_form_of
-from bayespp.models._formula.naming import part_name, variable_name
+from bayespp.models._formula.groups import Grouping, Slope
+from bayespp.models._formula.naming import part_name, partials_name, variable_name
 from bayespp.models._formula.scales import DEFAULT_SCALES, Scales
-from bayespp.models._formula.terms import Grouping, Slope
 from bayespp.models._glm import INTERCEPT_SDS
 from bayespp.models._linear import STUDENT_DOF
 
+_PARTS = ("weights", "g", "scale", "sd")  # of a slope, in the twin
 _LIKELIHOODS = {
     "normal": "Normal(sum of the terms, sigma)",
     "student-t": f"StudentT({STUDENT_DOF}, sum of the terms, sigma)",
@@ -47,7 +51,14 @@ class FormulaFamily(CatalogueFamily):
         self.fixed |= {variable_name(term.name): term.axes for term in design.terms}
         self.varying = {variable_name(s.name): [g.levels, *s.term.axes] for g, s in self.slopes}
         spreads = [part_name("sd", slope.name) for _, slope in self.slopes]
-        self.reported = (*self.fixed, *filter(None, [self.unit]), *spreads, *self.varying)
+        self.pairs = {part_name("cor", x.name): [list(x.pairs)] for x in design.groupings if x.sets}
+        self.reported = (
+            *self.fixed,
+            *filter(None, [self.unit]),
+            *spreads,
+            *self.pairs,
+            *self.varying,
+        )
         if design.has_noise:
             self.priors_in_words = (
                 "Effects had Cauchy priors in units of the residual sd (Rouder et al. 2012), with "
@@ -69,13 +80,27 @@ class FormulaFamily(CatalogueFamily):
         )
 
     def axis_labels(self, variable: str) -> Sequence[Sequence[Any]]:
-        return self.fixed.get(variable, []) or self.varying.get(variable, [])
+        return (self.fixed | self.varying).get(variable) or self.pairs.get(variable, [])
 
     def data_notes(self) -> list[Diagnostic]:
         return self.design.notes()
 
     def former_meaning(self) -> str | None:
         return self.design.former_meaning()
+
+    def restore(self, idata: Any) -> Any:
+        """Draws of format 1 for (x | id), which meant (center(x) || id), take its names."""
+        if "posterior" not in getattr(idata, "children", ()):
+            return idata
+        posterior, renamed = idata["posterior"].to_dataset(), {}
+        for each, slope in self.slopes:
+            plain = [re.sub(r"^center\((.*)\)$", r"\1", name) for name in slope.term.product]
+            for old in (f"{':'.join(order)}|{each.name}" for order in permutations(plain)):
+                renamed[variable_name(old)] = variable_name(slope.name)
+                renamed |= {part_name(x, old): part_name(x, slope.name) for x in _PARTS}
+        renamed = {k: new for k, new in renamed.items() if k in posterior and new not in posterior}
+        idata["posterior"] = posterior.rename_vars(renamed)
+        return idata
 
     def query_notes(self, inputs: Any) -> list[Diagnostic]:
         return self.design.query_notes(inputs)
@@ -110,6 +135,7 @@ class FormulaFamily(CatalogueFamily):
             of_factors = slope.term.product and not slope.term.is_numeric
             remark = ", on contrasts, as JASP's repeated-measures term" if of_factors else ""
             lines.append(f"{slope.name} ~ {varying}{remark}")
+        lines += [f"{name} ~ LKJ(1), with the numbers centred" for name in self.pairs]
         lines += ["log sigma ~ Flat"] if design.has_noise else []
         lines.append(f"{design.response.name} ~ {_LIKELIHOODS[design.likelihood]}")
         lines += [f"classes: {', '.join(map(str, self.classes))}"] if self.classes else []
@@ -147,31 +173,63 @@ class FormulaFamily(CatalogueFamily):
         pairs = zip(places, parts, strict=True)
         return sum(matrix[:, at] @ part for at, part in pairs if matrix[:, at].any())
 
-    def _varying_part(self, pm: Any, each: Grouping, slope: Slope, sigma: Any, index: Any) -> Any:
-        name, scale, term = part_name("weights", slope.name), self.scales.random, slope.term
+    def _slope_variables(
+        self, pm: Any, each: Grouping, slope: Slope, sigma: Any
+    ) -> tuple[Any, Any]:
+        """Its sd, and its coefficients or standard normals, with a column for each."""
+        name, scale, width = part_name("weights", slope.name), self.scales.random, slope.term.width
         size = {"shape": len(each.levels), "dims": part_name("groups", each.name)}
-        if term.width > 1:
-            pm.modelcontext(None).add_coord(
-                axis := part_name("axis", slope.name), range(term.width)
-            )
+        if width > 1:
+            pm.modelcontext(None).add_coord(axis := part_name("axis", slope.name), range(width))
             size = {"dims": (size["dims"], axis)}
-        if self.design.has_noise:
-            sd = sigma * pm.math.sqrt(
-                pm.InverseGamma(part_name("g", slope.name), 0.5, scale**2 / 2)
+        if not self.design.has_noise:
+            return pm.HalfNormal(part_name("scale", slope.name), scale), pm.Normal(name, **size)
+        sd = sigma * pm.math.sqrt(pm.InverseGamma(part_name("g", slope.name), 0.5, scale**2 / 2))
+        return sd, pm.Normal(name, 0, 1 if each.is_correlated(slope) else sd, **size)
+
+    def _coefficients(self, pm: Any, each: Grouping, sigma: Any) -> dict[Slope, Any]:
+        """Each slope's, by group. Their sds and correlations are recorded on the way."""
+        sds, found, normals, partials = [], {}, {}, []
+        for slope in each.slopes:
+            sd, own = self._slope_variables(pm, each, slope, sigma)
+            sds.append(sd)
+            found[slope] = own if self.design.has_noise else sd * own
+            for i, place in enumerate(slope.places) if each.is_correlated(slope) else ():
+                normals[int(place)] = own[:, i] if slope.term.width > 1 else own
+        for number, places in enumerate(each.sets):
+            shapes = uniform_shapes(len(places))
+            partials.append(2 * pm.Beta(partials_name(each.name, number), shapes, shapes) - 1)
+        loadings = each.loadings(sds, partials)
+        for slope in filter(each.is_correlated, each.slopes):
+            columns = [sum(x * normals[k] for k, x in loadings[i].items()) for i in slope.places]
+            found[slope] = pm.math.stack(columns, axis=1) if len(columns) > 1 else columns[0]
+        spreads, correlations = each.spreads(sds, partials)
+        for slope, sd in zip(each.slopes, spreads, strict=True):
+            pm.Deterministic(part_name("sd", slope.name), sd)
+        if correlations:
+            pm.Deterministic(part_name("cor", each.name), pm.math.stack(correlations))
+        return found
+
+    def _varying_part(self, pm: Any, each: Grouping, sigma: Any) -> Any:
+        pm.modelcontext(None).add_coord(part_name("groups", each.name), each.levels)
+        index, total = pm.Data(part_name("index", each.name), each.index), 0
+        coefficients = self._coefficients(pm, each, sigma)
+        for slope, weights in coefficients.items():
+            effects: Any = sum(
+                own.reshape((-1, source.term.width)) @ matrix.T
+                for source, own in coefficients.items()
+                if (matrix := each.effects[slope][:, source.places]).any()
             )
-            weights = pm.Normal(name, 0, sd, **size)
-        else:
-            sd = pm.HalfNormal(part_name("scale", slope.name), scale)
-            weights = sd * pm.Normal(name, **size)
-        pm.Deterministic(part_name("sd", slope.name), sd / slope.unit)
-        effects = weights.reshape((-1, term.width)) @ (term.cells.T / slope.unit)
-        pm.Deterministic(variable_name(slope.name), effects.reshape((-1, *map(len, term.axes))))
-        if not term.product:
-            return weights[index]
-        columns = pm.Data(part_name("columns", slope.name), slope.columns(None))
-        if term.width == 1:
-            return weights[index] * columns[:, 0]
-        return (weights[index] * columns).sum(axis=1)
+            shape = (-1, *map(len, slope.term.axes))
+            pm.Deterministic(variable_name(slope.name), effects.reshape(shape))
+            part = weights[index]
+            if slope.term.product:
+                columns = pm.Data(part_name("columns", slope.name), slope.columns(None))
+                part = (
+                    (part * columns).sum(axis=1) if slope.term.width > 1 else part * columns[:, 0]
+                )
+            total += part
+        return total
 
     def build(self, pm: Any) -> None:
         design, y, sigma = self.design, self.design.y, None
@@ -180,10 +238,7 @@ class FormulaFamily(CatalogueFamily):
             sigma = pm.Deterministic("sigma", pm.math.exp(log_sigma))
         total = self._fixed_part(pm, sigma)
         for each in design.groupings:
-            pm.modelcontext(None).add_coord(part_name("groups", each.name), each.levels)
-            index = pm.Data(part_name("index", each.name), each.index)
-            for slope in each.slopes:
-                total += self._varying_part(pm, each, slope, sigma, index)
+            total += self._varying_part(pm, each, sigma)
         if design.parsed.offsets:
             total += pm.Data("offset", design.offset(design.table))
         if design.likelihood == "normal":

@@ -10,9 +10,11 @@ from scipy import sparse
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._exact.g_priors.conditional import Blocks, Draws, Rows
+from bayespp._exact.g_priors.blocks import Blocks, Correlated, Rows
+from bayespp._exact.g_priors.conditional import Draws
 from bayespp.models._formula.design import MOST_CELLS
-from bayespp.models._formula.terms import MOST_COLUMNS, Grouping, Slope
+from bayespp.models._formula.groups import Grouping, Slope
+from bayespp.models._formula.terms import MOST_COLUMNS
 
 if TYPE_CHECKING:
     from bayespp.models._formula.family import FormulaFamily
@@ -41,7 +43,19 @@ class BlockLayout:
             columns += [len(scales)] * count
             scales.append(family.scales.random)
         groups = len(self.largest.levels) if self.largest else 1
-        self.blocks = Blocks(np.array(dense[1:], int), np.array(own, int), groups, np.array(scales))
+        self.sets, end = dict[Grouping, list[Correlated]](), len(scales)
+        for each in self.design.groupings:
+            places = np.hstack([self.places[slope] for slope in each.slopes])
+            blocks = np.array([self.block_of[slope] for slope in each.slopes for _ in slope.places])
+            self.sets[each] = []
+            for at in each.sets:
+                partials = slice(end, end := end + len(at) * (len(at) - 1) // 2)
+                found = Correlated(places[:, at], each is self.largest, blocks[at], partials)
+                self.sets[each].append(found)
+        correlated = tuple(found for sets in self.sets.values() for found in sets)
+        self.blocks = Blocks(
+            np.array(dense[1:], int), np.array(own, int), groups, np.array(scales), correlated
+        )
 
     def _empty(self, count: int) -> Rows:
         width = 1 + len(self.blocks.dense)
@@ -64,21 +78,28 @@ class BlockLayout:
     def rows(self, table: pd.DataFrame, *, new_groups: bool = False) -> Rows:
         rows, fixed = self._empty(len(table)), self.family.white.at(table)
         rows.dense[:, : fixed.shape[1]] = fixed
-        unseen, blocks = [], list[int]()
+        unseen, blocks, sets = [], list[int](), []
         for each in self.design.groupings:
             groups = each.positions(table, new_groups=new_groups)
             old, new = (np.flatnonzero((groups < len(each.levels)) == x) for x in (True, False))
+            count = groups.max() + 1 - len(each.levels)  # of new groups
+            for found, at in zip(self.sets[each], each.sets, strict=True) if len(new) else ():
+                places = len(blocks) + at * count + np.arange(count)[:, None]
+                sets.append(found._replace(places=places))
             for slope in each.slopes:
                 values = slope.columns(table)
                 self._place(rows, old, each, slope, groups[old], values[old])
                 for column in values.T if len(new) else ():
-                    shape = len(table), groups.max() + 1 - len(each.levels)
-                    at = new, groups[new] - len(each.levels)
-                    unseen.append(sparse.coo_array((column[new], at), shape))
-                    blocks += [self.block_of[slope]] * shape[1]
+                    cells = new, groups[new] - len(each.levels)
+                    unseen.append(sparse.coo_array((column[new], cells), (len(table), count)))
+                    blocks += [self.block_of[slope]] * count
         if not unseen:
             return rows
-        return rows._replace(unseen=sparse.hstack(unseen, "csr"), unseen_blocks=np.array(blocks))
+        return rows._replace(
+            unseen=sparse.hstack(unseen, "csr"),
+            unseen_blocks=np.array(blocks),
+            unseen_sets=tuple(sets),
+        )
 
     @cached_property
     def training(self) -> Rows:
@@ -94,12 +115,17 @@ class BlockLayout:
     def varying_effects(self) -> Iterator[Rows]:
         """The same for each of its `varying` ones."""
         for each, slope in self.family.slopes:
-            cells, count = slope.term.cells / slope.unit, len(each.levels)
+            cells, count = each.effects[slope], len(each.levels)
             rows, groups = self._empty(count * len(cells)), np.repeat(range(count), len(cells))
-            self._place(
-                rows, np.arange(len(groups)), each, slope, groups, np.tile(cells, (count, 1))
-            )
+            for source in each.slopes:
+                values = np.tile(cells[:, source.places], (count, 1))
+                self._place(rows, np.arange(len(groups)), each, source, groups, values)
             yield rows
+
+    def hyperparameters(self, hyper: Array, each: Grouping) -> tuple[list[Array], list[Array]]:
+        """The sd of each slope over sigma, and the partial correlations of each set."""
+        sds = [np.exp(hyper[:, self.block_of[slope]] / 2) for slope in each.slopes]
+        return sds, [found.correlations(hyper).T for found in self.sets[each]]
 
     def weights(self, draws: Draws, each: Grouping, slope: Slope) -> Array:
         """Of one group term, in the shape (draws, groups, columns)."""

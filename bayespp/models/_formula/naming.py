@@ -13,3 +13,8 @@ def variable_name(term: str) -> str:
 def part_name(part: str, term: str) -> str:
     """Such as sd(1|id)."""
     return variable_name(f"{part}({term})")
+
+
+def partials_name(grouping: str, number: int) -> str:
+    """That of the partial correlations of one set of a grouping's effects, moved onto (0, 1)."""
+    return part_name(f"partials{number or ''}", grouping)

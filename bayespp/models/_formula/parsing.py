@@ -30,11 +30,15 @@ def column_of(tree: ast.expr) -> str | None:
 
 @dataclass(frozen=True)
 class Parsed:
-    """`groups` has the terms that vary by each grouping, where () is the intercept."""
+    """`groups` has the terms that vary by each grouping, where () is the intercept.
+
+    `barred` has the same terms as they stood before each single bar.
+    """
 
     response: str
     fixed: tuple[Product, ...]
     groups: dict[Product, tuple[Product, ...]]
+    barred: dict[Product, list[tuple[Product, ...]]]
     offsets: tuple[str, ...]
     expressions: dict[str, ast.expr]  # of each variable, by its name
     named_columns: list[str]  # those that the text names, even to remove them
@@ -83,6 +87,7 @@ class _Reader:
     def __init__(self) -> None:
         self.names = Names()
         self.expressions: dict[str, ast.expr] = {}
+        self.barred: dict[Product, list[tuple[Product, ...]]] = {}
 
     def variable(self, hidden: str) -> str:
         tree = self.names.parse(hidden)
@@ -112,7 +117,7 @@ class _Reader:
     def groups(self, varying: list[tuple[str, str, str]]) -> dict[Product, tuple[Product, ...]]:
         """Group terms with the same grouping are merged, and each slope counts once."""
         found: dict[Product, tuple[Product, ...]] = {}
-        for _, inner, side in varying:
+        for whole, inner, side in varying:
             slopes, groupings = self.terms(inner), list(filter(None, self.terms(side)))
             if not (slopes and groupings):
                 raise ModelError("A group term needs an effect and a grouping, as in (1 | id).")
@@ -120,6 +125,8 @@ class _Reader:
                 raise ModelError("An offset cannot be part of a group term.")
             for grouping in groupings:
                 found[grouping] = tuple(dict.fromkeys([*found.get(grouping, ()), *slopes]))
+                if "||" not in whole and tuple(slopes) not in self.barred.get(grouping, ()):
+                    self.barred.setdefault(grouping, []).append(tuple(slopes))
         return found
 
     def is_offset(self, term: Product) -> bool:
@@ -164,7 +171,7 @@ def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
         raise ModelError(f"{response!r} is on both sides of the formula.")
     kept = {k: tree for k, tree in reader.expressions.items() if k in {response, *shifts, *used}}
     named = [x for tree in reader.expressions.values() for x in names_in(tree) if x != _GROUP_TERM]
-    return Parsed(response, fixed, groups, shifts, kept, list(dict.fromkeys(named)))
+    return Parsed(response, fixed, groups, reader.barred, shifts, kept, list(dict.fromkeys(named)))
 
 
 def parse_terms(text: str) -> list[Product]:

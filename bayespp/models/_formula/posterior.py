@@ -10,10 +10,12 @@ from bayespp._core.arrays import Array
 from bayespp._core.interfaces.predictive import Predictive, Query, Replicas, subsample_rows
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._exact.draws import DRAWS, as_idata
+from bayespp._exact.g_priors.conditional import Draws
 from bayespp._exact.g_priors.marginal import Marginal
-from bayespp._exact.mixtures import Normals, ScaleMixture, TabulatedMixture
+from bayespp._exact.mixtures import Normals, ScaleMixture, TabulatedMixture, WeightedValues
+from bayespp.models._formula.groups import Grouping
 from bayespp.models._formula.layout import BlockLayout
-from bayespp.models._formula.naming import part_name, variable_name
+from bayespp.models._formula.naming import part_name, partials_name, variable_name
 
 _MOST_FOR_GROUPS = 100_000  # effects of one group term, times components
 
@@ -30,15 +32,22 @@ class FormulaPosterior:
         return [marginal.mixture(layout.fixed_effects()), *varying]
 
     @cached_property
-    def _scales(self) -> dict[str, ScaleMixture]:
+    def _scales(self) -> dict[str, ScaleMixture | WeightedValues]:
+        """Sigma, and the sds and correlations of the group terms."""
         marginal, dof = self.marginal, self.marginal.given.dof
-        found = {"sigma": ScaleMixture(marginal.noise, marginal.integral.nodes.weights, dof)}
-        if self.family.slopes:
-            log_g, weights = marginal.scattered
-            noise = marginal.given.noise(log_g)
-            for slope, block in self.layout.block_of.items():
-                squares = noise * np.exp(log_g[:, block]) / slope.unit**2
-                found[part_name("sd", slope.name)] = ScaleMixture(squares, weights, dof)
+        found: dict[str, ScaleMixture | WeightedValues] = {
+            "sigma": ScaleMixture(marginal.noise, marginal.integral.nodes.weights, dof)
+        }
+        if not self.family.slopes:
+            return found
+        hyper, weights = marginal.scattered
+        noise = marginal.given.noise(hyper)
+        for each in self.layout.design.groupings:
+            sds, correlations = each.spreads(*self.layout.hyperparameters(hyper, each))
+            for slope, sd in zip(each.slopes, sds, strict=True):
+                found[part_name("sd", slope.name)] = ScaleMixture(noise * sd**2, weights, dof)
+            if correlations:
+                found[part_name("cor", each.name)] = WeightedValues(np.array(correlations), weights)
         return found
 
     def _by_name(self, values: Array) -> dict[str, Array]:
@@ -53,7 +62,7 @@ class FormulaPosterior:
     def _summary(
         self,
         of_effects: Callable[[TabulatedMixture], Array],
-        of_scale: Callable[[ScaleMixture], Any],
+        of_scale: Callable[[ScaleMixture | WeightedValues], Any],
     ) -> dict[str, Array]:
         effects = self._by_name(np.concatenate(list(map(of_effects, self._effects))))
         found = effects | {name: np.array(of_scale(each)) for name, each in self._scales.items()}
@@ -63,7 +72,7 @@ class FormulaPosterior:
         return self._summary(lambda each: each.mean(), lambda each: each.moment(1))
 
     def sd(self) -> dict[str, Array]:
-        found = self._summary(lambda each: np.sqrt(each.variance("mean")), ScaleMixture.sd)
+        found = self._summary(lambda each: np.sqrt(each.variance("mean")), lambda each: each.sd())
         for each, slope in self.family.slopes:
             if len(each.levels) == 2 and not slope.term.product:  # then g has no finite mean
                 for name in ("Intercept", variable_name(slope.name), part_name("sd", slope.name)):
@@ -72,6 +81,25 @@ class FormulaPosterior:
 
     def quantile(self, level: float) -> dict[str, Array]:
         return self._summary(lambda x: x.quantile(level, "mean"), lambda x: x.quantile(level))
+
+    def _of_grouping(self, draws: Draws, each: Grouping) -> dict[str, Array]:
+        """The twin has standard normals for the coefficients that are correlated."""
+        layout, found = self.layout, {}
+        roots, partials = layout.hyperparameters(draws.hyper, each)
+        weights = np.concatenate([layout.weights(draws, each, slope) for slope in each.slopes], 2)
+        for number, (places, own) in enumerate(zip(each.sets, layout.sets[each], strict=True)):
+            factors = own.factors(draws.hyper) * draws.sigma[:, None, None]
+            weights[..., places] = np.linalg.solve(factors, weights[..., places].mT).mT
+            found[partials_name(each.name, number)] = (partials[number].T + 1) / 2
+        sds, correlations = each.spreads(roots, partials)
+        for slope, root, sd in zip(each.slopes, roots, sds, strict=True):
+            places = slope.places if slope.term.width > 1 else slope.places[0]
+            found[part_name("weights", slope.name)] = weights[..., places]
+            found[part_name("g", slope.name)] = root**2
+            found[part_name("sd", slope.name)] = sd * draws.sigma
+        return found | (
+            {part_name("cor", each.name): np.transpose(correlations)} if each.sets else {}
+        )
 
     def idata(self) -> Any:
         """With the twin's own variables, so that `from_idata` takes these draws back."""
@@ -84,16 +112,8 @@ class FormulaPosterior:
         found["intercept"] = draws.dense[:, 0]
         for block, places in self.family.white.blocks.items():
             found[part_name("weights", block)] = draws.dense[:, places]
-        for each, slope in self.family.slopes:
-            weights, g = (
-                layout.weights(draws, each, slope),
-                np.exp(draws.log_g[:, layout.block_of[slope]]),
-            )
-            found[part_name("weights", slope.name)] = (
-                weights if slope.term.width > 1 else weights[..., 0]
-            )
-            found[part_name("g", slope.name)] = g
-            found[part_name("sd", slope.name)] = np.sqrt(g) * draws.sigma / slope.unit
+        for each in layout.design.groupings:
+            found |= self._of_grouping(draws, each)
         return as_idata(found, {str(self.family.target): self.marginal.y})
 
     def extended(

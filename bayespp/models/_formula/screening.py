@@ -17,7 +17,8 @@ from bayespp._exact.g_priors.subsets import SubsetEvidence
 from bayespp._numerics.subsets.scores import SubsetScores
 from bayespp._numerics.subsets.squares import Squares, eliminated
 from bayespp.models._formula.design import FormulaDesign
-from bayespp.models._formula.naming import part_name
+from bayespp.models._formula.groups import Grouping, Slope
+from bayespp.models._formula.naming import part_name, variable_name
 from bayespp.models._formula.submodels import Submodels
 from bayespp.models._linear import STUDENT_DOF
 
@@ -49,12 +50,23 @@ def _working_problem(design: FormulaDesign, pilot: Pilot) -> tuple[Array, Array]
     return predictor - design.offset(design.table) + (y - mean) / weights, weights
 
 
+def _centred_spread(each: Grouping, slope: Slope, pilot: Pilot) -> float:
+    """A fit has the sd where numbers are 0. That at their means is about that of the estimates."""
+    means = [pilot.means[variable_name(other.name)] for other in each.slopes]
+    effects = np.hstack([mean.reshape(len(each.levels), -1) for mean in means])
+    coefficients = np.linalg.lstsq(np.vstack(list(each.effects.values())), effects.T)[0]
+    return float(np.sqrt(np.mean(coefficients[slope.places] ** 2)))
+
+
 def _group_columns(design: FormulaDesign, pilot: Pilot) -> Any:
     """The sparse columns of the group terms, each times the sd of its coefficient."""
     parts, rows = [], np.arange(len(design.y))
     for each in design.groupings:
         for slope in each.slopes:
-            sd = pilot.means[part_name("sd", slope.name)] * slope.unit / pilot.means.get("sigma", 1)
+            sd = pilot.means[part_name("sd", slope.name)] * slope.unit
+            if not slope.term.axes and np.count_nonzero(each.effects[slope]) > 1:
+                sd = _centred_spread(each, slope, pilot)
+            sd /= pilot.means.get("sigma", 1)
             parts += [sparse.coo_array((sd * x, (rows, each.index))) for x in slope.columns(None).T]
     return sparse.hstack(parts, "csr")
 

@@ -1,17 +1,18 @@
-"""The terms of a formula, fixed and by group, and their columns."""
+"""The terms of a formula, and their columns."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._core.inputs.labels import place_of, spelling
-from bayespp.models._formula.parsing import Parsed, Product
-from bayespp.models._formula.variables import Variable, labels_of, ordered_levels
+from bayespp.models._formula.parsing import Product
+from bayespp.models._formula.variables import Variable
 
 MOST_COLUMNS = 5000
 
@@ -44,8 +45,12 @@ class Term:
         variables: Mapping[str, Variable],
         earlier: Mapping[Product, Product],
         table: pd.DataFrame,
+        beside: Collection[Product],
     ) -> None:
-        """`earlier` has, for each part of the terms before it, the term that holds that part."""
+        """`earlier` has, for each part of the terms before it, the term that holds that part.
+
+        Only the terms `beside` it can absorb a shift.
+        """
         self.product, self.name, self._table = product, ":".join(product) or "1", table
         self.variables = [variables[name] for name in product]
         self.factors = {v.name for v in self.variables if v.levels}
@@ -55,7 +60,9 @@ class Term:
         self.parts = [part for part in spanned if part not in earlier]
         # The terms that hold the rest of what it spans, though they are none of its margins.
         self.leans_on = {earlier[x] for x in spanned if x in earlier}.difference(margins(product))
-        absorbing = {part for part, term in earlier.items() if set(term) <= set(product)}
+        absorbing = {
+            part for part, term in earlier.items() if term in beside and set(term) <= set(product)
+        }
         self.centred = all(x in absorbing for part in self.parts for x in self._shifted(part))
         self.axes = [v.labels for v in self.variables if len(v.labels)]
         self.widths = [
@@ -134,83 +141,32 @@ def _refuse_unlike_r(
 
 
 def terms_of(
-    products: Sequence[Product], variables: Mapping[str, Variable], table: pd.DataFrame
+    products: Sequence[Product],
+    variables: Mapping[str, Variable],
+    table: pd.DataFrame,
+    beside: Mapping[Product, Collection[Product]] | None = None,
 ) -> list[Term]:
+    """`beside` has the terms that each was written with, if not all."""
     terms, held = list[Term](), dict[Product, Product]()
     for place, product in enumerate(products):
-        terms.append(term := Term(product, variables, held, table))
+        others = products if beside is None else beside.get(product, ())
+        terms.append(term := Term(product, variables, held, table, others))
         if len(product) > 1:
             _refuse_unlike_r(term, products[:place], held)
         held |= dict.fromkeys(term.parts, product)
     return terms
 
 
-class Slope:
-    """A term that varies by group. Numbers are scaled to mean square 1, so units do not matter."""
-
-    def __init__(self, term: Term, grouping: str) -> None:
-        self.term, self.name = term, f"{term.name}|{grouping}"
-        self.unit = float(np.sqrt(np.mean(term.training**2))) if term.is_numeric else 1.0
-
-    def columns(self, table: pd.DataFrame | None) -> Array:
-        return (self.term.training if table is None else self.term.columns(table)) / self.unit
-
-
-class Grouping:
-    """The groups that one or more variables name, and the terms that vary by them."""
-
-    def __init__(
-        self,
-        product: Product,
-        parsed: Parsed,
-        variables: Mapping[str, Variable],
-        table: pd.DataFrame,
-    ) -> None:
-        self.name, own = ":".join(product), sorted(parsed.groups[product], key=len)
-        self._trees = [parsed.expressions[name] for name in product]
-        # The levels of a factor span the intercept, so (0 + a | id) is (a | id), as in lme4.
-        self.has_implied_intercept = () not in own and any(
-            all(variables[name].levels for name in each) for each in own
-        )
-        own = [()] * self.has_implied_intercept + own
-        self.slopes = [Slope(term, self.name) for term in terms_of(own, variables, table)]
-        self._known = [ordered_levels(labels_of(tree, table)) for tree in self._trees]
-        rows = self._rows(table)
-        self._needs_quotes = len(set(rows)) > len(set(map(":".join, rows)))
-        self.levels = ordered_levels(self.labels(table))
-        if len(self.levels) == 1:
-            raise ModelError(f"{self.name!r} has one group, {self.levels[0]!r}. Remove its terms.")
-        self.index = self.positions(table, new_groups=False)
-        self.width = sum(slope.term.width for slope in self.slopes)
-
-    @property
-    def text(self) -> str:
-        """As in a formula."""
-        names = [slope.term.name for slope in self.slopes]
-        return f"({' + '.join(names if '1' in names else ['0', *names])} | {self.name})"
-
-    def _rows(self, table: pd.DataFrame) -> list[tuple[str, ...]]:
-        """Each variable's label, as it was spelled in the fit."""
-        columns = []
-        for tree, known in zip(self._trees, self._known, strict=True):
-            given, find = labels_of(tree, table), place_of(known)
-            spelled = {x: spelling(x if (at := find(x)) is None else known[at]) for x in set(given)}
-            columns.append([spelled[label] for label in given])
-        return list(zip(*columns, strict=True))
-
-    def labels(self, table: pd.DataFrame) -> list[str]:
-        """In quotes, where colons within the labels would make two groups look alike."""
-        return [
-            ":".join(map(repr, row) if self._needs_quotes else row) for row in self._rows(table)
-        ]
-
-    def positions(self, table: pd.DataFrame, *, new_groups: bool) -> Array:
-        """New groups are numbered on from the old ones."""
-        places = {label: place for place, label in enumerate(self.levels)}
-        found = np.array([places.setdefault(label, len(places)) for label in self.labels(table)])
-        if len(places) > len(self.levels) and not new_groups:
-            raise ModelError(
-                f"{list(places)[len(self.levels)]!r} is not one of the groups of {self.name!r}. "
-                "If it is a new group, say new_groups=True."
-            )
-        return found
+def at_zero(terms: Sequence[Term]) -> Any:
+    """A sparse matrix that takes the terms' coefficients to those of uncentred columns."""
+    starts, scales, size = dict[Product, int](), dict[Product, float](), 0
+    for term in terms:
+        for part, width in zip(term.parts, term.widths, strict=True):
+            starts[part], scales[part], size = size, term.scale(part), size + width
+    undone = sparse.eye_array(size, format="lil")
+    for term in terms:
+        for part, lower, block in term.shifts():
+            (row, column), (height, width) = (starts[lower], starts[part]), block.shape
+            at = np.s_[row : row + height, column : column + width]
+            undone[at] = undone[at].toarray() + block * scales[part] / scales[lower]
+    return undone

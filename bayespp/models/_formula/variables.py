@@ -181,7 +181,7 @@ class Variable:
         values = evaluate(tree, table, self.states)
         self.function = function_name(tree) if isinstance(tree, ast.Call) else None
         self.levels: tuple[Any, ...] | None = None
-        self.is_logical = False
+        self.is_logical, self.is_centred = False, True
         if values.dtype.kind == "O" or self.function in FACTORS:
             self.levels = self._levels(table, may_saturate)
             # Orthonormal contrasts sum to zero over the levels, and favour none of them.
@@ -200,6 +200,7 @@ class Variable:
             if np.abs(values).max() > 1e60:
                 raise ModelError(f"{name!r} is too extreme to square. Change its units.")
             self.centre, self.contrasts = values.mean(axis=0), np.eye(values.shape[1])
+            self.is_centred = bool(np.all(np.abs(self.centre) <= 1e-9 * values.std(axis=0)))
             self.labels = range(values.shape[1]) if values.shape[1] > 1 else ()
             # Formulaic centres a natural spline. R's is zero at the least x, which shows wherever
             # no other term absorbs the shift.
