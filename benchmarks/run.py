@@ -13,6 +13,7 @@ NAMES = (
     "sweep",
     "closed_form",
     "terms",
+    "mixed",
     "rows",
     "scoreboard",
     "bridge_cost",

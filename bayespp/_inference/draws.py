@@ -10,6 +10,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.interfaces.family import Curve
 from bayespp._core.interfaces.posterior import unknown
 from bayespp._core.interfaces.predictive import Predictive, Query, Replicas
+from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.result import FrozenDict
 from bayespp._numerics.angles import unwrapped
@@ -32,7 +33,7 @@ class Draws:
         points: Array | None = None,
     ) -> None:
         self.graph, self.free, self.chains = graph, free, chains
-        self.predictor = predictor
+        self.model, self.predictor = graph.model, predictor
         self.count = max((values.shape[-1] for values in free.values()), default=1)
         self._idata, self._points = idata, points
 
@@ -123,3 +124,36 @@ class Draws:
 
     def replicate(self, rng: np.random.Generator, count: int) -> Replicas:
         return self.predictor.replicate(self.free, rng.integers(self.count, size=count), rng)
+
+
+class MatrixDraws(Draws):
+    """Draws that were made without the model's graph, which is built only if it is needed."""
+
+    def __init__(self, model: Model, theta: Array, u: Array, chains: int) -> None:
+        self.model, self._theta, self._u, self.chains = model, theta, u, chains
+        self.count, self._idata, self._points = u.shape[-1], None, None
+
+    @cached_property
+    def _free_and_derived(self) -> tuple[dict[str, Array], dict[str, Array]]:
+        assert self.model._family.matrices
+        return self.model._family.matrices.variables(self._theta, self._u)
+
+    @cached_property
+    def free(self) -> Mapping[str, Array]:  # type: ignore[override]
+        return self._free_and_derived[0]
+
+    @cached_property
+    def variables(self) -> dict[str, Array]:
+        return {**self.free, **self._free_and_derived[1]}
+
+    @cached_property
+    def summarised(self) -> dict[str, Array]:
+        return self.variables
+
+    @cached_property
+    def graph(self) -> ModelGraph:  # type: ignore[override]
+        return ModelGraph(self.model)
+
+    @cached_property
+    def predictor(self) -> Predictor:  # type: ignore[override]
+        return predictor_for(self.graph)

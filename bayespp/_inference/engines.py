@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from bayespp._core.errors import ModelError
-from bayespp._core.model import as_model
+from bayespp._core.model import Model, as_model
 from bayespp._core.results.diagnostics import Diagnostic, graded, note
 from bayespp._core.results.result import frozen
 from bayespp._core.runtime.progress import Progress
 from bayespp._inference.convergence import diagnose_chains
-from bayespp._inference.draws import Draws
+from bayespp._inference.draws import Draws, MatrixDraws
 from bayespp._inference.fitted import Fit
+from bayespp._numerics.glm.importance import Weighed, weigh
 from bayespp._numerics.optimize.search import Peak
 from bayespp._numerics.smc.population import RUNS
 from bayespp._numerics.smc.run import SmcRun
 from bayespp._numerics.weights import kish_ess
-from bayespp._pymc.integration.joint import Joint
+from bayespp._pymc.integration.joint import Joint, one_thread
 from bayespp._pymc.integration.posterior_check import check_posterior
 from bayespp._pymc.mcmc.samplers import sample_nuts
 from bayespp._pymc.model.graph import ModelGraph
@@ -48,7 +49,7 @@ def draws_of(fit: Fit) -> Draws:
 
 
 def of_draws(method: str, draws: Draws, diagnostics: Iterable[Diagnostic], **more: Any) -> Fit:
-    model, found = draws.graph.model, list(diagnostics)
+    model, found = draws.model, list(diagnostics)
     codes = {item.code for item in found}  # a stored fit has its notes already
     found[:0] = [item for item in model._family.data_notes() if item.code not in codes]
     return Fit(method=method, model=model, _posterior=draws, diagnostics=tuple(found), **more)
@@ -65,6 +66,17 @@ def by_smc(
     joint = Joint(graph, rng)
     run, diagnostics = joint.smc(_POSTERIOR_TOLERANCE, report, options)
     return of_particles(graph, run, [*joint.diagnostics, *diagnostics])
+
+
+def by_importance(
+    model: Model, rng: np.random.Generator, tolerance: float, draws: int, report: Progress
+) -> tuple[Fit, Weighed]:
+    """For a model that gives its matrices. Raises `DeclinedError` if a check fails."""
+    matrices = model._family.matrices
+    assert matrices
+    with one_thread():
+        found = weigh(matrices, rng, tolerance, draws, report)
+    return of_draws("importance", MatrixDraws(model, found.theta, found.u, RUNS), ()), found
 
 
 def by_nuts(

@@ -82,6 +82,8 @@ class Fit(Result):
 
     @property
     def _is_sampled(self) -> bool:
+        if self.method == "importance":  # of the g's of a closed form, or of all the parameters
+            return self.model._family.closed_form is None
         return FIT_METHODS[self.method].gives == "draws"
 
     @cached_property

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 TOLERANCE = 0.02  # nats
+_POSTERIOR_TOLERANCE, _DRAWS = 0.1, 4000
 
 _OFFERED = {name: method.options for name, method in FIT_METHODS.items() if method.options}
 METHODS = ("auto", *_OFFERED)
@@ -64,7 +65,8 @@ def fit(
     Args:
         model: A `pm.Model` or a bayespp `Model`.
         method: "exact", "ml", "map", "laplace", "nuts" or "smc". "auto" is the closed form
-            where the model has one, and NUTS otherwise.
+            where the model has one, importance sampling for our regressions of counts or two
+            classes if its checks pass, and NUTS otherwise.
         random_seed: The same seed gives the same result.
         progressbar: Show the progress of a long run, on a terminal only.
         options: For "nuts", arguments of `pm.sample`. For "map", those of `pm.find_MAP`.
@@ -89,6 +91,7 @@ def fit(
     checks.one_of("method", method, METHODS)
     model, rng = as_model(model), checks.generator(random_seed)
     form = model._family.closed_form
+    may_weigh = method == "auto" and not options and model._family.matrices
     if method == "auto":
         method = "exact" if form else "nuts"
     options = checked_options(method, options)
@@ -105,8 +108,14 @@ def fit(
         )
 
     from bayespp._inference import engines
+    from bayespp._numerics.glm.importance import DeclinedError
 
     with progress(progressbar) as report:
+        if may_weigh:
+            try:
+                return engines.by_importance(model, rng, _POSTERIOR_TOLERANCE, _DRAWS, report)[0]
+            except DeclinedError as reason:
+                report(f"turning to NUTS, since {reason}")
         return engines.ENGINES[method](engines.graph_of(model), rng, options, report)
 
 

@@ -19,7 +19,7 @@ _BY_CRITERION = {
 }
 _BY_ESTIMATOR = {
     "exact": "in closed form",
-    "importance": "by importance sampling of the prior variances, with the rest in closed form",
+    "importance": "by importance sampling",
     "smc": "by sequential Monte Carlo (Del Moral, Doucet and Jasra 2006), finished by bridge "
     "sampling (Meng and Wong 1996)",
     "bridge": "by bridge sampling from posterior draws (Meng and Wong 1996)",
@@ -29,7 +29,7 @@ _BY_ESTIMATOR = {
 }
 _BY_FIT = {
     "exact": "The posterior was computed in closed form.",
-    "importance": "The posterior is in closed form given the prior variances, which were sampled.",
+    "importance": "The posterior was computed by importance sampling.",
     "ml": "Parameters were estimated by maximum likelihood.",
     "map": "Parameters were estimated by their posterior mode.",
     "laplace": "The posterior was approximated by a normal distribution at its mode.",

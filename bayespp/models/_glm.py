@@ -8,6 +8,7 @@ from scipy import linalg
 
 from bayespp._core.arrays import Array
 from bayespp._core.inputs.labels import classes_of
+from bayespp._core.interfaces.matrices import Matrices
 from bayespp._core.interfaces.posterior import Posterior
 from bayespp._core.results.text import naming_event
 from bayespp.models._designs import Design
@@ -77,14 +78,28 @@ class GLM(RegressionFamily):
             lines.append(f"classes: {', '.join(map(str, self.classes))}")
         return lines
 
-    def build(self, pm: Any) -> None:
-        size, y = self.design.size, self.design.y.astype(int)
+    @property
+    def _scales(self) -> Array:
         intercept, terms = INTERCEPT_SDS[self.likelihood], _TERM_SDS[self.likelihood]
-        scales = (
-            np.full(size, self.prior_sd)
-            if self.prior_sd
-            else np.r_[intercept, [terms] * (size - 1)]
-        )
+        defaults = np.r_[intercept, np.full(self.design.size - 1, terms)]
+        return np.full(self.design.size, self.prior_sd) if self.prior_sd else defaults
+
+    def _variables(self, theta: Array, u: Array) -> tuple[dict[str, Array], dict[str, Array]]:
+        weights = self._scales[:, None] * u
+        if self.prior_sd:
+            return {"coefficients": weights}, {}
+        return {"weights": weights}, {"coefficients": self.design.to_raw() @ weights}
+
+    @property
+    def matrices(self) -> Matrices | None:
+        if self.likelihood == "softmax":
+            return None
+        y, columns = self.design.y, self.encode(None)["design"] * self._scales
+        trials = None if self.likelihood == "poisson" else np.ones(len(y))
+        return Matrices(y, trials, np.zeros(len(y)), columns, None, self._variables)
+
+    def build(self, pm: Any) -> None:
+        y, scales = self.design.y.astype(int), self._scales
         if self.likelihood == "softmax":
             # Orthonormal contrasts sum to zero over the classes, and favour none of them.
             contrasts = linalg.helmert(len(self.classes or ())) / np.sqrt(2)

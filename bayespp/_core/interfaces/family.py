@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from bayespp._core.arrays import Array
 from bayespp._core.inputs.alignment import Indexes
 from bayespp._core.interfaces.closed_form import ClosedForm
+from bayespp._core.interfaces.matrices import Matrices
 from bayespp._core.interfaces.posterior import Posterior
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.result import FrozenDict
@@ -55,6 +56,11 @@ class Family(Protocol):
     training_arrays: Mapping[str, Array] = FrozenDict()
     # The training rows as a query, if a new observation there differs from those that were made.
     training_query: Any = None
+
+    @property
+    def matrices(self) -> Matrices | None:
+        """The model without its graph, if it is a generalised linear one."""
+        return None
 
     def encode(self, inputs: Any) -> Any:
         """Turn the inputs that a user gives into those of the PyMC model."""

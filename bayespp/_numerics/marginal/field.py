@@ -1,14 +1,15 @@
 """The integral of a log-concave block, such as a latent Gaussian field under counts.
 
-A Gaussian at the mode is only the start. A draw from it follows Hamiltonian dynamics while the
-potential changes slowly to the block's own. The flow keeps volume, so the change in energy gives
-an unbiased weight (Jarzynski 1997), whose variance falls as the change is made slower.
+A Gaussian at the mode is only the start. A `Flow` takes a draw from it to the block's own density.
 """
+
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.flow import FLOWS
 from bayespp._numerics.marginal.curvature import Curvature
 from bayespp._numerics.marginal.interface import Block
 from bayespp._numerics.marginal.noise import replicates, uniforms
@@ -17,7 +18,6 @@ from bayespp._numerics.sparse.cholesky import Factor
 _MOST_NEWTON_STEPS = 60
 _MOST_HALVINGS = 30
 _AT_THE_MODE, _NEAR_THE_MODE = 1e-9, 1.0  # squared Newton decrements
-_FLOWS = ((0, 0.0), (6, 0.9), (16, 0.6), (32, 0.4), (64, 0.25))  # steps, and the time of each
 _WANTED_VARIANCE, _MOST_VARIANCE = 0.8, 1.2  # of the log estimate
 _TRIALS = 128
 
@@ -33,7 +33,7 @@ class FieldIntegrator:
         self.slopes = np.zeros((len(self.origin), len(theta)))  # of the mode, in theta
         self.differences = 1e-6 * (1 + np.abs(block.start))
         self.shift, self.scale = np.zeros_like(self.origin), np.ones_like(self.origin)
-        (self.steps, self.angle), self.laplace_error = _FLOWS[1], 0.0
+        self.flow, self.laplace_error = FLOWS[1], 0.0
         self._constant: tuple[Array, Factor] | None = None
         if not block.has_theta:
             self._constant = self._laplace(theta, _AT_THE_MODE)
@@ -42,7 +42,7 @@ class FieldIntegrator:
     def work(self) -> float:
         size, cholesky = len(self.origin), self.curvature.cholesky
         solving = cholesky.elements / (10 if self._constant else 1) + 20 * size
-        flow = (self.steps + 1) * (2 * self.block.work + solving) + 100 * size
+        flow = (self.flow.steps + 1) * (2 * self.block.work + solving) + 100 * size
         return flow + (0 if self._constant else 2 * self.curvature.work)
 
     @property
@@ -105,17 +105,10 @@ class FieldIntegrator:
         """The log weight, and the u at the block's end of the flow."""
         mode, factor = self._laplace(theta, _NEAR_THE_MODE)
         e, momentum = special.ndtri(uniforms(theta, 2, len(mode)))
-        # The force sets in smoothly, since a sudden change would leave an oscillation.
-        strengths = np.sin(np.pi / 2 * np.arange(1, self.steps + 1) / (self.steps + 0.5)) ** 2
         if through is not None:
             e = (factor.multiply_transposed(through - mode) - self.shift) / self.scale
-            strengths = strengths[::-1]
-        first = e, momentum
-        e, momentum = _rotated(e, momentum, self.angle / 2)
-        for strength in strengths:
-            momentum += self.angle * strength * self._force(theta, mode, factor, e)
-            e, momentum = _rotated(e, momentum, self.angle)
-        last = _rotated(e, momentum, -self.angle / 2)
+        first, force = (e, momentum), partial(self._force, theta, mode, factor)
+        last = self.flow.run(force, *first, backwards=through is not None)
         normal, (e, momentum) = (first, last) if through is None else (last, first)
         u = self._place(mode, factor, e)
         energy = (normal[0] ** 2 + normal[1] ** 2 - momentum**2).sum(axis=0) / 2
@@ -157,11 +150,11 @@ class FieldIntegrator:
             return False
         self._fit_moments(theta, mode, factor)
         self._constant, varying = (mode, factor), self._constant is None
-        for flow in _FLOWS:
-            self.steps, self.angle = flow
+        for flow in FLOWS:
+            self.flow = flow
             trials = self.estimate(replicates(theta, _TRIALS))
             variance = np.var(np.maximum(trials, np.median(trials) - 4))
-            if variance < _WANTED_VARIANCE / (1 if self.steps > 6 else 3):
+            if variance < _WANTED_VARIANCE / (1 if flow.steps > 6 else 3):
                 break
         self.laplace_error += self.approximate(theta)[0] - special.logsumexp(trials, b=1 / _TRIALS)
         self._constant = None if varying else self._constant
@@ -177,9 +170,3 @@ class FieldIntegrator:
             if (sum(ends) > 2 * middle + 1e-6 * np.abs(middle)).any():
                 return False
         return True
-
-
-def _rotated(position: Array, momentum: Array, angle: float) -> tuple[Array, Array]:
-    """The exact flow under a standard normal."""
-    cos, sin = np.cos(angle), np.sin(angle)
-    return cos * position + sin * momentum, cos * momentum - sin * position

@@ -6,6 +6,7 @@ round is a few array operations for all the matrices. What remains at the end is
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -15,11 +16,44 @@ from bayespp._core.arrays import Array
 _LEAST_PIVOT = 1e-11  # relative to the diagonal; below this, cancellation has left few digits
 _MOST_UPDATES = 3e7
 _MOST_DENSE = 5000
+_PRODUCT_SPEED = 100  # multiplications in a matrix product, in the time of one gathered pair
 _SMALL = 30  # rows; up to here, one call for all the matrices beats a loop
 
 
 class TooDenseError(Exception):
     """The matrix, or its factor, has too many entries."""
+
+
+class _ByPairs(NamedTuple):
+    """The updates of a round, as sums of products of two entries of one column."""
+
+    left: Array
+    right: Array
+    to_targets: sparse.csr_array
+
+    @property
+    def elements(self) -> int:
+        return len(self.left)
+
+    def __call__(self, column: Array) -> Array:
+        return self.to_targets @ (column.take(self.left, axis=0) * column.take(self.right, axis=0))
+
+
+class _ByProduct(NamedTuple):
+    """The same by a dense product, where columns share most of their rows, as crossed ones do."""
+
+    shape: tuple[int, int]
+    places: tuple[Array, Array]
+    targets: tuple[Array, Array]
+
+    @property
+    def elements(self) -> int:
+        return self.shape[0] * sum(self.shape)
+
+    def __call__(self, column: Array) -> Array:
+        dense = np.zeros((column.shape[1], *self.shape))
+        dense[:, *self.places] = column.T
+        return (dense @ dense.mT)[:, *self.targets].T
 
 
 @dataclass(frozen=True)
@@ -31,9 +65,8 @@ class _Round:
     below: Array
     rows: Array  # of the entries below
     owners: Array  # of the entries below, as positions among the pivots
-    pairs: tuple[Array, Array]  # positions in `below` whose products update the `targets`
     targets: Array
-    to_targets: sparse.csr_array
+    updates: _ByPairs | _ByProduct  # takes the entries below to what the targets lose
     to_rows: sparse.csr_array
     to_owners: sparse.csr_array
 
@@ -90,7 +123,7 @@ class SparseCholesky:
         self._given = self._find(rows, columns)
         self._tail_entries = self._keys.searchsorted(in_tail)
         self._diagonal = self._find(np.arange(size), np.arange(size))
-        updates, dense = sum(len(step.pairs[0]) for step in self.rounds), len(self.tail)
+        updates, dense = sum(step.updates.elements for step in self.rounds), len(self.tail)
         self.elements = len(self._keys) + updates + dense**2  # that one matrix needs
         self.work = 5 * self.elements + dense**3 / 100
 
@@ -104,15 +137,21 @@ class SparseCholesky:
         self, pivots: Array, rows: Array, owners: Array, pairs: tuple[Array, Array]
     ) -> _Round:
         targets, slots = np.unique(self._find(rows[pairs[0]], rows[pairs[1]]), return_inverse=True)
+        updates: _ByPairs | _ByProduct = _ByPairs(*pairs, _summing(slots, len(targets)))
+        reached, places = np.unique(rows, return_inverse=True)
+        if len(pivots) * len(reached) * (len(reached) + _PRODUCT_SPEED) < _PRODUCT_SPEED * len(
+            slots
+        ):
+            lower, upper = reached.searchsorted(np.divmod(self._keys[targets], self.size))
+            updates = _ByProduct((len(reached), len(pivots)), (places, owners), (lower, upper))
         return _Round(
             pivots,
             self._find(pivots, pivots),
             self._find(rows, pivots[owners]),
             rows,
             owners,
-            pairs,
             targets,
-            _summing(slots, len(targets)),
+            updates,
             _summing(rows, self.size),
             _summing(owners, len(pivots)),
         )
@@ -125,8 +164,7 @@ class SparseCholesky:
         for step in self.rounds:
             roots[step.pivots] = root = np.sqrt(entries[step.diagonal])
             columns.append(column := entries[step.below] / root[step.owners])
-            left, right = (column.take(side, axis=0) for side in step.pairs)
-            entries[step.targets] -= step.to_targets @ (left * right)
+            entries[step.targets] -= step.updates(column)
         dense = np.zeros((values.shape[1], len(self.tail), len(self.tail)))
         dense[:, *self._in_tail] = entries[self._tail_entries].T
         dense = _dense_factors(dense)

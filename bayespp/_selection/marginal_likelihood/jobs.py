@@ -79,18 +79,18 @@ def evidence_job(source: Any, settings: Settings, rng: np.random.Generator) -> J
         form, run = closed_form(model), partial(_exact, model, settings.tolerance, rng)
         return Job(run=run, signature=form.signature, quick=not isinstance(form, PartlySampled))
 
-    from bayespp._inference.engines import graph_of
-    from bayespp._pymc.model.priors import read_priors
+    from bayespp._selection.marginal_likelihood.estimators import importance
     from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
 
-    estimator = ESTIMATORS[method]
-    options, graph = estimator.check_options(method, settings.options), graph_of(source)
-    priors = read_priors(graph)
+    options = ESTIMATORS[method].check_options(method, settings.options)
+    source = source if isinstance(source, Fit) else model
     problem = EvidenceProblem(
-        graph, priors, rng, settings.tolerance, options, settings.cross_check, sampled
+        source, rng, settings.tolerance, options, settings.cross_check, sampled
     )
-    estimate = partial(estimator.estimate, problem)
-    return EstimatorJob(run=estimate, signature=priors.signature, method=method, problem=problem)
+    estimate = partial(ESTIMATORS[method].estimate, problem)
+    if settings.method == "auto" and not (sampled or options) and model._family.matrices:
+        method, estimate = "importance", partial(importance.estimate, problem)
+    return EstimatorJob(run=estimate, signature=problem.signature, method=method, problem=problem)
 
 
 @verb
@@ -114,7 +114,8 @@ def evidence(
     Args:
         model_or_fit: A `pm.Model`, a bayespp `Model`, or a `Fit` whose draws are to be used.
         method: "exact", "smc", "bridge", "laplace", "bic" or "pymc-smc". "auto" is the closed
-            form where there is one, a bridge for a fit with draws, and SMC otherwise.
+            form where there is one, a bridge for a fit with draws, importance sampling for our
+            regressions of counts or two classes if its checks pass, and SMC otherwise.
         tolerance: The Monte Carlo error to work towards, in nats, within a bounded budget.
         cross_check: Check "bridge" and "pymc-smc" against an independent SMC run.
         random_seed: The same seed gives the same result.

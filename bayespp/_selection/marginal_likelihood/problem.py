@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 
 from bayespp._core.errors import ModelError
+from bayespp._core.interfaces.data_signature import DataSignature, Observations
+from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic, graded
 from bayespp._core.results.result import FrozenDict
 from bayespp._core.runtime.progress import Progress
 from bayespp._inference import engines
 from bayespp._inference.draws import Draws
 from bayespp._inference.fitted import Fit
+from bayespp._inference.fitting import model_of
 from bayespp._pymc.integration.joint import Joint
 from bayespp._pymc.integration.normalising import prior_constant
 from bayespp._pymc.model.graph import ModelGraph
-from bayespp._pymc.model.priors import Priors
+from bayespp._pymc.model.priors import Priors, read_priors
 from bayespp._selection.marginal_likelihood.result import Evidence, improper_notes
 
 _ERROR_THAT_MATTERS = 0.1
@@ -27,16 +30,33 @@ _ERROR_THAT_MATTERS = 0.1
 class EvidenceProblem:
     """A model whose priors allow an evidence, and what is asked of the estimate.
 
-    `sampled` is a fit whose draws the user brought, if any.
+    `source` is the model or a fit of it. `sampled` is a fit whose draws are to be used, if any.
     """
 
-    graph: ModelGraph
-    priors: Priors
+    source: Model | Fit
     rng: np.random.Generator
     tolerance: float
     options: Mapping[str, Any]
     cross_check: bool
     sampled: Fit | None
+
+    @property
+    def model(self) -> Model:
+        return model_of(self.source)
+
+    @cached_property
+    def graph(self) -> ModelGraph:
+        return engines.graph_of(self.source)
+
+    @cached_property
+    def priors(self) -> Priors:
+        return read_priors(self.graph)
+
+    @cached_property
+    def signature(self) -> DataSignature:
+        if matrices := self.model._family.matrices:
+            return DataSignature(Observations([matrices.y], discrete=[True]), frozenset())
+        return self.priors.signature
 
     @cached_property
     def joint(self) -> Joint:
@@ -56,7 +76,20 @@ class EvidenceProblem:
         constant = prior_constant(self.graph, self.priors, self.rng, self.tolerance / 2, report)
         estimates = FrozenDict({name: float(x - constant.value) for name, x in estimates.items()})
         mcse = float(np.hypot(mcse, constant.mcse))
-        found = [*fit.diagnostics, *diagnostics, *constant.diagnostics]
+        return self.result(
+            method, source, estimates, mcse, fit, *diagnostics, *constant.diagnostics
+        )
+
+    def result(
+        self,
+        method: str,
+        source: str,
+        estimates: Mapping[str, float],
+        mcse: float,
+        fit: Fit,
+        *diagnostics: Diagnostic,
+    ) -> Evidence:
+        found = [*fit.diagnostics, *diagnostics]
         if mcse > self.tolerance:
             limit = max(_ERROR_THAT_MATTERS, self.tolerance)
             message = (
@@ -72,10 +105,10 @@ class EvidenceProblem:
             fit=fit,
             diagnostics=(
                 *found,
-                *improper_notes(self.priors.signature),
-                *self.graph.model._family.evidence_notes(),
+                *improper_notes(self.signature),
+                *self.model._family.evidence_notes(),
             ),
-            _signature=self.priors.signature,
+            _signature=self.signature,
             _source=source,
         )
 

@@ -22,8 +22,7 @@ from bayespp.models._formula.screening import AveragedCoefficients, Pilot, Scree
 MOST_ENUMERATED = 2**24
 _QUICKLY_ENUMERATED, _QUICKLY_SCREENED = 2**22, 2**18
 _MOST_AVERAGED, _MOST_STAND_INS = 2**16, 256
-# How many models get their true evidence, with a closed form and without one.
-_BUDGETS = {True: 256, False: 48}
+_MANY, _FEW = 256, 48  # how many models get their true evidence, where that is quick or slow
 _PILOTS = 3
 _ERROR_THAT_MATTERS = 0.05
 _GAP_THAT_MATTERS, _MOST_Z = 0.1, 8.0
@@ -163,7 +162,8 @@ class Weighing:
         log_count, design = submodels.space.log_count - 1e-9, submodels.design
         if searches is False and log_count > np.log(MOST_ENUMERATED):
             raise ModelError(f"There are over {MOST_ENUMERATED:,} models to list. Use search=True.")
-        budget = _BUDGETS[design.likelihood == "normal"]
+        is_quick = design.likelihood == "normal" or not (design.has_noise or design.groupings)
+        budget = _MANY if is_quick else _FEW
         has_one_g = design.likelihood == "normal" and all(t.is_numeric for t in design.terms)
         if not searches and log_count <= np.log(budget) and (design.groupings or not has_one_g):
             masks = submodels.space.every_model()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayespp._core.interfaces.family import Scalable
+from bayespp._core.interfaces.matrices import Matrices
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.text import naming_event
@@ -16,6 +17,7 @@ from bayespp.models._base import CatalogueFamily, CatalogueModel
 from bayespp.models._formula.design import NUMERIC, FormulaDesign, WhiteColumns
 from bayespp.models._formula.exact import closed_form_of
 from bayespp.models._formula.groups import Grouping, Slope
+from bayespp.models._formula.matrices import FormulaMatrices
 from bayespp.models._formula.naming import part_name, partials_name, variable_name
 from bayespp.models._formula.scales import DEFAULT_SCALES, Scales
 from bayespp.models._glm import INTERCEPT_SDS
@@ -66,6 +68,10 @@ class FormulaFamily(CatalogueFamily):
             ).format(*scales)
         if design.likelihood == "normal":
             self.closed_form = closed_form_of(self)
+
+    @property
+    def matrices(self) -> Matrices | None:
+        return None if self.design.has_noise else FormulaMatrices(self).matrices()
 
     def scale_of(self, block: str) -> float:
         return self.scales.continuous if block == NUMERIC else self.scales.fixed

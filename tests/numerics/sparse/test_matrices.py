@@ -20,6 +20,7 @@ PATTERNS = {
     "chain": (np.abs(np.subtract.outer(*[np.arange(70)] * 2)) <= 1, [70]),
     "groups": grouped(60),
     "crossed": grouped(90, 40),
+    "fully crossed": grouped(200, 25, rows=5000),
     "dense": (np.ones((35, 35), dtype=bool), [5, 30]),
 }
 

@@ -1,0 +1,165 @@
+"""Regressions of counts and classes by importance sampling, against quadrature and their twins."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_right, codes
+from scipy import special, stats
+
+import bayespp as bp
+from bayespp._inference.draws import Draws, MatrixDraws
+from bayespp._numerics.glm import importance
+from bayespp._numerics.glm.theta import ThetaProposal
+from bayespp.models import regression
+
+RNG = np.random.default_rng(6)
+DATA = pd.DataFrame(
+    {"x": RNG.normal(2, 1, 60), "z": RNG.normal(size=60), "t": RNG.uniform(1, 3, 60)}
+)
+DATA = DATA.assign(id=np.arange(60) % 15, item=np.arange(60) % 4, a=RNG.choice(list("pqr"), 60))
+ETA = RNG.normal(0, 1.2, 15)[DATA.id] + DATA.x / 2 - 1.5
+DATA["sick"], DATA["count"] = RNG.binomial(1, special.expit(ETA)), RNG.poisson(DATA.t * np.exp(ETA))
+DATA["hits"] = RNG.binomial(5, special.expit(ETA))
+CASES = {
+    "bernoulli": (
+        "sick ~ 1",
+        2.5,
+        lambda eta: stats.bernoulli.logpmf(DATA.sick, special.expit(eta)),
+    ),
+    "binomial": (
+        "p(hits, 5) ~ 1",
+        2.5,
+        lambda eta: stats.binom.logpmf(DATA.hits, 5, special.expit(eta)),
+    ),
+    "poisson": (
+        "count ~ offset(log(t))",
+        10,
+        lambda eta: stats.poisson.logpmf(DATA["count"], DATA.t.to_numpy() * np.exp(eta)),
+    ),
+}
+
+
+def by_quadrature(likelihood):
+    """The log evidence with an intercept for each id, and the posterior mean of their sd."""
+    _, prior_sd, log_likelihood = CASES[likelihood]
+    levels, intercepts, sds = (
+        np.arange(-16, 16, 0.02),
+        np.arange(-4, 3, 0.05),
+        np.arange(0.02, 5, 0.04),
+    )
+    groups = np.exp(log_likelihood(levels[:, None]) @ np.eye(15)[DATA.id])
+    given = [0.02 * stats.norm.pdf(levels, intercepts[:, None], sd) @ groups for sd in sds]
+    logs = np.log(given).sum(axis=2) + stats.norm.logpdf(intercepts, 0, prior_sd)
+    logs = special.logsumexp(logs, axis=1) + stats.halfnorm.logpdf(sds) + np.log(0.05 * 0.04)
+    return special.logsumexp(logs), special.softmax(logs) @ sds
+
+
+def with_groups(likelihood):
+    return regression(f"{CASES[likelihood][0]} + (1 | id)", DATA, likelihood=likelihood)
+
+
+@pytest.mark.parametrize("likelihood", CASES)
+def test_the_evidence_and_the_posterior_match_quadrature(likelihood):
+    model, (expected, sd) = with_groups(likelihood), by_quadrature(likelihood)
+    assert_right(found := bp.evidence(model, random_seed=0), expected)
+    for fit in (found.fit, bp.fit(model, random_seed=0)):
+        assert fit.method == found.method == "importance"
+        assert fit.mean["sd(1|id)"] == pytest.approx(sd, abs=0.1 * fit.sd["sd(1|id)"])
+    assert "_twin" not in vars(model)  # no graph was built
+    assert pickle.loads(pickle.dumps(found)).fit.table.equals(found.fit.table)
+
+
+@pytest.mark.slow
+def test_the_error_is_honest():
+    model, expected = with_groups("bernoulli"), by_quadrature("bernoulli")[0]
+    runs = [bp.evidence(model, random_seed=seed) for seed in range(30)]
+    scores = [(run.log_evidence - expected) / run.mcse for run in runs]
+    assert abs(np.mean(scores)) < 3 / np.sqrt(30)
+    assert 0.6 < np.std(scores) < 1.4
+    assert bp.evidence(model, tolerance=0.005, random_seed=0).mcse <= 0.005
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: regression(
+            "sick ~ x * a + (x + z | id) + (a | item)", DATA, likelihood="bernoulli"
+        ),
+        lambda: regression(
+            "count ~ z + (poly(x, 2) | item) + (z || id)", DATA, likelihood="poisson"
+        ),
+        lambda: bp.models.logistic_regression(DATA[["x", "z"]], DATA.sick),
+        lambda: bp.models.polynomial(DATA.x, DATA["count"], 2, likelihood="poisson", prior_sd=2),
+    ],
+)
+def test_the_matrices_are_the_twin(build):
+    """They have one likelihood, and the same value of every variable."""
+    model, rng = build(), np.random.default_rng(0)
+    latent = importance.Latent(model._family.matrices)
+    proposal = ThetaProposal.wide(latent.varying.widths, latent.varying.shapes)
+    theta, u = proposal.theta(proposal.draw(rng, 4)) / 3, rng.normal(0, 0.1, (latent.size, 4))
+    draws = MatrixDraws(model, theta, u, 1)
+    twin = Draws.at(draws.graph, draws.points).variables
+    assert twin.keys() == draws.variables.keys()
+    for name, values in twin.items():
+        assert draws.variables[name] == pytest.approx(values), name
+    ours = latent.log_likelihood(latent.predictor(latent.loadings(theta), u))
+    assert ours == pytest.approx(
+        draws.graph.density(draws.graph.likelihood_names).value(draws.points)
+    )
+
+
+def test_the_proposal_for_theta_has_the_density_that_it_states():
+    wide, rng = ThetaProposal.wide(np.array([1, 0.5]), np.array([1.5])), np.random.default_rng(0)
+    x = wide.draw(rng, 200_000)
+    weights, theta = np.exp(wide.log_weight(x)), wide.theta(x)
+    assert np.vstack([weights**0, theta**2]) @ weights / 200_000 == pytest.approx(
+        [1, 1, 0.25, 0.25], rel=0.02
+    )
+
+
+@pytest.mark.slow
+def test_its_fit_serves_the_other_verbs(tmp_path):
+    model = with_groups("poisson")
+    found, expected = bp.evidence(model, random_seed=0), by_quadrature("poisson")[0]
+    assert_right(bp.evidence(found.fit, cross_check=False, random_seed=0), expected)
+    found.fit.idata.to_netcdf(tmp_path / "draws.nc")
+    back = bp.from_idata(model, tmp_path / "draws.nc")
+    assert back.reliable
+    assert back.predict().mean == pytest.approx(found.fit.predict().mean)
+    assert bp.fit(model, options={"draws": 500}, random_seed=0).method == "nuts"
+
+
+@pytest.mark.slow
+def test_smc_takes_over_where_the_prior_is_in_conflict():
+    rows = {"x": [-1, -1, 1, 1], "count": [0, 1, 90_000, 91_000]}
+    model = regression("count ~ x", rows, likelihood="poisson", prior_scale=0.5)
+    found = bp.evidence(model, random_seed=0)
+    assert (found.method, "prior-conflict" in codes(found)) == ("smc", True)
+    assert "far out in the prior" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "reason"),
+    [
+        ("_MOST_THETA", 0, "over 0 scales"),
+        ("_MOST_PAIRS", 1, "too dense"),
+        ("_MOST_ROUNDS", 2, "did not settle"),
+        ("_MOST_VARIANCE", 0, "far from Gaussian"),
+        ("_LEAST_SHARE", 0.99, "most of the weight"),
+        ("_MOST_PARETO_K", -9, "Pareto k"),
+    ],
+)
+def test_each_check_can_decline(monkeypatch, limit, value, reason):
+    monkeypatch.setattr(importance, limit, value)
+    with pytest.raises(importance.DeclinedError, match=reason):
+        importance.weigh(with_groups("poisson")._family.matrices, RNG, 0.1, 200, lambda text: None)
+
+
+def test_every_logistic_model_of_six_terms_gets_its_own_evidence():
+    rows = DATA[["sick", "x", "z", "t", "a", "id", "item"]]
+    terms = bp.select_terms("sick ~ .", rows, likelihood="bernoulli", random_seed=0)
+    assert len(terms.weights) == 64
+    assert "screened" not in codes(terms)
