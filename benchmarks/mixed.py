@@ -1,4 +1,4 @@
-"""Mixed models from formulas, against the faster of lme4 and glmmTMB.
+"""The evidence of mixed models from formulas, against the faster of lme4 and glmmTMB.
 
 It needs Debian's r-cran-lme4, r-cran-glmmtmb and r-cran-mass, from which it takes the data too.
 """
@@ -8,7 +8,7 @@ import subprocess
 
 import numpy as np
 import pandas as pd
-from harness import conclude, fastest
+from harness import conclude, fastest, timed
 
 import bayespp as bp
 
@@ -30,6 +30,7 @@ MODELS = {  # the data in R, the formula, and the likelihood
         "r2 ~ scale(Anger) + Gender + btype + situ + (1 | id) + (1 | item)",
         "bernoulli",
     ),
+    "ratings": ("InstEval[1:20000, ]", "y ~ factor(service) + (1 | s) + (1 | d)", "normal"),
 }
 FAMILIES = {"normal": "gaussian", "bernoulli": "binomial"}
 
@@ -61,10 +62,10 @@ def mixed_model(name):
 
     def solve():
         model = bp.models.regression(formula, rows, likelihood=likelihood)
-        found = bp.evidence(model, random_seed=0)
-        return found, found.fit.mean
+        return bp.evidence(model, random_seed=0)
 
-    ours, (found, _) = fastest(solve), solve()
+    found, first = timed(solve)
+    ours = min(first, fastest(solve, 2))
     print(f"{name}: {ours:.2f} s, mcse {found.mcse:.3f}, by {found.method}; peer {peer:.2f} s")
     yield f"{name}: time less 0.3 s, over the peer's", (ours - 0.3) / peer, -np.inf, 5
     yield f"{name}: mcse", found.mcse, 0, 0.03

@@ -7,6 +7,7 @@ from helpers import assert_right
 from scipy import linalg, special, stats
 
 import bayespp as bp
+from bayespp._exact.g_priors import conditional
 from bayespp.models import regression
 
 RNG, ROWS = np.random.default_rng(5), 36
@@ -105,6 +106,25 @@ def test_counts_have_correlated_slopes_too():
     found = bp.evidence(regression("count ~ (x | id)", few, likelihood="poisson"), random_seed=0)
     error = np.hypot(found.mcse, np.linalg.norm(special.softmax(logs)))
     assert found.log_evidence == pytest.approx(special.logsumexp(logs, b=1e-6), abs=3 * error)
+
+
+@pytest.mark.parametrize("groups", ["(1 | id) + (1 | item)", "(x | id) + (x | item)"])
+def test_large_crossed_groupings_give_what_dense_algebra_does(monkeypatch, groups):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers([300, 160, 3], size=(900, 3)), columns=["id", "item", "a"])
+    data["x"], data["y"] = rng.normal(size=(2, 900)) + rng.normal(size=160)[data.item]
+
+    def solved():
+        return regression(f"y ~ x + C(a) + {groups}", data)._family.closed_form.marginal.given
+
+    quick = solved()
+    assert quick.products is not None
+    assert len(quick._small_blocks) == 2
+    monkeypatch.setattr(conditional, "_SPARSE_SHARE", 0)
+    monkeypatch.setattr(conditional, "_MOST_SMALL", 10**6)
+    hyper = rng.normal(size=(4, quick.blocks.dimension))
+    hyper[1, 2:] = hyper[0, 2:]
+    assert quick.log_likelihood(hyper) == pytest.approx(solved().log_likelihood(hyper), abs=1e-7)
 
 
 def test_two_terms_may_not_share_a_correlated_effect():

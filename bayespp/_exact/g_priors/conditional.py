@@ -5,10 +5,11 @@ Those of the largest grouping are eliminated group by group, so the cost is line
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import linalg, sparse, special
 
 from bayespp._core.arrays import Array
 from bayespp._exact.g_priors.blocks import Blocks, Rows
@@ -18,6 +19,8 @@ from bayespp._numerics.folds import fold_rows
 _CHUNK = 400_000  # array elements
 _JITTER = 1e-13  # keeps dependent columns positive definite at a huge g
 _ROUNDING = 1e-28
+_SPARSE_SHARE, _MOST_SMALL, _MOST_REMEMBERED = 0.05, 30, 4096
+_FLAT = 700.0  # a log g at which the prior's precision is nil
 
 
 class Draws(NamedTuple):
@@ -59,6 +62,13 @@ def _inverse(factors: Array) -> Array:
     return np.ascontiguousarray(np.moveaxis(inverse, (0, 1), (-2, -1)))
 
 
+def _products(parts: list[Array], width: int) -> sparse.csc_array:
+    """For each pattern and each two own columns, the flattened product of their cross terms."""
+    by_column = [[sparse.csr_array(x) for x in np.split(x, x.shape[1] // width, 1)] for x in parts]
+    each = [(a.T @ b).reshape(-1, 1).tocsc() for own in by_column for a in own for b in own]
+    return sparse.hstack(each, format="csc")
+
+
 class Conditional:
     """Each method takes the hyperparameters, with one row for each value."""
 
@@ -77,6 +87,7 @@ class Conditional:
         self.gram = columns.T @ columns
         _add_to_diagonal(self.gram, _JITTER * np.diag(self.gram))
         self._summarise_groups(rows, columns)
+        self._complements: dict[bytes, tuple[float, Array]] = {}
 
     def _summarise_groups(self, rows: Rows, columns: Array) -> None:
         """Groups with the same design share a `pattern`, and a few stand-ins give their sums."""
@@ -91,6 +102,9 @@ class Conditional:
         self.patterns = grams[first]
         _add_to_diagonal(self.patterns, _JITTER * np.diagonal(self.patterns, 0, 1, 2))
         parts = [self.cross[each].reshape(len(each), -1) for each in fold_rows(self.pattern)]
+        is_sparse = np.count_nonzero(self.cross) < _SPARSE_SHARE * self.cross.size
+        self.products = _products(parts, len(self.gram)) if is_sparse else None
+        parts = [x[:0] for x in parts] if is_sparse else parts
         parts = [np.linalg.qr(x, "r") if len(x) > x.shape[1] > 0 else x for x in parts]
         self.stand_in_pattern = np.repeat(np.arange(len(parts)), list(map(len, parts)))
         self.stand_ins = np.vstack(parts).reshape(len(self.stand_in_pattern), size, len(self.gram))
@@ -129,11 +143,8 @@ class Conditional:
         dense[:, -1, -1] += (1 + _JITTER) * pull @ start
         return log_determinant
 
-    def _factorise(self, hyper: Array) -> tuple[Array, Array, Array]:
-        """Each pattern's inverse factor, the log determinant so far, and the factor of the rest.
-
-        The last diagonal entry of that factor is the root of the penalised sum of squares.
-        """
+    def _without_groups(self, hyper: Array) -> tuple[Array, Array, Array]:
+        """Each pattern's inverse factor, the log determinant so far, and what is left."""
         left = np.tile(self.gram, (len(hyper), 1, 1))
         own = np.tile(self.patterns, (len(hyper), 1, 1, 1))
         log_determinant = self._add_priors(hyper, left, own)
@@ -141,23 +152,75 @@ class Conditional:
             factors = np.linalg.cholesky(own)
             own = _inverse(factors)
             log_determinant += _log_determinant(factors) @ self.repeats
-            white = own[:, self.stand_in_pattern] @ self.stand_ins
-            white = white.reshape(len(hyper), -1, len(self.gram))
-            left -= white.mT @ white
+            if self.products is None:
+                white = own[:, self.stand_in_pattern] @ self.stand_ins
+                white = white.reshape(len(hyper), -1, len(self.gram))
+                left -= white.mT @ white
+            else:
+                covariances = (own.mT @ own).reshape(len(hyper), -1)
+                left -= (self.products @ covariances.T).T.reshape(left.shape)
+        return own, log_determinant, left
+
+    def _factorise(self, hyper: Array) -> tuple[Array, Array, Array]:
+        """What is left is factorised. It ends in the root of the penalised sum of squares."""
+        own, log_determinant, left = self._without_groups(hyper)
         return own, log_determinant, np.linalg.cholesky(left)
+
+    @cached_property
+    def _small_blocks(self) -> Array:
+        """Those whose g's can change without a new factor of a large crossed grouping."""
+        blocks = self.blocks
+        counts = np.bincount(blocks.dense, minlength=len(blocks.scales))
+        tied = np.concatenate([blocks.own, *(each.blocks for each in blocks.correlated)])
+        small = np.setdiff1d(np.flatnonzero(counts <= _MOST_SMALL), tied)
+        is_worth_it = counts[small].sum() <= _MOST_SMALL < len(blocks.dense) / 4
+        return small if is_worth_it else small[:0]
+
+    def _without_large_blocks(self, hyper: Array, kept: Array) -> tuple[float, Array]:
+        """The log determinant, and the Schur complement of the `kept` columns. One value only."""
+        if (key := hyper.tobytes()) not in self._complements:
+            _, (log_determinant,), (left,) = self._without_groups(hyper[None])
+            left[:, -1] = left[-1]
+            large = np.setdiff1d(np.arange(len(left)), kept)
+            factor = linalg.cholesky(left[large][:, large], True, True, check_finite=False)
+            white = linalg.solve_triangular(factor, left[kept][:, large].T, lower=True)
+            found = (
+                log_determinant + _log_determinant(factor),
+                left[kept][:, kept] - white.T @ white,
+            )
+            if len(self._complements) > _MOST_REMEMBERED:
+                self._complements.clear()
+            self._complements[key] = found
+        return self._complements[key]
+
+    def _determinant_and_root(self, hyper: Array) -> tuple[Array, Array]:
+        """The whole log determinant, and the root of the penalised sum of squares."""
+        if not len(small := self._small_blocks):
+            _, log_determinant, factor = self._factorise(hyper)
+        else:  # nodes of a lattice share most of the work
+            at = 1 + np.flatnonzero(np.isin(self.blocks.dense, small))
+            flat, kept = hyper.copy(), np.r_[0, at, len(self.start)]
+            flat[:, small] = _FLAT
+            shared = [self._without_large_blocks(row, kept) for row in flat]
+            log_determinant, left = map(np.array, zip(*shared, strict=True))
+            log_determinant += (hyper - flat)[:, small] @ self.blocks.sizes[small]
+            _add_to_diagonal(left, precision := np.exp(-hyper[:, self.blocks.dense[at - 1]]), 1)
+            left[:, -1, 1:-1] -= (pull := precision * self.start[at])
+            left[:, -1, -1] += (1 + _JITTER) * pull @ self.start[at]
+            factor = np.linalg.cholesky(left)
+        return log_determinant + _log_determinant(factor[:, :-1, :-1]), factor[:, -1, -1]
 
     def noise(self, hyper: Array) -> Array:
         """The squared scale of sigma."""
-        roots = [self._factorise(part)[2][:, -1, -1] for part in self._chunks(hyper)]
+        roots = [self._determinant_and_root(part)[1] for part in self._chunks(hyper)]
         return np.concatenate(roots) ** 2 / self.dof
 
     def log_likelihood(self, hyper: Array) -> Array:
         """log p(y | g)"""
         half, each = self.dof / 2, []
         for part in self._chunks(hyper):
-            _, log_determinant, factor = self._factorise(part)
-            log_determinant += _log_determinant(factor[:, :-1, :-1])
-            each.append(-log_determinant / 2 - self.dof * np.log(factor[:, -1, -1]))
+            log_determinant, root = self._determinant_and_root(part)
+            each.append(-log_determinant / 2 - self.dof * np.log(root))
         return np.concatenate(each) + special.gammaln(half) - np.log(2) - half * np.log(np.pi)
 
     def at(self, hyper: Array, rows: Rows) -> tuple[Array, Array]:
