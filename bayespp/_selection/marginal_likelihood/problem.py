@@ -18,7 +18,7 @@ from bayespp._inference.draws import Draws
 from bayespp._inference.fitted import Fit
 from bayespp._inference.fitting import model_of
 from bayespp._pymc.integration.joint import Joint
-from bayespp._pymc.integration.normalising import prior_constant
+from bayespp._pymc.integration.normalising import PriorConstant, prior_constant
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.priors import Priors, read_priors
 from bayespp._selection.marginal_likelihood.result import Evidence, improper_notes
@@ -62,6 +62,11 @@ class EvidenceProblem:
     def joint(self) -> Joint:
         return Joint(self.graph, self.rng)
 
+    def _prior_constant(self, report: Progress) -> PriorConstant:
+        if self.model._family.matrices:  # whose priors are normalised
+            return PriorConstant()
+        return prior_constant(self.graph, self.priors, self.rng, self.tolerance / 2, report)
+
     def normalised(
         self,
         method: str,
@@ -73,23 +78,10 @@ class EvidenceProblem:
         *diagnostics: Diagnostic,
     ) -> Evidence:
         """Normalise the prior. The first of `estimates` is the answer."""
-        constant = prior_constant(self.graph, self.priors, self.rng, self.tolerance / 2, report)
+        constant = self._prior_constant(report)
         estimates = FrozenDict({name: float(x - constant.value) for name, x in estimates.items()})
         mcse = float(np.hypot(mcse, constant.mcse))
-        return self.result(
-            method, source, estimates, mcse, fit, *diagnostics, *constant.diagnostics
-        )
-
-    def result(
-        self,
-        method: str,
-        source: str,
-        estimates: Mapping[str, float],
-        mcse: float,
-        fit: Fit,
-        *diagnostics: Diagnostic,
-    ) -> Evidence:
-        found = [*fit.diagnostics, *diagnostics]
+        found = [*fit.diagnostics, *diagnostics, *constant.diagnostics]
         if mcse > self.tolerance:
             limit = max(_ERROR_THAT_MATTERS, self.tolerance)
             message = (

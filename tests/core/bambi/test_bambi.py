@@ -1,5 +1,6 @@
 """Bambi's models and traces, against Bambi's own predictions."""
 
+import inspect
 import pickle
 import subprocess
 import sys
@@ -16,6 +17,10 @@ from helpers import codes
 import bayespp as bp
 
 pytestmark = pytest.mark.slow
+NEEDS_HSGP = pytest.mark.skipif(
+    "drop_first" not in inspect.signature(pm.gp.HSGP).parameters,
+    reason="Bambi 0.21 cannot build hsgp() with this PyMC",
+)
 
 rng = np.random.default_rng(0)
 DATA = pd.DataFrame(
@@ -51,7 +56,7 @@ def bambis(model, fit, name):
         ("y ~ scale(x) * kind + bs(x, df=4):n", "gaussian", "mu", 1),
         ("y ~ 0 + kind + np.log(x)", "t", "mu", 1),
         ("y ~ x", "gamma", "mu", 1),
-        ("y ~ hsgp(x, m=8, c=2)", "gaussian", "mu", 1),
+        pytest.param("y ~ hsgp(x, m=8, c=2)", "gaussian", "mu", 1, marks=NEEDS_HSGP),
         (bmb.Formula("y ~ x", "sigma ~ x"), "gaussian", "mu", 1),
         ("k ~ x + offset(np.log(n))", "poisson", "mu", 1),
         ("k ~ kind", "negativebinomial", "mu", 1),

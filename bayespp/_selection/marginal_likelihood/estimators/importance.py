@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from bayespp._core.results.result import FrozenDict
 from bayespp._core.runtime.progress import Progress
 from bayespp._inference import engines
 from bayespp._numerics.glm.importance import DeclinedError
@@ -22,5 +21,5 @@ def estimate(problem: EvidenceProblem, report: Progress) -> Evidence:
         slow = smc.estimate(problem, report)
         return replace(slow, _source=f"{slow._source}; not by importance sampling, since {reason}")
     source = f"importance sampling, {found.effective:,.0f} effective draws of {found.drawn:,}"
-    estimates = FrozenDict({"importance": found.log_evidence})
-    return problem.result("importance", source, estimates, found.mcse, fit)
+    estimates = {"importance": found.log_evidence}
+    return problem.normalised("importance", source, estimates, found.mcse, fit, report)
