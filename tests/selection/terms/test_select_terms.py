@@ -79,7 +79,7 @@ def test_more_columns_than_rows():
 def test_a_screen_is_corrected_to_the_true_evidence(search):
     formula = "y ~ a + x0 + x1 + x2 + x3 + x4 + x5 + (1 | id)"
     exact = bp.select_terms(formula, MIXED, model_prior="uniform")
-    with mock.patch.dict("bayespp._selection.terms.weighing._BUDGETS", {True: 36}):
+    with mock.patch("bayespp._selection.terms.weighing._MANY", 36):
         found = bp.select_terms(formula, MIXED, model_prior="uniform", search=search, random_seed=0)
     assert "screened" in codes(found)
     errors = (found.inclusion.posterior - exact.inclusion.posterior).abs()
@@ -92,7 +92,7 @@ def test_a_screen_is_corrected_to_the_true_evidence(search):
 @pytest.mark.slow
 def test_another_likelihood():
     data, settings = DATA.assign(y=DATA.y > 0), {"likelihood": "bernoulli"}
-    with mock.patch.dict("bayespp._selection.terms.weighing._BUDGETS", {False: 6}):
+    with mock.patch("bayespp._selection.terms.weighing._MANY", 6):
         found = bp.select_terms("y ~ x0 + x1 + x2", data, random_seed=0, **settings)
     exact = bp.select_terms("y ~ x0 + x1 + x2", data, random_seed=0, **settings)
     assert list(found.inclusion.posterior) == pytest.approx(
