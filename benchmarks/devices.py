@@ -65,13 +65,13 @@ def outcome(kind, name, seed, settings, limit):
     begun = time.process_time()
     try:
         with time_limit(limit):
-            run, diagnostics = joint.smc(0.02, SILENT, settings=settings)
+            run = joint.weigh(0.02, SILENT, settings=settings)
     except OutOfTime:
         return time.process_time() - begun, "stopped"
     seconds = time.process_time() - begun
-    if run.bridge.mcse > 0.1 or any(item.level == "doubt" for item in diagnostics):
+    if run.mcse > 0.1 or run.doubts:
         return seconds, "flagged"
-    return seconds, "right" if abs(run.bridge.log_z - exact) < 4 * run.bridge.mcse else "wrong"
+    return seconds, "right" if abs(run.log_z - exact) < 4 * run.mcse else "wrong"
 
 
 @cache

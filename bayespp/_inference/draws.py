@@ -129,14 +129,15 @@ class Draws:
 class MatrixDraws(Draws):
     """Draws that were made without the model's graph, which is built only if it is needed."""
 
-    def __init__(self, model: Model, theta: Array, u: Array, chains: int) -> None:
-        self.model, self._theta, self._u, self.chains = model, theta, u, chains
-        self.count, self._idata, self._points = u.shape[-1], None, None
+    def __init__(self, model: Model, weighed: Array, chains: int) -> None:
+        self.model, self._weighed, self.chains = model, weighed, chains
+        self.count, self._idata, self._points = weighed.shape[-1], None, None
 
     @cached_property
     def _free_and_derived(self) -> tuple[dict[str, Array], dict[str, Array]]:
-        assert self.model._family.matrices
-        return self.model._family.matrices.variables(self._theta, self._u)
+        matrices = self.model._family.matrices
+        assert matrices
+        return matrices.variables(*matrices.split(self._weighed))
 
     @cached_property
     def free(self) -> Mapping[str, Array]:  # type: ignore[override]

@@ -14,10 +14,11 @@ from bayespp._core.runtime.progress import Progress
 from bayespp._inference.convergence import diagnose_chains
 from bayespp._inference.draws import Draws, MatrixDraws
 from bayespp._inference.fitted import Fit
-from bayespp._numerics.glm.importance import Weighed, weigh
+from bayespp._inference.fitting import POSTERIOR_TOLERANCE
+from bayespp._numerics.glm.importance import weigh
 from bayespp._numerics.optimize.search import Peak
 from bayespp._numerics.smc.population import RUNS
-from bayespp._numerics.smc.run import SmcRun
+from bayespp._numerics.weighed import Weighed
 from bayespp._numerics.weights import kish_ess
 from bayespp._pymc.integration.joint import Joint, one_thread
 from bayespp._pymc.integration.posterior_check import check_posterior
@@ -28,7 +29,6 @@ from bayespp._pymc.predict.predictor import predictor_for
 
 _LAPLACE_DRAWS = 4000
 _LEAST_LAPLACE_SHARE = 0.05
-_POSTERIOR_TOLERANCE = 0.1
 
 
 def graph_of(source: Any) -> ModelGraph:
@@ -55,17 +55,14 @@ def of_draws(method: str, draws: Draws, diagnostics: Iterable[Diagnostic], **mor
     return Fit(method=method, model=model, _posterior=draws, diagnostics=tuple(found), **more)
 
 
-def of_particles(graph: ModelGraph, run: SmcRun, diagnostics: Iterable[Diagnostic]) -> Fit:
-    points = run.points.reshape(len(run.points), -1)
-    return of_draws("smc", Draws.at(graph, points, RUNS), diagnostics)
+def of_weighed(graph: ModelGraph, found: Weighed) -> Fit:
+    return of_draws(found.method, Draws.at(graph, found.points, RUNS), found.diagnostics)
 
 
 def by_smc(
     graph: ModelGraph, rng: np.random.Generator, options: Mapping[str, Any], report: Progress
 ) -> Fit:
-    joint = Joint(graph, rng)
-    run, diagnostics = joint.smc(_POSTERIOR_TOLERANCE, report, options)
-    return of_particles(graph, run, [*joint.diagnostics, *diagnostics])
+    return of_weighed(graph, Joint(graph, rng).weigh(POSTERIOR_TOLERANCE, report, options))
 
 
 def by_importance(
@@ -76,7 +73,7 @@ def by_importance(
     assert matrices
     with one_thread():
         found = weigh(matrices, rng, tolerance, draws, report)
-    return of_draws("importance", MatrixDraws(model, found.theta, found.u, RUNS), ()), found
+    return of_draws("importance", MatrixDraws(model, found.points, RUNS), ()), found
 
 
 def by_nuts(

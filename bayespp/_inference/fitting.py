@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 TOLERANCE = 0.02  # nats
-_POSTERIOR_TOLERANCE, _DRAWS = 0.1, 4000
+POSTERIOR_TOLERANCE, _DRAWS = 0.1, 4000
 
 _OFFERED = {name: method.options for name, method in FIT_METHODS.items() if method.options}
 METHODS = ("auto", *_OFFERED)
@@ -108,12 +108,12 @@ def fit(
         )
 
     from bayespp._inference import engines
-    from bayespp._numerics.glm.importance import DeclinedError
+    from bayespp._numerics.weighed import DeclinedError
 
     with progress(progressbar) as report:
         if may_weigh:
             try:
-                return engines.by_importance(model, rng, _POSTERIOR_TOLERANCE, _DRAWS, report)[0]
+                return engines.by_importance(model, rng, POSTERIOR_TOLERANCE, _DRAWS, report)[0]
             except DeclinedError as reason:
                 report(f"turning to NUTS, since {reason}")
         return engines.ENGINES[method](engines.graph_of(model), rng, options, report)

@@ -106,9 +106,11 @@ class Shortcuts:
     block_without_hierarchy: float = 8
     # Start at the peak once dimension x work in one evaluation, in array elements, exceeds this.
     start_at_peak: float = 3e4
+    # Try quadrature once the work in one evaluation exceeds this.
+    quadrature: float = 2e5
 
 
-LONG_ROAD = Shortcuts(inf, inf, inf, inf, inf)
+LONG_ROAD = Shortcuts(inf, inf, inf, inf, inf, inf)
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,8 @@ class Budget:
     search_starts: int  # for the mode search
     evaluations: float  # for bringing the bridge's error down to the tolerance
     tempering_evaluations: float = inf  # after these, tempering jumps to its end
+    pilot: int = 1000  # draws to which a proposal for importance sampling is fitted
+    effective: float = 1200  # the draws that importance sampling must be worth
 
     def doubled(self) -> "Budget":
         return replace(self, particles=2 * self.particles, max_particles=2 * self.max_particles)

@@ -8,7 +8,7 @@ from scipy import linalg
 
 from bayespp._core.arrays import Array
 from bayespp._core.inputs.labels import classes_of
-from bayespp._core.interfaces.matrices import Matrices
+from bayespp._core.interfaces.matrices import Matrices, NamedMatrices
 from bayespp._core.interfaces.posterior import Posterior
 from bayespp._core.results.text import naming_event
 from bayespp.models._designs import Design
@@ -91,7 +91,7 @@ class GLM(RegressionFamily):
         return {"weights": weights}, {"coefficients": self.design.to_raw() @ weights}
 
     @property
-    def matrices(self) -> Matrices | None:
+    def matrices(self) -> NamedMatrices | None:
         if self.likelihood == "softmax":
             return None
         y, columns = self.design.y, self.encode(None)["design"] * self._scales

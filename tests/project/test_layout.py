@@ -15,8 +15,8 @@ ORDER = {
     "": "_core _numerics _exact _pymc _inference models _selection _decision _analysis plots "
     "_report _cli",
     "_core": "arrays errors inputs files results runtime interfaces plain_family bambi model",
-    "_numerics": "settings target weights folds angles correlations quantiles flow subsets "
-    "sparse optimize glm marginal proposals kernels bridge smc stationarity",
+    "_numerics": "settings target weighed weights folds angles correlations quantiles flow subsets "
+    "sparse optimize marginal proposals modes importance glm kernels bridge smc stationarity",
     "_exact": "quadrature draws categorical mixtures finite conjugate linear g_priors effect_size",
     "_pymc": "internals backend model structure integration modes mcmc predict restriction",
     "_selection": "score schemes folding job ppc marginal_likelihood cv description_length "

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from bayespp._core.arrays import Array
 from bayespp._core.inputs.alignment import Indexes
 from bayespp._core.interfaces.closed_form import ClosedForm
-from bayespp._core.interfaces.matrices import Matrices
+from bayespp._core.interfaces.matrices import NamedMatrices
 from bayespp._core.interfaces.posterior import Posterior
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.result import FrozenDict
@@ -58,7 +58,7 @@ class Family(Protocol):
     training_query: Any = None
 
     @property
-    def matrices(self) -> Matrices | None:
+    def matrices(self) -> NamedMatrices | None:
         """The model without its graph, if it is a generalised linear one."""
         return None
 

@@ -2,32 +2,51 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from bayespp._core.arrays import Array
+
+
+class ThetaPrior(Protocol):
+    """Theta has some positive `scales`, and then real numbers that set correlations."""
+
+    @property
+    def scales(self) -> int: ...
+
+    @property
+    def widths(self) -> Array:
+        """The usual size of each element."""
+
+    @property
+    def limits(self) -> Array:
+        """Two rows, between which a scale is in no conflict with its prior."""
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array: ...
+
+    def log_density(self, theta: Array) -> Array: ...
 
 
 class Varying(NamedTuple):
     """Column j adds loadings[kinds[j]] * u[normals[j]] to the predictor, for standard normals u.
 
-    The `loadings` are a function of theta, which has scales and then partial correlations. Each
-    scale is HalfNormal(width), and each (partial + 1) / 2 is Beta(shape, shape).
+    The `loadings` are a function of theta.
     """
 
     columns: Any  # a sparse array
     normals: Array
     kinds: Array
     loadings: Callable[[Array], Array]
-    widths: Array
-    shapes: Array
+    prior: ThetaPrior
 
 
 @dataclass(frozen=True)
-class Matrices:
+class Matrices[V]:
     """The coefficients of the `fixed` columns are standard normals. Without `trials`, y is Poisson.
 
     `variables` takes theta and all the normals, fixed ones first and with draws last. It gives the
-    free variables of the PyMC twin, and its Deterministics.
+    same draws in the model's own terms.
     """
 
     y: Array
@@ -35,4 +54,12 @@ class Matrices:
     offset: Array
     fixed: Array
     varying: Varying | None
-    variables: Callable[[Array, Array], tuple[dict[str, Array], dict[str, Array]]]
+    variables: Callable[[Array, Array], V]
+
+    def split(self, points: Array) -> tuple[Array, Array]:
+        """Theta and the normals."""
+        size = len(self.varying.prior.widths) if self.varying else 0
+        return points[:size], points[size:]
+
+
+type NamedMatrices = Matrices[tuple[dict[str, Array], dict[str, Array]]]  # free, and Deterministics

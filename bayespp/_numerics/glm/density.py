@@ -8,12 +8,14 @@ from scipy import sparse, special
 
 from bayespp._core.arrays import Array
 from bayespp._core.interfaces.matrices import Matrices, Varying
+from bayespp._numerics.glm.theta import ScalesAndPartials
 from bayespp._numerics.sparse.cholesky import Factor, SparseCholesky
 
 
 def _no_groups(rows: int) -> Varying:
     none = np.zeros(0, int)
-    return Varying(sparse.csr_array((rows, 0)), none, none, lambda theta: theta, none, none)
+    prior = ScalesAndPartials(np.zeros(0), np.zeros(0))
+    return Varying(sparse.csr_array((rows, 0)), none, none, lambda theta: theta, prior)
 
 
 @lru_cache(maxsize=32)

@@ -43,7 +43,7 @@ class Gaussian:
         self._pulls = latent.by_column(np.column_stack([each.pulls for each in sites]))
 
     def _shares(self, theta: Array) -> Array:
-        size = np.linalg.norm(theta[: len(self.latent.varying.widths)], axis=0)
+        size = np.linalg.norm(theta[: self.latent.varying.prior.scales], axis=0)
         return np.array([np.interp(size, self.sizes, own) for own in np.eye(len(self.sizes))])
 
     def given(self, theta: Array) -> tuple[Factor, Array, Array]:
@@ -72,7 +72,7 @@ class Gaussian:
     def improved(self, anchors: Array, rng: np.random.Generator) -> "Gaussian":
         """One step towards the best sites at each of these thetas."""
         e = rng.standard_normal((self.latent.size, _VARIANCE_DRAWS))
-        sizes = np.linalg.norm(anchors[: len(self.latent.varying.widths)], axis=0)
+        sizes = np.linalg.norm(anchors[: self.latent.varying.prior.scales], axis=0)
         return Gaussian(self.latent, [self._improved(x[:, None], e) for x in anchors.T], sizes)
 
 

@@ -1,7 +1,7 @@
-"""The prior of the scales and the partial correlations, and a proposal for them.
+"""A proposal for the scales and correlations of group effects, and the prior that formulas have.
 
-A point x has the scales as they are, and then the inverse tanh of each partial. A scale's posterior
-often stays high at zero, which on the log scale would be a long tail.
+Theta has the scales as they are. A scale's posterior often stays high at zero, which on the log
+scale would be a long tail.
 """
 
 from dataclasses import dataclass, replace
@@ -11,18 +11,15 @@ import numpy as np
 from scipy import linalg, special
 
 from bayespp._core.arrays import Array
+from bayespp._core.interfaces.matrices import ThetaPrior
+from bayespp._numerics.proposals.mixture import log_t_density
 
 _DOF = 10.0
 _ANCHORS = np.array([-1.5, 0, 1.5, 3.2, 5.5])  # in sds of the proposal
 _FROM_THE_PRIOR = 0.04  # the share of draws that look for mass elsewhere, and bound the weights
 # The sites fit worst where a scale is large, so the tails get more draws than their mass is due.
 _WIDENED, _WIDENING = 0.2, 1.8
-
-
-def log_student_t(squares: Array, size: int, dof: float) -> Array:
-    """The standard density in `size` dimensions, at these squared distances."""
-    constant = special.gammaln((dof + size) / 2) - special.gammaln(dof / 2)
-    return constant - size / 2 * np.log(dof * np.pi) - (dof + size) / 2 * np.log1p(squares / dof)
+FAR_OUT = 3.5  # prior sds
 
 
 def student_t(rng: np.random.Generator, size: int, count: int, dof: float) -> Array:
@@ -30,58 +27,82 @@ def student_t(rng: np.random.Generator, size: int, count: int, dof: float) -> Ar
 
 
 @dataclass(frozen=True)
+class ScalesAndPartials:
+    """A scale is HalfNormal(sd). For a later element z, (tanh z + 1) / 2 is Beta(shape, shape)."""
+
+    sds: Array
+    shapes: Array
+
+    @property
+    def scales(self) -> int:
+        return len(self.sds)
+
+    @property
+    def widths(self) -> Array:
+        return np.r_[self.sds, self.shapes**0]
+
+    @property
+    def limits(self) -> Array:
+        return np.outer([0, FAR_OUT], self.sds)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        shapes = self.shapes[:, None]
+        scales = np.abs(self.sds[:, None] * rng.standard_normal((self.scales, count)))
+        partials = special.logit(rng.beta(shapes, shapes, (len(shapes), count))) / 2
+        return np.vstack([scales, partials])
+
+    def log_density(self, theta: Array) -> Array:
+        (scales, z), sds, shapes = np.split(theta, [self.scales]), self.sds, self.shapes
+        value = np.log((2 / np.pi) ** 0.5 / sds).sum() - sds**-2.0 @ scales**2 / 2
+        value += (np.log(2) - special.betaln(shapes, shapes)).sum()
+        return value - 2 * shapes @ np.logaddexp(z, -z)
+
+
+@dataclass(frozen=True)
 class ThetaProposal:
     """Two Student-t's whose scales are folded at zero, mixed with the prior."""
 
-    widths: Array
-    shapes: Array
+    prior: ThetaPrior
     centre: Array
     factor: Array
 
     @classmethod
-    def wide(cls, widths: Array, shapes: Array) -> "ThetaProposal":
-        return cls(widths, shapes, np.r_[widths / 2, 0 * shapes], np.diag(np.r_[widths, shapes**0]))
-
-    def theta(self, x: Array) -> Array:
-        return np.vstack([x[: len(self.widths)], np.tanh(x[len(self.widths) :])])
+    def wide(cls, prior: ThetaPrior) -> "ThetaProposal":
+        is_scale = np.arange(len(prior.widths)) < prior.scales
+        return cls(prior, is_scale * prior.widths / 2, np.diag(prior.widths))
 
     def anchors(self) -> Array:
         """A few thetas whose scales are in the centre's proportions, from small to very large."""
-        scales, rest = np.split(self.centre, [len(self.widths)])
+        scales, rest = np.split(self.centre, [self.prior.scales])
         spread = np.linalg.norm(scales @ self.factor[: len(scales)]) / (scales @ scales)
         ratios = (1 + spread * _ANCHORS).clip(0.1)
-        return self.theta(np.vstack([np.outer(scales, ratios), np.outer(rest, ratios**0)]))
+        return np.vstack([np.outer(scales, ratios), np.outer(rest, ratios**0)])
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        scales, shapes = len(self.widths), self.shapes[:, None]
         white = student_t(rng, len(self.centre), count, _DOF)
         white *= np.where(rng.random(count) < _WIDENED, _WIDENING, 1)
-        x = self.centre[:, None] + self.factor @ white
-        of_scales = self.widths[:, None] * rng.standard_normal((scales, count))
-        of_partials = special.logit(rng.beta(shapes, shapes, (len(shapes), count))) / 2
-        x = np.where(rng.random(count) < _FROM_THE_PRIOR, np.vstack([of_scales, of_partials]), x)
-        return np.vstack([np.abs(x[:scales]), x[scales:]])
+        theta = self.centre[:, None] + self.factor @ white
+        theta[: self.prior.scales] = np.abs(theta[: self.prior.scales])
+        return np.where(rng.random(count) < _FROM_THE_PRIOR, self.prior.draw(rng, count), theta)
 
-    def log_weight(self, x: Array) -> Array:
+    def log_weight(self, theta: Array) -> Array:
         """The log of the prior's density over the proposal's."""
-        if not len(x):
-            return np.zeros(x.shape[1])
-        (scales, z), widths, shapes = np.split(x, [len(self.widths)]), self.widths, self.shapes
-        prior = np.log((2 / np.pi) ** 0.5 / widths).sum() - widths**-2.0 @ scales**2 / 2
-        prior += (np.log(2) - special.betaln(shapes, shapes)).sum()
-        prior -= 2 * shapes @ np.logaddexp(z, -z)
-        signs = np.array([[*s, *shapes**0] for s in product((1, -1), repeat=len(widths))])
+        if not (size := len(theta)):
+            return np.zeros(theta.shape[1])
+        rest = [1] * (size - self.prior.scales)
+        signs = np.array([[*s, *rest] for s in product((1, -1), repeat=self.prior.scales)])
         inverse = linalg.inv(self.factor)
-        squares = ((inverse @ (signs[:, :, None] * x - self.centre[:, None])) ** 2).sum(axis=1)
+        squares = ((inverse @ (signs[:, :, None] * theta - self.centre[:, None])) ** 2).sum(axis=1)
         parts = [
-            log_student_t(squares / width**2, len(x), _DOF) + np.log(share / width ** len(x))
+            log_t_density(squares / width**2, _DOF, size) + np.log(share / width**size)
             for share, width in ((1 - _WIDENED, 1.0), (_WIDENED, _WIDENING))
         ]
         folded = special.logsumexp(parts, axis=(0, 1))
         folded += np.log(1 - _FROM_THE_PRIOR) + np.log(np.diag(inverse)).sum()
-        return -np.logaddexp(folded - prior, np.log(_FROM_THE_PRIOR))
+        return -np.logaddexp(folded - self.prior.log_density(theta), np.log(_FROM_THE_PRIOR))
 
     def fitted(self, x: Array, weights: Array) -> "ThetaProposal":
+        x, weights = x[:, weights > 0], weights[weights > 0]
         offsets = x - (centre := x @ weights)[:, None]
         covariance = (offsets * weights) @ offsets.T
         covariance += 1e-3 * self.factor @ self.factor.T  # so that it cannot collapse

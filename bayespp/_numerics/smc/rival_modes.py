@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.modes.search import LAPLACE_SLACK
 from bayespp._numerics.settings import DEFAULTS, Budget
 from bayespp._numerics.smc.bridging import one_round
-from bayespp._numerics.smc.mode_search import LAPLACE_SLACK, ModeSearch
+from bayespp._numerics.smc.mode_search import ModeSearch
 from bayespp._numerics.smc.population import RUNS, Population
 from bayespp._numerics.target import SamplingError, Target, as_particles
 

@@ -1,7 +1,6 @@
 """What one run of the sampler found."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -38,7 +37,6 @@ class SmcRun:
     evaluations: float
     validity: Validity
     first_pass: "SmcRun | None" = None
-    integrated: Mapping[str, str] = field(default_factory=dict)  # how, by the variable's name
     from_peak: bool = False  # rather than from the prior
     jumped_from: float | None = None  # the temperature at which the budget ran out
 

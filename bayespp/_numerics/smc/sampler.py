@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from bayespp._numerics.bridge.estimator import Bridge
+from bayespp._numerics.modes.climbing import reference_around
+from bayespp._numerics.modes.peaks import LaplacePeak
 from bayespp._numerics.settings import DEFAULTS, Budget, SMCSettings
 from bayespp._numerics.smc.bridging import one_round, reduce_error, settle
 from bayespp._numerics.smc.diagnostics import diagnose_smc
 from bayespp._numerics.smc.mode_search import ModeSearch
-from bayespp._numerics.smc.peaks import LaplacePeak
 from bayespp._numerics.smc.population import RUNS, WeighedMode
 from bayespp._numerics.smc.run import SmcRun
-from bayespp._numerics.smc.shortcut import reference_around
 from bayespp._numerics.smc.tempering import Tempering, starting_from, temper
 from bayespp._numerics.target import SamplingError, Target
+from bayespp._numerics.weighed import Weighed
 
 
 def _finished(
@@ -46,6 +47,15 @@ def _finished(
         from_peak=not search.tempered_from_the_prior,
         jumped_from=tempering.jumped_from,
     )
+
+
+def as_weighed(run: SmcRun) -> Weighed:
+    source = "SMC, {} runs of {} particles".format(*run.log_target.shape)
+    if run.from_peak:
+        source += ", from a reference at the peak"
+    estimates = {"bridge": run.bridge.log_z, "tempering": run.tempering}
+    points = run.points.reshape(len(run.points), -1)
+    return Weighed("smc", estimates, run.bridge.mcse, points, source, tuple(diagnose_smc(run)))
 
 
 def _one_pass(

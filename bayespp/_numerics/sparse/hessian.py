@@ -18,7 +18,7 @@ _MOST_ELEMENTS = 4e7  # in the differences for one matrix
 type Probe = Callable[[Array], Array]
 
 
-def _colour(supports: Sequence[Array], size: int) -> Array:
+def colour(supports: Sequence[Array], size: int) -> Array:
     """Greedily give different colours to the sets of rows that overlap."""
     used, colours = np.zeros(size, dtype=object), []  # each row's colours, as bits
     for rows in supports:
@@ -31,11 +31,11 @@ def _colour(supports: Sequence[Array], size: int) -> Array:
     return np.array(colours)
 
 
-def _supports(probe: Probe, columns: Array, rows: Array, size: int) -> list[Array]:
+def supports_of(probe: Probe, columns: Array, rows: Array, size: int) -> list[Array]:
     """For each column, those of `rows` that it reaches. Sets of columns are halved in turn."""
     sets, supports = [columns], [rows]
     while True:
-        colours = _colour(supports, size)
+        colours = colour(supports, rows.max() + 1)
         moved = np.zeros((size, colours.max() + 1), dtype=bool)
         moved[np.concatenate(sets), np.repeat(colours, list(map(len, sets)))] = True
         changed = probe(moved)
@@ -62,9 +62,9 @@ class HessianPattern:
         variables = sorted(np.split(np.arange(size), np.cumsum(sizes)[:-1]), key=len)
         self.colours, entries = np.full(size, -1), []
         for index, own in enumerate(variables):
-            reached = _supports(probe, own, np.concatenate(variables[index:]), size)
+            reached = supports_of(probe, own, np.concatenate(variables[index:]), size)
             supports = [np.union1d(rows, [j]) for rows, j in zip(reached, own, strict=True)]
-            self.colours[own] = self.colours.max() + 1 + _colour(supports, size)
+            self.colours[own] = self.colours.max() + 1 + colour(supports, size)
             rows, columns = np.concatenate(supports), np.repeat(own, list(map(len, supports)))
             once = (rows >= columns) | (rows < own[0])
             entries.append((rows[once], columns[once]))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayespp._numerics.importance.estimator import DRAWS, EFFECTIVE_SHARE
 from bayespp._numerics.settings import Budget
 from bayespp._numerics.target import Target
 
@@ -34,4 +35,6 @@ def plan(
         _search_starts(target, work),
         float(evaluations),
         _TEMPERING_WORK / work * max(1, chosen / usual) ** 2,
+        max(int(np.clip(5e7 / work, 150, 1000)), 15 * target.dimension),
+        float(np.clip(2e7 / work, EFFECTIVE_SHARE * DRAWS, 2 * DRAWS)),
     )

@@ -1,6 +1,7 @@
 """Turning a model into the `Target` that the samplers work on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from bayespp._numerics.proposals.mixture import Mixture
 from bayespp._numerics.proposals.reference import around_mode, never_falls, reaches
 from bayespp._numerics.target import Target, Terms
 from bayespp._pymc.backend import BatchedFunction, Stream
-from bayespp._pymc.model.density import Density
+from bayespp._pymc.model.density import FEW_DIMENSIONS, Density
 from bayespp._pymc.model.expressions import substitute, total
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.hierarchy import ScaledVariables
@@ -167,8 +168,20 @@ class Integral:
         return wanted and not (self.density.prefers_differences or self.density.has_fast_gradient)
 
     @cached_property
+    def _misfits(self) -> Callable[[], Terms | None]:
+        return cache(partial(misfits, self.graph, self.layout, self.names))
+
+    @cached_property
     def terms(self) -> Terms:
-        return self.density.as_terms(cache(partial(misfits, self.graph, self.layout, self.names)))
+        return self.density.as_terms(self._misfits)
+
+    @property
+    def target_by_differences(self) -> Target:
+        """For a short search in few dimensions, which takes less time than building a gradient."""
+        if self.layout.dimension > FEW_DIMENSIONS:
+            return self.target
+        terms = replace(self.density.as_priors(), misfits=self._misfits)
+        return replace(self.target, has_gradient=lambda: False, terms=lambda: terms)
 
     @property
     def target(self) -> Target:

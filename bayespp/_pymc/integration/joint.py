@@ -1,4 +1,4 @@
-"""Running SMC on a model's joint density, behind the guards on that density."""
+"""Weighing a model's joint density, behind the guards on that density."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,20 +13,15 @@ from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.results.result import FrozenDict
 from bayespp._core.runtime.progress import Progress
 from bayespp._numerics.settings import DEFAULTS, LONG_ROAD, SMCSettings
-from bayespp._numerics.smc.diagnostics import diagnose_smc
-from bayespp._numerics.smc.run import SmcRun
 from bayespp._numerics.smc.tempering import NoSupportError
 from bayespp._numerics.target import SamplingError, Target
+from bayespp._numerics.weighed import DeclinedError, Weighed
 from bayespp._pymc.integration.conflict import prior_conflicts
 from bayespp._pymc.integration.guards import check_densities, check_rounding, no_support_error
 from bayespp._pymc.integration.integral import DivergentMassError, Integral
-from bayespp._pymc.integration.roads import (
-    MOST_SAMPLED,
-    Request,
-    by_all_parameters,
-    by_reduction,
-    reductions,
-)
+from bayespp._pymc.integration.mixed_models import by_matrices
+from bayespp._pymc.integration.reduction import MOST_SAMPLED, reductions
+from bayespp._pymc.integration.roads import Request, by_all_parameters, by_reduction
 from bayespp._pymc.model.density import Density
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.layout import Parameter
@@ -68,14 +63,30 @@ def whole_target(integral: Integral, rng: np.random.Generator) -> Target:
     return integral.target
 
 
-def integrate(integral: Integral, request: Request) -> SmcRun:
+def _shortest_road(integral: Integral, request: Request) -> Weighed:
+    declined = {}
+    try:
+        if request.quick and (found := by_matrices(integral, request)):
+            return found
+    except DeclinedError as reason:
+        declined["importance of the effects"] = str(reason)
+    for reduced in reductions(integral, request.settings, request.rng):
+        try:
+            found = by_reduction(reduced, request)
+            break
+        except DeclinedError as reason:
+            declined[f"integrating out {', '.join(reduced.integrated)}"] = str(reason)
+    else:
+        whole_target(integral, request.rng)
+        found = by_all_parameters(integral, request)
+    return replace(found, declined=declined | dict(found.declined))
+
+
+def integrate(integral: Integral, request: Request) -> Weighed:
     """Take the shortest road whose checks hold."""
     try:
         with one_thread(), np.errstate(all="ignore"):
-            for reduced in reductions(integral, request.settings, request.rng):
-                if run := by_reduction(reduced, request):
-                    return run
-            return by_all_parameters(whole_target(integral, request.rng), integral.work, request)
+            return _shortest_road(integral, request)
     except NoSupportError as error:
         raise no_support_error(integral, request.rng, error.tried) from None
     except SamplingError as error:
@@ -120,27 +131,27 @@ class Joint:
             _locate_reference(integral, self.rng)
         return integral
 
-    def smc(
+    def weigh(
         self,
         tolerance: float,
         report: Progress,
         options: Mapping[str, Any] = FrozenDict(),
         settings: SMCSettings = DEFAULTS,
-    ) -> tuple[SmcRun, list[Diagnostic]]:
-        """`options` are the user's."""
+        *,
+        quick: bool = False,
+    ) -> Weighed:
+        """By SMC, unless a `quick` route may be tried first. `options` are the user's."""
         settings = with_options(settings, options)
-        request = Request(self.rng, tolerance, report, options.get("particles"), settings)
+        request = Request(self.rng, tolerance, report, options.get("particles"), settings, quick)
         for _ in range(2):
-            run = integrate(self.integral, request)
-            points = run.points.reshape(len(run.points), -1)
+            points = (found := integrate(self.integral, request)).points
             if self.integral.density.holds_at(points[:, :: points.shape[1] // 6]):
                 break
-        diagnostics = diagnose_smc(run) + check_rounding(self.integral, points)
-        diagnostics += prior_conflicts(self.from_prior, points, self.rng)
-        diagnostics += evaluation_notes(self.integral.density)
-        if not run.integrated and self.integral.lacks_gradient:
-            message = "The model has no usable gradient, so SMC made slower, random moves."
-            if not run.searched_from_the_prior:
-                message += " Nor did it search from the prior for narrow modes."
-            diagnostics.append(note("no-gradient", message))
-        return run, diagnostics
+        diagnostics = (
+            *self.diagnostics,
+            *found.diagnostics,
+            *check_rounding(self.integral, points),
+            *prior_conflicts(self.from_prior, points, self.rng),
+            *evaluation_notes(self.integral.density),
+        )
+        return replace(found, diagnostics=diagnostics)

@@ -7,7 +7,6 @@ import numpy as np
 from bayespp._core.results.diagnostics import Diagnostic, about, note
 from bayespp._core.runtime.progress import Progress, prefixed
 from bayespp._numerics.settings import DEFAULTS
-from bayespp._numerics.smc.diagnostics import diagnose_smc
 from bayespp._pymc.integration.integral import DivergentMassError, Integral
 from bayespp._pymc.integration.joint import integrate
 from bayespp._pymc.integration.roads import Request
@@ -53,6 +52,6 @@ def prior_constant(
     except DivergentMassError as error:
         raise improper_prior_error(error.names, graph) from None
     run = integrate(prior, Request(rng, tolerance, prefixed("prior", report), None, DEFAULTS))
-    value, mcse = run.bridge.log_z, run.bridge.mcse
+    value, mcse = run.log_z, run.mcse
     found = _normalised(priors, f"{value:.3f} ± {mcse:.3f}, was estimated and removed", value)
-    return PriorConstant(value, mcse, (found, *about("The prior", diagnose_smc(run))))
+    return PriorConstant(value, mcse, (found, *about("The prior", run.diagnostics)))

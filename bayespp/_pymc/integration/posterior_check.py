@@ -13,7 +13,7 @@ from bayespp._pymc.integration.budget import plan
 from bayespp._pymc.integration.conflict import prior_conflicts
 from bayespp._pymc.integration.integral import Integral
 from bayespp._pymc.integration.joint import one_thread
-from bayespp._pymc.integration.roads import MOST_SAMPLED
+from bayespp._pymc.integration.reduction import MOST_SAMPLED
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.priors import drawable_parameters, point_mass_fault
 

@@ -16,7 +16,7 @@ from bayespp._pymc.model.expressions import simplified, total
 from bayespp._pymc.model.layout import Layout
 from bayespp._pymc.model.repeats import with_distinct_rows
 
-_FEW_DIMENSIONS = 12  # for which a short search by differences beats building a gradient
+FEW_DIMENSIONS = 12  # for which a short search by differences beats building a gradient
 _BY_SERIES = (scalar.BetaInc, scalar.GammaInc, scalar.GammaIncC, scalar.Hyp2F1)
 _NO_DERIVATIVE = (NotImplementedError, NullTypeGradError, MethodNotDefined)
 
@@ -116,7 +116,7 @@ class Density:
     @cached_property
     def prefers_differences(self) -> bool:
         """Whether a loop makes the gradient slower than a few more points of the density."""
-        if self.layout.dimension > _FEW_DIMENSIONS:
+        if self.layout.dimension > FEW_DIMENSIONS:
             return False
         self.raw(self.layout.start[:, None])
         # PyTensor sums a series for the derivatives of these in their shape parameters.
@@ -131,7 +131,7 @@ class Density:
         return function is not None and function.looped <= self.function.looped
 
     def as_terms(self, misfits: Callable[[], Terms | None] = lambda: None) -> Terms:
-        short = self._rough and self.layout.dimension <= _FEW_DIMENSIONS
+        short = self._rough and self.layout.dimension <= FEW_DIMENSIONS
         gradient = self.gradient if not short and self.has_fast_gradient else None
         return replace(self.as_priors(), gradient=gradient, misfits=misfits)
 

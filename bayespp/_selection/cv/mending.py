@@ -45,10 +45,9 @@ def _log_evidence(
     if not pointwise.can_keep(kept):
         raise ModelError("Those rows of a series cannot be fitted alone.")
     joint = Joint(pointwise.graph if kept.all() else pointwise.keeping(kept), rng)
-    run, found = joint.smc(tolerance, report)
-    if doubts := [item for item in (*joint.diagnostics, *found) if item.level == "doubt"]:
-        raise ModelError(doubts[0].message)
-    return run.bridge.log_z, run.bridge.mcse
+    if (run := joint.weigh(tolerance, report, quick=True)).doubts:
+        raise ModelError(run.doubts[0].message)
+    return run.log_z, run.mcse
 
 
 def can_afford(count: int, *, joint: bool) -> bool:

@@ -71,11 +71,9 @@ class Engine:
     report: Progress
 
     def integrate(self, graph: ModelGraph) -> tuple[LogValue, Sample]:
-        joint = Joint(graph, self.rng)
-        run, found = joint.smc(self.tolerance / 2, self.report)
-        doubts = tuple(item for item in (*joint.diagnostics, *found) if item.level == "doubt")
-        margins = self.statement.at(graph.constrained(run.points.reshape(len(run.points), -1)))
-        return LogValue(run.bridge.log_z, run.bridge.mcse, doubts), Sample(margins, RUNS)
+        run = Joint(graph, self.rng).weigh(self.tolerance / 2, self.report)
+        margins = self.statement.at(graph.constrained(run.points))
+        return LogValue(run.log_z, run.mcse, run.doubts), Sample(margins, RUNS)
 
 
 class Distribution:

@@ -79,7 +79,7 @@ def evidence_job(source: Any, settings: Settings, rng: np.random.Generator) -> J
         form, run = closed_form(model), partial(_exact, model, settings.tolerance, rng)
         return Job(run=run, signature=form.signature, quick=not isinstance(form, PartlySampled))
 
-    from bayespp._selection.marginal_likelihood.estimators import importance
+    from bayespp._selection.marginal_likelihood.estimators import engine
     from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
 
     options = ESTIMATORS[method].check_options(method, settings.options)
@@ -88,8 +88,8 @@ def evidence_job(source: Any, settings: Settings, rng: np.random.Generator) -> J
         source, rng, settings.tolerance, options, settings.cross_check, sampled
     )
     estimate = partial(ESTIMATORS[method].estimate, problem)
-    if settings.method == "auto" and not (sampled or options) and model._family.matrices:
-        method, estimate = "importance", partial(importance.estimate, problem)
+    if settings.method == "auto" and not (sampled or options):
+        method, estimate = "auto", partial(engine.quickest, problem)
     return EstimatorJob(run=estimate, signature=problem.signature, method=method, problem=problem)
 
 
@@ -106,16 +106,16 @@ def evidence(
 ) -> Evidence:
     """Compute the log marginal likelihood, with its error and a verdict.
 
-    This is log p(observed variables) in nats, under the normalised prior. SMC tempers particles
-    from the prior to the posterior, and finishes with a bridge step. The tempering sum and the
-    bridge fail in different ways, so each checks the other. Gaussian blocks, independent groups
-    and latent fields are integrated out first, and a costly model starts near its posterior.
+    This is log p(observed variables) in nats, under the normalised prior. Gaussian blocks,
+    independent groups and latent fields are integrated out first. What remains is searched for
+    modes, and weighed by quadrature, by importance sampling or by SMC, whichever is the first to
+    pass its checks. Each gives two estimates that fail in different ways.
 
     Args:
         model_or_fit: A `pm.Model`, a bayespp `Model`, or a `Fit` whose draws are to be used.
         method: "exact", "smc", "bridge", "laplace", "bic" or "pymc-smc". "auto" is the closed
-            form where there is one, a bridge for a fit with draws, importance sampling for our
-            regressions of counts or two classes if its checks pass, and SMC otherwise.
+            form where there is one, a bridge for a fit with draws, and otherwise the quickest
+            route whose checks pass. Options ask for SMC.
         tolerance: The Monte Carlo error to work towards, in nats, within a bounded budget.
         cross_check: Check "bridge" and "pymc-smc" against an independent SMC run.
         random_seed: The same seed gives the same result.

@@ -29,6 +29,7 @@ class Evidence(Score):
         estimates: The value from each estimator that ran, by name.
         integrated: How each variable that was not sampled was integrated out: "gaussian",
             "enumeration", "quadrature" or "field".
+        declined: Why each quicker route was not taken, by its name.
         fit: The posterior that was found on the way.
         diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
@@ -43,6 +44,7 @@ class Evidence(Score):
     log_evidence: float
     estimates: Mapping[str, float]
     integrated: Mapping[str, str] = field(default_factory=FrozenDict)
+    declined: Mapping[str, str] = field(default_factory=FrozenDict)
 
     _heading = "log evidence"
 
@@ -55,7 +57,7 @@ class Evidence(Score):
         return with_error(self.log_evidence, self.mcse)
 
     def _data(self) -> dict[str, Any]:
-        names = ("log_evidence", "mcse", "method", "estimates", "integrated")
+        names = ("log_evidence", "mcse", "method", "estimates", "integrated", "declined")
         return {name: getattr(self, name) for name in names}
 
     def _blocks(self) -> list[Block]:
@@ -63,6 +65,8 @@ class Evidence(Score):
         if self.integrated:
             (kind,) = set(self.integrated.values())
             blocks.append(f"  Integrated out {_HOW[kind]}: {', '.join(self.integrated)}")
+        if self.method == "smc" and (reason := self.declined.get("importance")):
+            blocks.append(f"  Not by importance sampling, since {reason}.")
         return blocks
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayespp._inference.draws import Draws
+from bayespp._inference.methods import ROUTES
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._selection.marginal_likelihood.jobs import EstimatorJob
 from bayespp._selection.marginal_likelihood.result import Evidence
@@ -24,7 +25,7 @@ def _log_joint(graph: ModelGraph, draws: Draws) -> np.ndarray:
 
 def _from_anchor(graph: ModelGraph, anchor: Evidence) -> tuple[float, float] | None:
     draws = anchor.fit._posterior
-    if not (anchor.reliable and anchor.method == "smc" and isinstance(draws, Draws)):
+    if not (anchor.reliable and anchor.method in ROUTES and isinstance(draws, Draws)):
         return None
     if _signature(draws.graph) != _signature(graph):
         return None

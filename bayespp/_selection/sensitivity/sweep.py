@@ -26,6 +26,7 @@ from bayespp._selection.sensitivity.result import PriorSensitivity, Row
 from bayespp._selection.sensitivity.subjects import Subject, subject_of
 
 _MOST_SETTINGS = 1000
+_REUSING = ("auto", "smc")  # the methods whose draws may be reweighted
 _REFINEMENTS = 6
 _RIVAL = "rival"
 _OF_THE_DATA = ("dropped-rows", "missing-main-effect")  # and so the same at every setting
@@ -83,7 +84,7 @@ class _Sweep:
             for left, inside, right in spans:
                 middle = len(inside) // 2
                 setting, ends = inside[middle], (right, left)
-                if isinstance(job := jobs[setting], EstimatorJob) and job.method == "smc":
+                if isinstance(job := jobs[setting], EstimatorJob) and job.method in _REUSING:
                     from bayespp._selection.sensitivity.reweighting import reweighted
 
                     reused[setting] = reweighted(job, (self.scores[left], self.scores[right]))

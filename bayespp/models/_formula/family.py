@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayespp._core.interfaces.family import Scalable
-from bayespp._core.interfaces.matrices import Matrices
+from bayespp._core.interfaces.matrices import NamedMatrices
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.text import naming_event
@@ -70,7 +70,7 @@ class FormulaFamily(CatalogueFamily):
             self.closed_form = closed_form_of(self)
 
     @property
-    def matrices(self) -> Matrices | None:
+    def matrices(self) -> NamedMatrices | None:
         return None if self.design.has_noise else FormulaMatrices(self).matrices()
 
     def scale_of(self, block: str) -> float:

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from bayespp._core.arrays import Array
-from bayespp._core.interfaces.matrices import Matrices, Varying
+from bayespp._core.interfaces.matrices import Matrices, NamedMatrices, Varying
 from bayespp._numerics.correlations import uniform_shapes
+from bayespp._numerics.glm.theta import ScalesAndPartials
 from bayespp.models._formula.groups import Grouping
 from bayespp.models._formula.naming import part_name, partials_name, variable_name
 from bayespp.models._glm import INTERCEPT_SDS
@@ -19,7 +20,7 @@ type Variables = dict[str, Array]
 
 
 class FormulaMatrices:
-    """A grouping's normals go group by group. Theta has the sds, and then the partials."""
+    """A grouping's normals go group by group. Theta has the sds, and then atanh of each partial."""
 
     def __init__(self, family: "FormulaFamily") -> None:
         self.family, self.groupings = family, family.design.groupings
@@ -30,7 +31,7 @@ class FormulaMatrices:
 
     def _by_grouping(self, theta: Array) -> list[tuple[Grouping, list[Array], list[Array]]]:
         """Each with its sds and its partials."""
-        sds, partials = iter(theta), iter(theta[len(self.family.slopes) :])
+        sds, partials = iter(theta), iter(np.tanh(theta[len(self.family.slopes) :]))
         return [
             (
                 each,
@@ -57,7 +58,8 @@ class FormulaMatrices:
             start += count * each.width
         kinds = np.repeat(np.arange(len(normals)), list(map(len, normals)))
         whole = sparse.hstack(blocks, format="csr")
-        return Varying(whole, np.concatenate(normals), kinds, self._loadings, widths, shapes)
+        prior = ScalesAndPartials(widths, shapes)
+        return Varying(whole, np.concatenate(normals), kinds, self._loadings, prior)
 
     def _of_the_fixed_terms(self, normals: Array) -> tuple[Variables, Variables]:
         white, weights = self.family.white, self.sds[:, None] * normals
@@ -89,7 +91,7 @@ class FormulaMatrices:
                 derived[part_name("cor", each.name)] = np.array(correlations)
         return free, derived
 
-    def matrices(self) -> Matrices:
+    def matrices(self) -> NamedMatrices:
         design = self.family.design
         return Matrices(
             design.y,

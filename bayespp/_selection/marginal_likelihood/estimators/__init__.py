@@ -32,7 +32,7 @@ class Estimator(NamedTuple):
 
 
 ESTIMATORS = {
-    "smc": Estimator("smc", smc_options),
+    "smc": Estimator("engine", smc_options),
     "bridge": Estimator("bridge", bridge_options),
     "laplace": Estimator("laplace", no_options),
     "bic": Estimator("bic", no_options),

@@ -16,6 +16,7 @@ from bayespp._inference import engines
 from bayespp._inference.convergence import mcmc_ess
 from bayespp._inference.draws import Draws
 from bayespp._inference.fitted import Fit
+from bayespp._inference.methods import ROUTES
 from bayespp._numerics.bridge.chains import bridge_from_chains
 from bayespp._numerics.bridge.diagnostics import diagnose_bridge
 from bayespp._numerics.bridge.estimator import Bridge
@@ -23,7 +24,7 @@ from bayespp._numerics.settings import DEFAULTS
 from bayespp._pymc.integration.budget import plan
 from bayespp._pymc.integration.guards import check_rounding
 from bayespp._pymc.integration.joint import evaluation_notes, one_thread, whole_target, with_options
-from bayespp._pymc.integration.roads import reductions
+from bayespp._pymc.integration.reduction import reductions
 from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
 from bayespp._selection.marginal_likelihood.result import Evidence
 
@@ -95,23 +96,23 @@ def estimate(problem: EvidenceProblem, report: Progress) -> Evidence:
     bridge, integrated = bridge_step(problem, draws)
     estimates = {"bridge": bridge.log_z}
     found = diagnose_bridge(bridge)
-    if fit.method != "smc":
+    if fit.method not in ROUTES:
         found += problem.joint.diagnostics + check_rounding(problem.joint.integral, draws.points)
         found += evaluation_notes(density)
     if problem.cross_check:
-        run, concerns = problem.joint.smc(
+        run = problem.joint.weigh(
             _CROSS_CHECK_TOLERANCE, prefixed("cross-check", report), problem.options
         )
-        estimates["smc"] = run.bridge.log_z
+        estimates["smc"] = run.log_z
         gap = estimates["smc"] - estimates["bridge"]
-        allowed = 0.02 + 4 * float(np.hypot(bridge.mcse, run.bridge.mcse))
+        allowed = 0.02 + 4 * float(np.hypot(bridge.mcse, run.mcse))
         if abs(gap) > allowed:
             cause = "the chains may have missed a mode" if gap > 0 else "one of them is wrong"
             message = f"An independent SMC run differs by {gap:+.2f} nats, so {cause}."
             if gap > 0:
                 message += " Use method='smc'."
             found.append(graded("cross-check", message, abs(gap), allowed, bad=True))
-        found += about("The cross-check", [c for c in concerns if c.level == "doubt"])
+        found += about("The cross-check", run.doubts)
     else:
         found.append(note("unchecked", "A bridge cannot see a mode that the chains missed."))
     source = f"bridge sampling, {draws.count} draws"

@@ -30,11 +30,11 @@ def estimate(problem: EvidenceProblem, report: Progress) -> Evidence:
     mcse = float(np.std(chains, ddof=1) / np.sqrt(len(chains))) if len(chains) > 1 else np.nan
     estimates = {"pymc-smc": value}
     if problem.cross_check:
-        run, concerns = problem.joint.smc(problem.target_mcse, prefixed("cross-check", report))
-        estimates["smc"] = run.bridge.log_z
-        found = about("The cross-check", [c for c in concerns if c.level == "doubt"])
-        gap = value - run.bridge.log_z
-        allowed = min(3 * float(np.hypot(np.nan_to_num(mcse), run.bridge.mcse)), 0.1)
+        run = problem.joint.weigh(problem.target_mcse, prefixed("cross-check", report))
+        estimates["smc"] = run.log_z
+        found = about("The cross-check", run.doubts)
+        gap = value - run.log_z
+        allowed = min(3 * float(np.hypot(np.nan_to_num(mcse), run.mcse)), 0.1)
         if abs(gap) > allowed:
             message = f"pm.sample_smc is {gap:+.2f} nats from bayespp's SMC. Use method='smc'."
             found.append(graded("cross-check", message, abs(gap), allowed, bad=True))

@@ -1,6 +1,7 @@
 """The peaks of a density that a sample has not reached, each with a guess at its mass."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -35,25 +36,38 @@ class LaplacePeak(NamedTuple):
         return Mixture(np.ones(1), centre[None], factor[None], dof)
 
 
+@dataclass(frozen=True)
 class PeakFinder:
-    """Climbs in the metric of a sample. `home` is the peak to which that sample itself leads."""
+    """Climbs in the metric of a known mode, in which the point `typical` lies.
 
-    def __init__(self, terms: Terms, sample: Array, integers: Array) -> None:
-        self.terms, self.ones = terms, np.ones((terms.count, 1))
-        self.stepped = np.setdiff1d(integers, wide_counts(integers, sample))
+    `stepped` are the integers of which each value counts as a mode of its own.
+    """
+
+    terms: Terms
+    typical: Array
+    axes: Array
+    stepped: Array
+
+    @classmethod
+    def of_sample(cls, terms: Terms, sample: Array, integers: Array) -> tuple["PeakFinder", float]:
+        """Also give the mean log density plus the entropy, as if the sample were Gaussian."""
         smooth = np.setdiff1d(np.arange(len(sample)), integers)
-        self.axes = np.zeros((len(sample), len(smooth)))
+        axes = np.zeros((len(sample), len(smooth)))
         if sample.shape[1] > 4 * len(smooth) > 0:
-            self.axes[smooth] = moments(sample[smooth], np.ones(sample.shape[1]))[1]
+            axes[smooth] = moments(sample[smooth], np.ones(sample.shape[1]))[1]
         else:
-            self.axes[smooth] = np.diag(sample[smooth].std(axis=1))
+            axes[smooth] = np.diag(sample[smooth].std(axis=1))
         few = sample[:, :: max(1, sample.shape[1] // 50)]
-        heights = self.height(few)
+        heights = terms.value(few, np.ones((terms.count, 1)))
         # Not the highest point, which may be a lone visitor to a mode that the sample lacks.
-        self.typical = few[:, np.argsort(heights)[3 * len(heights) // 4]]
-        # The mean log density plus the entropy, as if the sample were Gaussian.
-        spreads = np.sqrt(2 * np.pi * np.exp(1)) * np.abs(self.axes[smooth].diagonal())
-        self.sample_log_mass = np.median(heights) + np.log(spreads).sum()
+        typical = few[:, np.argsort(heights)[3 * len(heights) // 4]]
+        spreads = np.sqrt(2 * np.pi * np.exp(1)) * np.abs(axes[smooth].diagonal())
+        finder = cls(terms, typical, axes, np.setdiff1d(integers, wide_counts(integers, sample)))
+        return finder, np.median(heights) + np.log(spreads).sum()
+
+    @property
+    def ones(self) -> Array:
+        return np.ones((self.terms.count, 1))
 
     def height(self, x: Array) -> Array:
         return self.terms.value(x, self.ones)

@@ -1,0 +1,1 @@
+"""Finding the peaks of a density, for every route and every verb."""

@@ -1,0 +1,133 @@
+"""The search for peaks other than a known one.
+
+A mode that a sampler misses is narrow, or lies beyond a valley on the side of the data. So climbs
+start from both sides, and priors in whose tails the posterior lies are noted as strained.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import stats
+
+from bayespp._core.arrays import Array
+from bayespp._numerics.modes.peaks import LaplacePeak, PeakFinder
+from bayespp._numerics.optimize.lbfgs import slopes_along
+from bayespp._numerics.optimize.multistart import multistart_ascent
+from bayespp._numerics.settings import Budget, SMCSettings
+from bayespp._numerics.target import Target, Terms
+from bayespp._numerics.weighed import DeclinedError
+
+MOST_BY_DIFFERENCES = 30  # dimensions in which to climb without a gradient
+LAPLACE_SLACK = 3.0  # nats by which Laplace's method may understate a mode
+_SHORT_CLIMB, _LONG_CLIMB = 12, 25  # steps; a short one's end is then tested for a valley
+_PRIOR_DRAWS = 1000
+_MOST_CLIMBERS = 64  # of those from the prior, that are sorted into distinct modes
+_DOMINANT = 10.0  # nats; the lead that makes a point worth weighing even if it is no true peak
+
+
+def _upper_tail(draws: Array, x: Array) -> Array:
+    """The share of each row above x. Beyond the draws it falls exponentially, and not to zero."""
+    high, higher = np.quantile(draws, [0.9, 0.99], axis=1)
+    extrapolated = np.nan_to_num(0.01 * 10 ** ((higher - x[:, 0]) / (higher - high)))
+    return np.maximum(np.mean(draws >= x, axis=1), np.minimum(extrapolated, 0.01))
+
+
+def strained_priors(terms: Terms, prior: Array, posterior: Array, tail: float) -> list[int]:
+    """The terms of the priors in whose tails the posterior lies, given draws of both.
+
+    A variable counts if its log prior is that low, or if one of its elements is that far out.
+    """
+    posterior = posterior[:, :: max(1, posterior.shape[1] // 200)]
+    typical = np.median(terms.each(posterior), axis=1, keepdims=True)
+    lower_density = np.mean(terms.each(prior) <= typical, axis=1)
+    middle = np.median(posterior, axis=1, keepdims=True)
+    further_out = 2 * np.minimum(_upper_tail(prior, middle), _upper_tail(-prior, -middle))
+    return [
+        term
+        for term, rows in terms.priors.items()
+        if min(lower_density[term], len(rows) * further_out[rows].min()) < 2 * tail
+    ]
+
+
+def _as_one_term(target: Target) -> Terms:
+    gradient = (lambda x, _: target.gradient(x, 1.0)) if target.has_gradient() else None
+    return Terms(1, lambda x: target.densities(x)[1][None], gradient)
+
+
+class PeakSearch:
+    """It remembers the peaks that it has looked at, so that each is reported once."""
+
+    def __init__(
+        self, target: Target, rng: np.random.Generator, budget: Budget, settings: SMCSettings
+    ) -> None:
+        self.target, self.rng, self.budget, self.settings = target, rng, budget, settings
+        self.validity, self.seen = settings.validity, list[Array]()
+        self.terms = target.terms() if target.terms else _as_one_term(target)
+        self.height = partial(self.terms.value, weights=np.ones((self.terms.count, 1)))
+
+    @property
+    def can_climb(self) -> bool:
+        smooth = self.target.dimension - len(self.target.integers)
+        return smooth <= MOST_BY_DIFFERENCES or self.target.has_gradient()
+
+    def _prior_draws(self, count: int) -> Array:
+        draws = self.target.draw(self.rng, count)
+        return draws[:, np.isfinite(draws).all(axis=0)]
+
+    def climbs(self, arrived: Callable[[Array], Array] | None = None) -> tuple[Array, Array]:
+        """The ends and heights of climbs from the prior, less those that have `arrived`.
+
+        Integers keep the values that were drawn.
+        """
+        starts = self._prior_draws(self.budget.search_starts)
+        smooth = np.diag(~np.isin(np.arange(len(starts)), self.target.integers)).astype(float)
+        if not smooth.any():
+            return starts, self.height(starts)
+        ones = np.ones((self.terms.count, 1))
+        gradient = partial(slopes_along, self.terms, weights=ones, axes=smooth)
+        steps = _SHORT_CLIMB if arrived else _LONG_CLIMB
+        return multistart_ascent(self.height, gradient, starts, steps, arrived)
+
+    def peaks(
+        self, sample: Array, starts: Array, least_share: float, log_z: float = np.inf
+    ) -> list[LaplacePeak]:
+        """New peaks that may hold this share of the sample's own mass, whose log is `log_z`."""
+        finder, sample_log_mass = PeakFinder.of_sample(self.terms, sample, self.target.integers)
+        starts = finder.distinct(starts[:, :_MOST_CLIMBERS], [])
+        home, ends = finder.climb(starts, data_side=self.validity.data_side)
+        ends = finder.distinct(ends, [home, *self.seen])
+        self.seen += list(ends.T)
+        if not ends.size:
+            return []
+        # In a hierarchy Laplace's method can be far too low, so compare with its value at home.
+        usual = min(finder.describe(home).log_mass, log_z)
+        least = {True: usual + np.log(least_share) - LAPLACE_SLACK, False: usual + _DOMINANT}
+        if log_z == np.inf:  # the neck of a funnel can outdo home, with hardly any mass
+            least[False] = max(least[False], sample_log_mass - 2 * _DOMINANT)
+        return [
+            peak for peak in map(finder.describe, ends.T) if peak.log_mass > least[peak.converged]
+        ]
+
+    def strained(self, sample: Array, tail: float) -> list[int]:
+        if not (self.terms.priors and self.validity.data_side):
+            return []
+        prior = self._prior_draws(min(_PRIOR_DRAWS, 4 * self.budget.particles))
+        return strained_priors(self.terms.outer or self.terms, prior, sample, tail)
+
+    def refuse_rivals(self, peak: LaplacePeak) -> None:
+        """Decline at any sign that this peak is not the only one, however small the other."""
+        size = len(peak.point)
+        around = peak.student_t(5.0, np.arange(0))
+        draws = peak.point[:, None] + peak.axes @ self.rng.standard_normal((size, 200))
+        if self.strained(draws, self.validity.strained_tail):
+            raise DeclinedError("the posterior lies far out in the prior")
+        near = stats.chi2.isf(0.02, size)
+        ends, heights = self.climbs(lambda x: around.distances(x)[0] < near)
+        # A climb that is merely slow ends no higher than the peak's own tail would have it.
+        excess = heights - around.log_density(ends)
+        finder = PeakFinder(self.terms, peak.point, peak.axes, np.arange(0))
+        starts = finder.distinct(ends[:, np.argsort(-excess)[:_MOST_CLIMBERS]], [peak.point])
+        home, ends = finder.climb(starts, data_side=self.validity.data_side)
+        if finder.distinct(np.c_[home, ends], [peak.point]).size:
+            raise DeclinedError("the search found another peak")

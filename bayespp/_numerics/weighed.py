@@ -1,0 +1,36 @@
+"""What every route to a normalising constant gives, or else raises."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bayespp._core.arrays import Array
+from bayespp._core.results.diagnostics import Diagnostic
+
+
+class DeclinedError(Exception):
+    """A check failed, so the next route must take over. The message says which."""
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """The first of the `estimates` is the answer, and the others check it.
+
+    The `points` have equal weights, and copies are adjacent, so that an ESS counts them.
+    """
+
+    method: str
+    estimates: Mapping[str, float]
+    mcse: float
+    points: Array
+    source: str
+    diagnostics: tuple[Diagnostic, ...] = ()
+    integrated: Mapping[str, str] = field(default_factory=dict)  # how, by the variable's name
+    declined: Mapping[str, str] = field(default_factory=dict)  # why, by the quicker route
+
+    @property
+    def log_z(self) -> float:
+        return next(iter(self.estimates.values()))
+
+    @property
+    def doubts(self) -> tuple[Diagnostic, ...]:
+        return tuple(item for item in self.diagnostics if item.level == "doubt")
