@@ -31,7 +31,7 @@ def judge(problem, seed):
     close = abs(error) <= min(0.1, 4 * result.mcse + 10 * REFERENCE_ERROR)
     verdict = "flagged" if not result.reliable else "right" if close else "wrong"
     codes = " ".join(item.code for item in result.diagnostics)
-    return verdict, error / result.mcse, f"{error:+.3f} ± {result.mcse:.3f} {codes}"
+    return verdict, error / result.mcse, f"{error:+.3f} ± {result.mcse:.3f} {result.method} {codes}"
 
 
 rows = []

@@ -13,7 +13,7 @@ from bayespp._numerics.weights import kish_ess, systematic_resample
 
 DRAWS = 2000
 EFFECTIVE_SHARE = 0.6  # of the draws that are returned
-_LEAST_SHARE, _MOST_PARETO_K = 0.1, 0.6
+_LEAST_SHARE, _MOST_PARETO_K, _HEAVIEST = 0.1, 0.6, 1.0
 _MOST_DRAWS, _MOST_STORED = 400_000, 2e8
 _CHECK_SHARE, _CHECK_Z = 0.15, 4.0
 
@@ -86,7 +86,11 @@ def unevenness(sample: Sample) -> str | None:
         return "a few draws held most of the weight"
     finite = sample.log_weights[sample.log_weights > -np.inf]
     shape = array_stats.psislw(-finite, r_eff=1.0)[1]
-    return None if shape <= _MOST_PARETO_K else f"the weights had a Pareto k of {shape:.2f}"
+    # A tail of this shape holds about largest / (1 - k) of the mass beyond the largest weight.
+    is_slight = normalised(finite).max() < (_HEAVIEST - shape) * sample.mcse
+    if shape <= _MOST_PARETO_K or is_slight:
+        return None
+    return f"the weights had a Pareto k of {shape:.2f}"
 
 
 def concluded(

@@ -1,6 +1,7 @@
 """The target that remains once a block is integrated out."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -8,16 +9,18 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.runtime.threads import in_order
+from bayespp._numerics.marginal.gaussian import GaussianIntegrator
 from bayespp._numerics.marginal.interface import Integrator
 from bayespp._numerics.marginal.noise import noise_variance
 from bayespp._numerics.target import Target, Terms
+from bayespp._numerics.weighed import DeclinedError
 
 _CHUNK_ELEMENTS = 2e6
 _CHUNK_WORK = 5e7
 _WIDE_ENOUGH = 64  # points, for a matrix product to run at full speed
 _DIFFERENCE_STEP = 2e-3  # an integral has fewer exact digits than a density
 _NOISE_TRIALS, _MOST_NOISE = 48, 2.5  # a variance; beyond it, rare estimates hold the mass
-_FURTHER = 1.3
+_FURTHER, _CHECK_WORK = 1.3, 3e8
 _MOST_UNRESOLVED = 0.003
 
 
@@ -115,6 +118,9 @@ class Collapsed:
         )
 
     def complete(self, theta: Array, rng: np.random.Generator) -> Array:
+        if isinstance(self.integrator, GaussianIntegrator):
+            with suppress(DeclinedError):  # then each theta gets a factor of its own
+                return self.integrator.complete_by_series(theta, rng)
         chunks = self._chunks(theta.shape[1])
         tasks = list(zip(chunks, rng.spawn(len(chunks)), strict=True))
         return np.hstack(in_order(lambda t: self.integrator.complete(theta[:, t[0]], t[1]), tasks))
@@ -129,7 +135,8 @@ class Collapsed:
         """Check the integrator at posterior draws, and that it also works a little beyond them."""
         middle = np.median(theta, axis=1, keepdims=True)
         distances = np.abs((theta - middle) / (theta.std(axis=1, keepdims=True) + 1e-300))
-        outermost = np.argsort(-distances.max(axis=0))[: max(4, theta.shape[1] // 20)]
+        count = min(theta.shape[1] // 20, int(_CHECK_WORK / self.integrator.work))
+        outermost = np.argsort(-distances.max(axis=0))[: max(8, count)]
         further = middle + _FURTHER * (theta[:, outermost] - middle)
         possible = self.outer.densities(further)[1] > -np.inf
         unresolved = np.isnan(self._apply(self.integrator.estimate, further)) & possible
@@ -137,7 +144,10 @@ class Collapsed:
         some = theta[:, rng.choice(theta.shape[1], _NOISE_TRIALS // 2)]
         estimate = partial(self._apply, self.integrator.estimate)
         return bool(
-            noise_variance(estimate, some, _NOISE_TRIALS) < _MOST_NOISE
+            (
+                self.integrator.is_exact
+                or noise_variance(estimate, some, _NOISE_TRIALS) < _MOST_NOISE
+            )
             and unresolved.sum() <= _MOST_UNRESOLVED * theta.shape[1]
             and np.isfinite(u).all()
             and self.integrator.holds(theta[:, few], u[:, few], rng)

@@ -25,7 +25,7 @@ _TRIALS = 128
 class FieldIntegrator:
     """Standard coordinates e are given by u = mode + L'^-1 (shift + scale * e)."""
 
-    gradient = None
+    gradient, is_exact = None, False
 
     def __init__(self, block: Block, theta: Array, rng: np.random.Generator) -> None:
         self.block, self.curvature, self.rng = block, Curvature(block, theta, rng), rng

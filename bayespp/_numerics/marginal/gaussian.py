@@ -1,16 +1,20 @@
 """The exact integral of a block that is Gaussian given theta."""
 
 import numpy as np
+from scipy import special
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.marginal.curvature import Curvature
 from bayespp._numerics.marginal.interface import Block
 from bayespp._numerics.sparse.cholesky import Factor
 from bayespp._numerics.sparse.hessian import HessianPattern
+from bayespp._numerics.weighed import DeclinedError
 
 _LONG_STEP = 64.0  # any step is exact for a quadratic, and a long one loses fewer digits
 _MOST_BASIS = 24
 _IN_SPAN = 1e-10
+_SERIES_TERMS, _SERIES_CHUNK = (3, 4, 6, 9, 14), 50
+_SERIES_ERROR = 0.02  # sds, in the worst coordinate of the outermost draws
 _QUADRATIC = 1e-3  # nats; the largest departure that passes as rounding
 
 
@@ -42,7 +46,7 @@ class _Span:
 class GaussianIntegrator:
     """log integral = log density at the mode + (n / 2) log 2 pi - (1 / 2) log det(precision)."""
 
-    gradient = None
+    gradient, is_exact = None, True
 
     def __init__(self, block: Block, theta: Array, rng: np.random.Generator) -> None:
         self.block, self.curvature = block, Curvature(block, theta, rng)
@@ -119,6 +123,37 @@ class GaussianIntegrator:
     def complete(self, theta: Array, rng: np.random.Generator) -> Array:
         mean, factor = self._conditional(theta)
         return mean + factor.solve_transposed(rng.standard_normal((len(mean), theta.shape[1])))
+
+    def complete_by_series(self, theta: Array, rng: np.random.Generator) -> Array:
+        """The same from one factor, that of the middle theta, where factors are the main cost.
+
+        In that factor's standard coordinates the precision is I - G, with G small. The mean is
+        (I - G)^-1 m, and (I - G)^-1/2 = sum of C(2k, k) (G / 4)^k. Horner's rule sums both series
+        with one gradient for each term.
+        """
+        step_work = 3 * self.block.work + self.curvature.cholesky.elements / 10
+        affordable = [n for n in _SERIES_TERMS if 2 * n * step_work < self.work]
+        if self._constant or not affordable or theta.shape[1] < _SERIES_CHUNK:
+            raise DeclinedError("factors are cheap")
+        mean, factor = self._solve(np.median(theta, axis=1, keepdims=True))
+
+        def summed(theta: Array, e: Array, terms: int) -> Array:
+            x = special.comb(2 * terms, terms) / 4**terms * e
+            for k in reversed(range(terms)):
+                x += factor.solve(self.block.gradient(theta, mean + factor.solve_transposed(x)))
+                x += special.comb(2 * k, k) / 4**k * e
+            return x
+
+        ends = theta[:, np.r_[theta.argmin(axis=1), theta.argmax(axis=1)]]
+        e = rng.standard_normal((len(mean), ends.shape[1]))
+        for terms in affordable:
+            if np.abs(summed(ends, e, terms) - summed(ends, e, 2 * terms)).max() < _SERIES_ERROR:
+                break
+        else:
+            raise DeclinedError("the series converges too slowly")
+        parts = np.array_split(theta, theta.shape[1] // _SERIES_CHUNK, axis=1)
+        draws = (summed(x, rng.standard_normal((len(mean), x.shape[1])), terms) for x in parts)
+        return mean + np.hstack([factor.solve_transposed(x) for x in draws])
 
     def centre(self, theta: Array) -> None:
         if not self.span and np.isfinite(mean := self._conditional(theta)[0]).all():

@@ -17,6 +17,7 @@ class GroupIntegrator(ABC):
     """A weighted sum over nodes for each group."""
 
     node_count: int
+    is_exact = False
 
     def __init__(self, groups: Groups) -> None:
         self.groups = groups
@@ -115,6 +116,8 @@ class GroupIntegrator(ABC):
 
 class Enumeration(GroupIntegrator):
     """The exact sum over discrete groups. Member j takes the values from 0 to `counts[j]` - 1."""
+
+    is_exact = True
 
     def __init__(self, groups: Groups, counts: list[int]) -> None:
         super().__init__(groups)

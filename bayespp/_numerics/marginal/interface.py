@@ -45,6 +45,8 @@ class Groups(Protocol):
 class Integrator(Protocol):
     """The log of the integral over u. NaN means that floating point could not compute it."""
 
+    is_exact: bool  # or else an estimate is random
+
     @property
     def work(self) -> float:
         """The array elements that one estimate takes."""

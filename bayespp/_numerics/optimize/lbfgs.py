@@ -8,6 +8,7 @@ from bayespp._numerics.target import Terms
 _MEMORY = 6
 # The line search tries all these multiples of the step together, which costs little more than one.
 _LENGTHS = np.array([1 / 4096, 1 / 64, 1 / 8, 0.4, 1, 2.5, 8, 64])
+_USUAL = (1, 2.5)
 _LEAST_GAIN = 10  # times the difference step, in nats; a step that gains less has stalled
 
 
@@ -49,6 +50,22 @@ def _first_peak(heights: Array, start: Array) -> Array:
     return np.argmax((heights > start) & falls_next, axis=0)
 
 
+def _heights(terms: Terms, trials: Array, weights: Array, start: Array) -> Array:
+    """Where a value is a costly integral, other lengths are tried only if the usual ones fail."""
+    heights = np.full(trials.shape[1:], -np.inf)
+
+    def fill(wanted: Array) -> None:
+        if wanted.any():
+            heights[wanted] = terms.value(trials[:, wanted], weights[:, wanted.nonzero()[1]])
+
+    first = np.isin(_LENGTHS, _USUAL if terms.outer else _LENGTHS)[:, None]
+    fill(np.broadcast_to(first, heights.shape))
+    fill((_LENGTHS[:, None] < min(_USUAL)) & ~first & (heights.max(axis=0) <= start))
+    still_rising = heights[max(_USUAL) == _LENGTHS][0] >= np.maximum(heights.max(axis=0), start)
+    fill((_LENGTHS[:, None] > max(_USUAL)) & ~first & still_rising)
+    return heights
+
+
 def ascend(terms: Terms, x: Array, weights: Array, axes: Array, iterations: int) -> Array:
     """Climb from each column of `x`, in the span of `axes`, which also set the metric."""
     if not axes.size:
@@ -62,8 +79,7 @@ def ascend(terms: Terms, x: Array, weights: Array, axes: Array, iterations: int)
     for _ in range(iterations):
         direction = _direction(slopes, history, scale)
         trials = x[:, None] + (axes @ direction)[:, None] * _LENGTHS[:, None]
-        heights = terms.value(trials.reshape(len(x), -1), np.tile(weights, len(_LENGTHS)))
-        heights, columns = heights.reshape(len(_LENGTHS), -1), np.arange(len(active))
+        heights, columns = _heights(terms, trials, weights, height), np.arange(len(active))
         best = _first_peak(heights, height)
         rose = heights[best, columns] > height
         gain = np.where(rose, heights[best, columns] - height, 0)

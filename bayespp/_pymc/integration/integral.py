@@ -13,7 +13,7 @@ from bayespp._numerics.proposals.mixture import Mixture
 from bayespp._numerics.proposals.reference import around_mode, never_falls, reaches
 from bayespp._numerics.target import Target, Terms
 from bayespp._pymc.backend import BatchedFunction, Stream
-from bayespp._pymc.model.density import FEW_DIMENSIONS, Density
+from bayespp._pymc.model.density import Density
 from bayespp._pymc.model.expressions import substitute, total
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.hierarchy import ScaledVariables
@@ -175,13 +175,15 @@ class Integral:
     def terms(self) -> Terms:
         return self.density.as_terms(self._misfits)
 
+    @cached_property
+    def rough_terms(self) -> Terms:
+        """For a short search, which takes less time than building a good gradient would."""
+        return self.density.roughened().as_terms(self._misfits)
+
     @property
-    def target_by_differences(self) -> Target:
-        """For a short search in few dimensions, which takes less time than building a gradient."""
-        if self.layout.dimension > FEW_DIMENSIONS:
-            return self.target
-        terms = replace(self.density.as_priors(), misfits=self._misfits)
-        return replace(self.target, has_gradient=lambda: False, terms=lambda: terms)
+    def rough_target(self) -> Target:
+        terms = self.rough_terms
+        return replace(self.target, has_gradient=lambda: bool(terms.gradient), terms=lambda: terms)
 
     @property
     def target(self) -> Target:

@@ -18,6 +18,7 @@ from bayespp._numerics.proposals.reference import reaches, wide_student_t
 from bayespp._numerics.settings import SMCSettings
 from bayespp._numerics.weighed import DeclinedError, Weighed
 from bayespp._pymc.integration.integral import Integral
+from bayespp._pymc.model.density import FEW_DIMENSIONS
 from bayespp._pymc.structure.search import Structure, StructureSearch
 
 MOST_SAMPLED = 2000  # parameters that are not integrated out
@@ -33,14 +34,15 @@ class Reduced:
     def __init__(self, whole: Integral, structure: Structure, rng: np.random.Generator) -> None:
         self.whole, self.rng = whole, rng
         self.split, self.integrator = structure.split, structure.integrator
-        self.is_exact = structure.kind in ("gaussian", "enumeration")
         self.integrated = dict.fromkeys(
             (p.name for p in self.split.inner.parameters), structure.kind
         )
         names = [name for name in whole.names if name not in self.split.terms]
         self.outer = Integral(whole.graph, self.split.outer, names, whole.drawable)
         if self.split.outer.dimension:
-            target = self.outer.target
+            target = (
+                self.outer.rough_target if self.integrator.gradient is None else self.outer.target
+            )
         else:
             target = stand_in(float(self.outer.density.value(np.zeros((0, 1)))[0]))
         self.collapsed = Collapsed(target, self.integrator, self._data_side)
@@ -64,8 +66,10 @@ class Reduced:
 
     def _data_side(self, theta: Array, axes: Array) -> Array:
         """Search in the whole model, where every prior can be relaxed, or have its way."""
-        layout, terms = self.whole.layout, self.whole.terms
-        if not (self.split.outer.dimension and terms.gradient):
+        layout, terms = self.whole.layout, self.whole.rough_terms
+        if not (
+            self.split.outer.dimension and (terms.gradient or layout.dimension <= FEW_DIMENSIONS)
+        ):
             return np.zeros((len(theta), 0))
         u = self.collapsed.complete(replicates(theta[:, None], _COMPLETIONS), self.rng)
         spreads = np.linalg.norm(axes, axis=1, keepdims=True), u.std(axis=1, keepdims=True)

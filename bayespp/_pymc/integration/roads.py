@@ -121,7 +121,7 @@ def by_reduction(reduced: Reduced, request: Request) -> Weighed:
     def climb() -> LaplacePeak:  # an uncalibrated rule's errors add up over many groups
         return peak if peak.converged else climb_to_a_peak(target, peak.point, peak.axes)
 
-    work, exact = integrator.work, reduced.is_exact
+    work, exact = integrator.work, integrator.is_exact
     found = _quickly(target, work, climb, request, exact) if request.quick else {}
     if not isinstance(found, Weighed):
         try:
@@ -134,7 +134,7 @@ def by_reduction(reduced: Reduced, request: Request) -> Weighed:
 def by_all_parameters(integral: Integral, request: Request) -> Weighed:
     target, work = integral.target, integral.work
     is_costly = _is_costly(target.dimension, work, request)
-    searched = target if is_costly else integral.target_by_differences
+    searched = target if is_costly else integral.rough_target
 
     @cache
     def climb() -> LaplacePeak:

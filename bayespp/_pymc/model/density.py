@@ -1,6 +1,7 @@
 """Batched log densities and their derivatives."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -58,6 +59,12 @@ class Density:
         self._weights = [pt.dscalar("weight") for _ in self._terms]
         self._ones = np.ones((len(self._terms), 1))
         self.function = BatchedFunction(layout.values, self._terms)
+
+    def roughened(self) -> "Density":
+        """The same density, for a short search."""
+        other = copy(self)
+        other._rough, other._rewritten = True, list
+        return other
 
     def raw(self, x: Array) -> Array:
         """A row for each term, as PyMC gives it."""
