@@ -56,7 +56,11 @@ def of_draws(method: str, draws: Draws, diagnostics: Iterable[Diagnostic], **mor
 
 
 def of_weighed(graph: ModelGraph, found: Weighed) -> Fit:
-    return of_draws(found.method, Draws.at(graph, found.points, RUNS), found.diagnostics)
+    draws = Draws.at(graph, found.points, RUNS)
+    if not found.modes:
+        return of_draws(found.method, draws, found.diagnostics)
+    rough = tuple((*graph.layout.element(row), ends) for row, ends in found.modes.ranges.items())
+    return of_draws(found.method, draws, found.diagnostics, _modes=(found.modes.ranks, rough))
 
 
 def by_smc(

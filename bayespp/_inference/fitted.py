@@ -17,6 +17,7 @@ from bayespp._core.interfaces.predictive import Predictive, Query
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
+from bayespp._inference.leading_modes import LeadingModes
 from bayespp._inference.methods import FIT_METHODS
 from bayespp._inference.prediction import Interval, Prediction
 from bayespp._inference.storing import stamped
@@ -65,6 +66,7 @@ class Fit(Result):
     other_modes: tuple[Mapping[str, Any], ...] = ()
     _posterior: Posterior
     _point: Mapping[str, Any] | None = None
+    _modes: tuple[Any, Any] | None = None  # for `LeadingModes`
 
     @property
     def point(self) -> Mapping[str, Any]:
@@ -75,6 +77,18 @@ class Fit(Result):
                 "bp.fit(model, 'map')."
             )
         return self._point
+
+    @cached_property
+    def _leading(self) -> LeadingModes | None:
+        return self._modes and LeadingModes(self._posterior, *self._modes)
+
+    @property
+    def modes(self) -> tuple[Mapping[str, Any], ...]:
+        """The leading modes, where a scan found very many. Otherwise it is empty.
+
+        Each has its "share" of the mass, and the "mean" and "sd" there of the rough parameters.
+        """
+        return self._leading.listed if self._leading else ()
 
     @property
     def _is_point(self) -> bool:
@@ -244,6 +258,8 @@ class Fit(Result):
                 data["equation"] = self.equation
         if (event := self.model._family.event) is not None:
             data["event"] = event
+        if self.modes:
+            data["modes"] = self.modes
         if self._point is not None:
             data |= {"point": self._point, "other_modes": self.other_modes}
         return data
@@ -256,4 +272,10 @@ class Fit(Result):
 
     def _blocks(self) -> list[Block]:
         title = f"{FIT_METHODS[self.method].title} of {self.model._family.title}"
-        return [title, *self._summary.blocks(), *self.model._family.printing_advice(self._view)]
+        modes = self._leading.blocks() if self._leading else []
+        return [
+            title,
+            *self._summary.blocks(),
+            *modes,
+            *self.model._family.printing_advice(self._view),
+        ]

@@ -1,7 +1,7 @@
 """What every route to a normalising constant gives, or else raises."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import Diagnostic
@@ -9,6 +9,14 @@ from bayespp._core.results.diagnostics import Diagnostic
 
 class DeclinedError(Exception):
     """A check failed, so the next route must take over. The message says which."""
+
+
+@dataclass(frozen=True)
+class Modes:
+    """The rank of each draw's mode, and the range that was searched in each rough row."""
+
+    ranks: Array
+    ranges: Mapping[int, Array]
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Weighed:
     diagnostics: tuple[Diagnostic, ...] = ()
     integrated: Mapping[str, str] = field(default_factory=dict)  # how, by the variable's name
     declined: Mapping[str, str] = field(default_factory=dict)  # why, by the quicker route
+    modes: Modes | None = None
 
     @property
     def log_z(self) -> float:
@@ -34,3 +43,6 @@ class Weighed:
     @property
     def doubts(self) -> tuple[Diagnostic, ...]:
         return tuple(item for item in self.diagnostics if item.level == "doubt")
+
+    def with_diagnostics(self, more: Iterable[Diagnostic]) -> "Weighed":
+        return replace(self, diagnostics=(*self.diagnostics, *more))

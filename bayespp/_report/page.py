@@ -21,6 +21,7 @@ from bayespp._inference.fitted import Fit
 from bayespp._inference.fitting import model_of
 from bayespp._report.methods import describe_methods
 from bayespp._selection.comparison.result import LEADING, Comparison
+from bayespp._selection.marginal_likelihood.result import Evidence
 from bayespp.plots._selection import comparison_parts
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ _PLOTS: dict[str, Any] = {
 
 
 def plot_of(result: Result) -> "Figure | None":
+    if isinstance(result, Evidence | Fit) and result.modes:
+        return plots.modes(result)
     kinds = (kind.__name__ for kind in type(result).__mro__)
     return next((_PLOTS[kind](result) for kind in kinds if kind in _PLOTS), None)
 

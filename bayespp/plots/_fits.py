@@ -4,15 +4,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayespp._core.errors import ModelError
 from bayespp._inference.fitted import Fit
+from bayespp._inference.summaries import element_name
 from bayespp._numerics.angles import near
+from bayespp._selection.marginal_likelihood.result import Evidence
 from bayespp.plots._style import BLUE, expect, mark_doubts, panels, plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_BARS, _MOST_DENSITIES, _MOST_ROWS = 15, 12, 40
-_LONGEST_TITLE = 28
+_LONGEST_TITLE, _STEMS = 28, 500
 
 
 def _bars(result: Fit, values: dict[str, float], label: str) -> "Figure":
@@ -22,6 +25,48 @@ def _bars(result: Fit, values: dict[str, float], label: str) -> "Figure":
     ax.set_yticks(range(len(values)), list(map(plain, values)))
     ax.set(xlabel=label, ylim=(len(values) - 0.5, -0.5))
     ax.margins(x=0.15)
+    return figure
+
+
+def modes(result: Fit | Evidence) -> "Figure":
+    """The posterior along each rough parameter, over its whole range and in the leading mode.
+
+    Args:
+        result: An `Evidence` that lists `modes`, or its `fit`.
+
+    Returns:
+        A matplotlib figure, which names any doubts across its top.
+
+    Raises:
+        ModelError: The result lists no modes.
+
+    Example:
+        >>> import bayespp as bp
+        >>> import numpy as np
+        >>> import pymc as pm
+        >>> t = np.array([0.0, 3.1, 7.7, 19.2, 33.4, 41.9, 58.3, 77.1])
+        >>> with pm.Model() as model:
+        ...     wave = pm.math.sin(pm.Uniform("frequency", 0, 9) * t)
+        ...     _ = pm.Normal("y", wave, 0.6, observed=np.sin(2 * t))
+        >>> figure = bp.plots.modes(bp.evidence(model, random_seed=1))
+    """
+    fit = result.fit if isinstance(result, Evidence) else result
+    expect(fit, Fit)
+    if not (leading := fit._leading):
+        raise ModelError("Only the evidence of a model with very many peaks lists modes.")
+    figure, axes = panels(result, type(result), 2, len(leading.rough), height=2.8)
+    for (name, index, ends), (whole, close) in zip(leading.rough, axes.reshape(-1, 2), strict=True):
+        values, label = leading.draws.variables[name][index], plain(element_name(name, index))
+        counts, edges = np.histogram(np.r_[values, ends], _STEMS)
+        counts = np.histogram(values, edges)[0]
+        places = ((edges[1:] + edges[:-1]) / 2)[counts > 0]
+        whole.vlines(places, 0, counts[counts > 0] / len(values), color=BLUE)
+        whole.set(xlabel=label, ylabel="share of the mass", xlim=edges[[0, -1]], yscale="log")
+        whole.set_ylim(0.5 / len(values), 1.3)
+        close.hist(values[leading.ranks == 0], "auto", color=BLUE)
+        close.set(xlabel=label, yticks=[], title=f"leading mode: {fit.modes[0]['share']:.1%}")
+        close.ticklabel_format(axis="x", useOffset=False)
+        close.locator_params("x", nbins=3)
     return figure
 
 

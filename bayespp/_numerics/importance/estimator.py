@@ -81,9 +81,13 @@ def enough(
 
 
 def unevenness(sample: Sample) -> str | None:
-    """Why these weights do not give an honest error, if they do not (Vehtari et al. 2024)."""
     if sample.share < _LEAST_SHARE:
         return "a few draws held most of the weight"
+    return heavy_tail(sample)
+
+
+def heavy_tail(sample: Sample) -> str | None:
+    """Why these weights do not give an honest error, if they do not (Vehtari et al. 2024)."""
     finite = sample.log_weights[sample.log_weights > -np.inf]
     shape = array_stats.psislw(-finite, r_eff=1.0)[1]
     # A tail of this shape holds about largest / (1 - k) of the mass beyond the largest weight.

@@ -25,7 +25,7 @@ def placed(centres: Array, axes: Array, offsets: Array) -> Array:
     )
 
 
-def _slopes_and_bends(values: Array, size: int) -> tuple[Array, Array]:
+def slopes_and_bends(values: Array, size: int) -> tuple[Array, Array]:
     ahead, behind = np.split(values[:, 1:].swapaxes(0, 1), 2)
     along = 2 * values[:, 0] - ahead - behind
     bends = np.zeros((size, size, *along.shape[1:]))
@@ -85,7 +85,7 @@ def centre_groups(
         best, height = np.where(kept, centres, best), np.where(kept, values[:, 0], height)
         # The curvature is taken over the Gaussian's own width, which a wall on one side can make
         # swing between wide and narrow. So each large reversal halves the gain.
-        slopes, bends = _slopes_and_bends(values, size)
+        slopes, bends = slopes_and_bends(values, size)
         swung = np.log(np.abs(np.einsum("ii...->i...", bends))).sum(axis=0) * last_growth > 0.1
         gain = np.where(swung | ~kept, gain / 2, np.minimum(1.2 * gain, 1))
         new_axes, step, growth, misfit = _newton(axes, slopes, bends, gain)

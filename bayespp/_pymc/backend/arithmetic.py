@@ -121,11 +121,22 @@ def _scalar_loop(op: ScalarLoop, looped: set[str]) -> Step:
     return step
 
 
+def _whole_power(x: Array, power: int) -> Array:
+    if power == 1:
+        return x
+    even = np.square(_whole_power(x, power // 2))
+    return even * x if power % 2 else even
+
+
 def _function(op: scalar.ScalarOp, node: Apply, looped: set[str]) -> Step:
     last = node.inputs[-1]
-    is_two = isinstance(last, Constant) and np.size(last.data) == 1 and np.all(last.data == 2)
-    if isinstance(op, scalar.Pow) and is_two:
-        return lambda x, _: np.square(x)
+    power = (
+        np.asarray(last.data).item()
+        if isinstance(last, Constant) and np.size(last.data) == 1
+        else 0
+    )
+    if isinstance(op, scalar.Pow) and power in range(2, 9):  # NumPy is slow at these
+        return lambda x, _: _whole_power(x, int(power))
     if isinstance(op, scalar.GammaLn) and not _is_data(last):
         return _log_gamma
     if isinstance(op, scalar.Add | scalar.Mul) and len(node.inputs) == 2:

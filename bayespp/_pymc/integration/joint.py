@@ -22,6 +22,7 @@ from bayespp._pymc.integration.integral import DivergentMassError, Integral
 from bayespp._pymc.integration.mixed_models import by_matrices
 from bayespp._pymc.integration.reduction import MOST_SAMPLED, reductions
 from bayespp._pymc.integration.roads import Request, by_all_parameters, by_reduction
+from bayespp._pymc.integration.rough import RoughModel, probe
 from bayespp._pymc.model.density import Density
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.layout import Parameter
@@ -29,6 +30,7 @@ from bayespp._pymc.model.priors import drawable_parameters, refuse_point_masses
 
 MOST_DIMENSIONS = 100_000
 _MOST_CHECKED_DRAWS = 1000
+_AGREEMENT = 4.0  # errors
 _LOCATED_AT_ONCE = 100  # dimensions; a larger model may never need a reference for them all
 
 
@@ -63,13 +65,8 @@ def whole_target(integral: Integral, rng: np.random.Generator) -> Target:
     return integral.target
 
 
-def _shortest_road(integral: Integral, request: Request) -> Weighed:
+def _by_climbing(integral: Integral, request: Request) -> Weighed:
     declined = {}
-    try:
-        if request.quick and (found := by_matrices(integral, request)):
-            return found
-    except DeclinedError as reason:
-        declined["importance of the effects"] = str(reason)
     for reduced in reductions(integral, request.settings, request.rng):
         try:
             found = by_reduction(reduced, request)
@@ -79,6 +76,46 @@ def _shortest_road(integral: Integral, request: Request) -> Weighed:
     else:
         whole_target(integral, request.rng)
         found = by_all_parameters(integral, request)
+    return replace(found, declined=declined | dict(found.declined))
+
+
+def _by_scanning(rough: RoughModel, request: Request) -> Weighed:
+    """SMC has its turn if it was asked for, or if the scan is in doubt and it could do better."""
+    try:
+        found, fault = rough.weighed(request.tolerance, one_labelling=request.quick)
+    except DeclinedError as reason:
+        found, fault = None, str(reason)
+    if found:
+        found = found.with_diagnostics(rough.doubts(found.points, fault))
+        if request.quick and (found.doubts or (rough.is_searched and not fault)):
+            return found
+    run = _by_climbing(rough.integral, replace(request, quick=False))
+    if not found:
+        return run.with_diagnostics(rough.doubts(run.points, fault))
+    gap, error = found.log_z - run.log_z, np.hypot(found.mcse, run.mcse)
+    if gap > _AGREEMENT * error or (run.doubts and gap > -_AGREEMENT * error):
+        why = f"it found {gap:.2f} nats less than a scan" if gap > 0 else "its checks failed"
+        return replace(found, declined={"smc": why})
+    if gap < -_AGREEMENT * error:
+        fault = f"SMC found {-gap:.2f} nats more than a scan"
+    declined = {"importance": fault} if request.quick and fault else {}
+    return replace(run, declined=declined | dict(run.declined)).with_diagnostics(
+        [*rough.twin_notes(one_labelling=False), *rough.doubts(run.points, fault)]
+    )
+
+
+def _shortest_road(integral: Integral, request: Request) -> Weighed:
+    declined = {}
+    try:
+        if request.quick and (found := by_matrices(integral, request)):
+            return found
+    except DeclinedError as reason:
+        declined["importance of the effects"] = str(reason)
+    has_data = len(integral.names) == len(integral.graph.terms)  # a prior's constant has none
+    rough = has_data and probe(
+        integral, integral.layout.start[:, None], request.rng, request.report
+    )
+    found = _by_scanning(rough, request) if rough else _by_climbing(integral, request)
     return replace(found, declined=declined | dict(found.declined))
 
 

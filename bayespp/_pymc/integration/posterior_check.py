@@ -3,22 +3,27 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import stats
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError, reason_for
 from bayespp._core.results.diagnostics import Diagnostic, doubt, graded, note
+from bayespp._core.runtime.progress import SILENT
 from bayespp._numerics.smc.rival_modes import heaviest_rival
 from bayespp._numerics.target import dequantise
+from bayespp._numerics.weighed import DeclinedError
 from bayespp._pymc.integration.budget import plan
 from bayespp._pymc.integration.conflict import prior_conflicts
 from bayespp._pymc.integration.integral import Integral
 from bayespp._pymc.integration.joint import one_thread
 from bayespp._pymc.integration.reduction import MOST_SAMPLED
+from bayespp._pymc.integration.rough import RoughModel, probe
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.priors import drawable_parameters, point_mass_fault
 
 _MOST_DRAWS = 1000
 _OUTWEIGHED = np.log(10)
+_MOST_MISPLACED, _SCAN_TOLERANCE = 0.2, 0.05  # a share of the mass, and nats
 
 
 def _rival_mode(integral: Integral, x: Array, rng: np.random.Generator) -> list[Diagnostic]:
@@ -41,6 +46,31 @@ def _rival_mode(integral: Integral, x: Array, rng: np.random.Generator) -> list[
     return [graded("missed-mass", message, rival[1], _OUTWEIGHED, bad=True)]
 
 
+def _misplaced_share(rough: RoughModel, x: Array) -> list[Diagnostic]:
+    """Set the draws against those of a scan, by Kolmogorov's distance in each rough row."""
+    try:
+        found, fault = rough.weighed(_SCAN_TOLERANCE, one_labelling=True)
+    except DeclinedError as reason:
+        return rough.doubts(x, str(reason))
+    theirs, ours = (rough.sorted_values(points) for points in (x, found.points))
+    distances = stats.ks_2samp(theirs, ours, axis=1, method="asymp").statistic
+    if (distance := distances.max()) <= _MOST_MISPLACED or fault:
+        return rough.doubts(x, fault)
+    name, _ = rough.integral.layout.element(sorted(rough.lines)[distances.argmax()])
+    message = (
+        f"The likelihood has many peaks along {name!r}, and at least {distance:.0%} of the "
+        "posterior lies on others than these draws do. Use bp.evidence(model).fit instead."
+    )
+    return [graded("missed-mass", message, distance, _MOST_MISPLACED, bad=True)]
+
+
+def _missed_mass(integral: Integral, x: Array, rng: np.random.Generator) -> list[Diagnostic]:
+    with one_thread(), np.errstate(all="ignore"):
+        rough = probe(integral, x, rng, SILENT)
+        found = _misplaced_share(rough, x) if rough else []
+    return found or _rival_mode(integral, x, rng)
+
+
 def check_posterior(graph: ModelGraph, x: Array, rng: np.random.Generator) -> list[Diagnostic]:
     """Look for a far heavier mode than that of the unconstrained draws `x`, and for conflicts."""
     if fault := point_mass_fault(graph):
@@ -56,6 +86,6 @@ def check_posterior(graph: ModelGraph, x: Array, rng: np.random.Generator) -> li
         if graph.layout.dimension > MOST_SAMPLED:
             raise ModelError(f"The model has over {MOST_SAMPLED:,} parameters.")
         x = dequantise(integral.target, x, rng)
-        return _rival_mode(integral, x, rng) + prior_conflicts(integral, x, rng)
+        return _missed_mass(integral, x, rng) + prior_conflicts(integral, x, rng)
     except Exception as error:  # whatever the cause, the draws are worth keeping
         return [note("not-checked", f"No search was made for a heavier mode. {reason_for(error)}")]

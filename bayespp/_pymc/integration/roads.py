@@ -152,4 +152,4 @@ def by_all_parameters(integral: Integral, request: Request) -> Weighed:
     message = "The model has no usable gradient, so SMC made slower, random moves."
     if not run.searched_from_the_prior:
         message += " Nor did it search from the prior for narrow modes."
-    return replace(found, diagnostics=(*found.diagnostics, note("no-gradient", message)))
+    return found.with_diagnostics([note("no-gradient", message)])

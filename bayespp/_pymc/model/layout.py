@@ -52,6 +52,11 @@ class Layout:
     def names(self, rows: Array) -> list[str]:
         return [p.name for p in self.parameters if np.isin(self.rows([p]), rows).any()]
 
+    def element(self, row: int) -> tuple[str, tuple[int, ...]]:
+        """The name of the row's variable, and its index there."""
+        (p,) = (p for p, rows in self.slices.items() if rows.start <= row < rows.stop)
+        return p.name, tuple(map(int, np.unravel_index(row - self.slices[p].start, p.start.shape)))
+
     @property
     def start(self) -> Array:
         x = self.pack([p.start[..., None] for p in self.parameters])[:, 0]

@@ -22,6 +22,8 @@ from bayespp._numerics.optimize.multistart import multistart_ascent
 from bayespp._numerics.optimize.search import Peak, Search
 from bayespp._pymc.backend import interpreted
 from bayespp._pymc.integration.integral import Integral
+from bayespp._pymc.integration.joint import one_thread
+from bayespp._pymc.integration.rough import RoughModel, probe
 from bayespp._pymc.model.density import Density
 from bayespp._pymc.model.expressions import depends_on, total
 from bayespp._pymc.model.graph import ModelGraph
@@ -40,6 +42,7 @@ _RESTARTS = 6
 _DATA_SIDE_RESTARTS = 3
 _RESTART_ITERATIONS = 100
 _TIE = 1e-6
+_SURVEYED, _CLIMBED = 40, 5  # peaks of a rough model
 
 
 @dataclass(frozen=True)
@@ -163,6 +166,14 @@ def _from_the_data_side(
     return found[1:]
 
 
+def _from_a_survey(rough: RoughModel, search: Search, density: Density) -> list[Peak]:
+    """A survey ranks peaks by the posterior, and so gives more than are climbed."""
+    starts = rough.leading(_SURVEYED)
+    heights = density.value(starts)
+    best = np.argsort(-heights, kind="stable")[:_CLIMBED]
+    return [search.climb(start) for start in starts.T[best[heights[best] > -np.inf]]]
+
+
 def _highest(peaks: Sequence[Peak]) -> Peak:
     """Among equals, the first: it is the one that the user's starting values lead to."""
     top = max(peak.mode.value for peak in peaks)
@@ -248,6 +259,9 @@ def find_optimum(
     integers = np.intersect1d(free, layout.integers)
     search = Search(objective(density), np.setdiff1d(free, integers), integers, rng)
     peaks = _first_peaks(graph, goal, search, start, options or {})
+    with one_thread(), np.errstate(all="ignore"):
+        if rough := probe(graph, _highest(peaks).point[:, None], rng, report):
+            peaks += _from_a_survey(rough, search, density)
     if len(free):
         _restart(graph, search, density, peaks, report)
     if len(search.smooth):
@@ -255,6 +269,8 @@ def find_optimum(
 
     best = _finished(goal, search, density, _highest(peaks))
     best, others, diagnostics = _best_and_others(graph, goal, search, best, peaks)
+    with np.errstate(all="ignore"):
+        diagnostics += rough.doubts(best.point[:, None]) if rough else []
     if goal != "ml" and (fault := point_mass_fault(graph)):
         diagnostics.append(doubt("point-mass", fault))
     if absent:

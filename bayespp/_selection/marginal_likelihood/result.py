@@ -49,6 +49,11 @@ class Evidence(Score):
     _heading = "log evidence"
 
     @property
+    def modes(self) -> tuple[Mapping[str, Any], ...]:
+        """The leading modes with their shares of the mass, as in `Fit.modes`."""
+        return self.fit.modes
+
+    @property
     def _nats(self) -> tuple[float, float]:
         return self.log_evidence, self.mcse
 
@@ -57,7 +62,7 @@ class Evidence(Score):
         return with_error(self.log_evidence, self.mcse)
 
     def _data(self) -> dict[str, Any]:
-        names = ("log_evidence", "mcse", "method", "estimates", "integrated", "declined")
+        names = ("log_evidence", "mcse", "method", "estimates", "integrated", "declined", "modes")
         return {name: getattr(self, name) for name in names}
 
     def _blocks(self) -> list[Block]:
@@ -65,9 +70,10 @@ class Evidence(Score):
         if self.integrated:
             (kind,) = set(self.integrated.values())
             blocks.append(f"  Integrated out {_HOW[kind]}: {', '.join(self.integrated)}")
-        if self.method == "smc" and (reason := self.declined.get("importance")):
-            blocks.append(f"  Not by importance sampling, since {reason}.")
-        return blocks
+        for route, words in {"importance": "importance sampling", "smc": "SMC"}.items():
+            if reason := self.declined.get(route):
+                blocks.append(f"  Not by {words}, since {reason}.")
+        return blocks + (self.fit._leading.blocks() if self.fit._leading else [])
 
 
 def improper_notes(signature: DataSignature) -> list[Diagnostic]:

@@ -103,12 +103,12 @@ def estimate(problem: EvidenceProblem, report: Progress) -> Evidence:
         run = problem.joint.weigh(
             _CROSS_CHECK_TOLERANCE, prefixed("cross-check", report), problem.options
         )
-        estimates["smc"] = run.log_z
-        gap = estimates["smc"] - estimates["bridge"]
+        estimates[run.method] = run.log_z
+        gap = run.log_z - bridge.log_z
         allowed = 0.02 + 4 * float(np.hypot(bridge.mcse, run.mcse))
         if abs(gap) > allowed:
             cause = "the chains may have missed a mode" if gap > 0 else "one of them is wrong"
-            message = f"An independent SMC run differs by {gap:+.2f} nats, so {cause}."
+            message = f"An independent estimate differs by {gap:+.2f} nats, so {cause}."
             if gap > 0:
                 message += " Use method='smc'."
             found.append(graded("cross-check", message, abs(gap), allowed, bad=True))

@@ -31,7 +31,7 @@ def estimate(problem: EvidenceProblem, report: Progress) -> Evidence:
     estimates = {"pymc-smc": value}
     if problem.cross_check:
         run = problem.joint.weigh(problem.target_mcse, prefixed("cross-check", report))
-        estimates["smc"] = run.log_z
+        estimates[run.method] = run.log_z
         found = about("The cross-check", run.doubts)
         gap = value - run.log_z
         allowed = min(3 * float(np.hypot(np.nan_to_num(mcse), run.mcse)), 0.1)

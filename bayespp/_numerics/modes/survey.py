@@ -1,0 +1,272 @@
+"""The search of a density with rough axes: scan their grids, climb, and repeat from the best peaks.
+
+With one rough axis set at random, the other parameters settle where that part of the model explains
+little. A line along the axis through such a point is then much like a periodogram of the residuals.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from math import factorial
+
+import numpy as np
+from scipy import ndimage, special
+
+from bayespp._core.arrays import Array
+from bayespp._numerics.modes.landscape import Landscape, Peaks
+from bayespp._numerics.modes.roughness import Grid, along, grid_along, prior_draws, spreads_of
+from bayespp._numerics.modes.symmetry import MOST_LABELLINGS, Circles, labellings, wrapped
+from bayespp._numerics.target import Target
+
+MOST_DIMENSIONS = 30
+# Work is counted in array elements.
+_GRID_WORK, _PLANE_WORK, _CLIMB_WORK, _MOST_NODES = 3e9, 1e10, 2e8, 3e6
+_LINES, _SETTLED_POINTS, _RESTARTS = 8, 24, 24
+_BEAM, _WIDEST_BEAM, _MOST_ROUNDS, _MOST_NEWS = 2, 12, 8, 0.05
+_WORTH_A_SCAN = 8.0  # nats below the heaviest peak
+_COUPLED = 0.4  # the correlation of two scans, below which their axes are not searched apart
+
+type Natural = Callable[[Array, int], Array]  # one row of some points, in the user's units
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Points are in the coordinates of `circles.target`, and stand for all their labellings.
+
+    `plains` are broad Gaussians along rough axes. `unsearched` says why a row may hide a peak.
+    """
+
+    circles: Circles
+    landscape: Landscape
+    grids: list[Grid]
+    peaks: Peaks
+    plains: Peaks
+    unsearched: Mapping[int, str]
+
+    def widths(self, points: Array) -> Array:
+        return _widths(self.landscape, self.grids, points)
+
+    def leading(self, count: int) -> Array:
+        """The heaviest peaks and the highest, as columns in the target's own coordinates."""
+        orders = np.argsort(-self.peaks.log_masses), np.argsort(-self.peaks.heights)
+        chosen = list(dict.fromkeys(np.column_stack(orders).ravel()))[:count]
+        return self.circles.to_logits(self.peaks.points[chosen].T)
+
+
+def _widths(landscape: Landscape, grids: list[Grid], points: Array) -> Array:
+    widths = np.tile(landscape.spreads / 10, (len(points), 1))
+    for grid in grids:
+        values = points[:, grid.row]
+        is_angle = grid.row in landscape.target.angles
+        widths[:, grid.row] = grid.spacing(wrapped(values) if is_angle else values) / 2
+    return widths
+
+
+class _Surveyor:
+    def __init__(
+        self,
+        target: Target,
+        rough: Mapping[int, Array],
+        work: float,
+        natural: Natural,
+        rng: np.random.Generator,
+    ) -> None:
+        self.natural = natural
+        self.rng, self.work, self.unsearched = rng, work, dict[int, str]()
+        draws = prior_draws(target, rng)
+        self.circles = Circles.of(target, draws)
+        self.target, self.draws = self.circles.target, self.circles.to_angles(draws)
+        self.rows = np.array(list(rough))
+        self.smooth = np.setdiff1d(np.arange(target.dimension), self.rows)
+        group = labellings(self.target, self.draws, list(rough))
+        if len(group) > MOST_LABELLINGS:
+            self.unsearched[self.rows[0]], group = "too many parts are interchangeable", group[:1]
+        self.landscape = Landscape(self.target, spreads_of(self.draws), group)
+        self.grids = self._grids(rough)
+        self.peaks = self.plains = self.landscape.no_peaks
+
+    def _grids(self, rough: Mapping[int, Array]) -> list[Grid]:
+        """Twins share their nodes."""
+        grids: dict[int, Grid] = {}
+        most = min(_GRID_WORK / self.work, _MOST_NODES)
+        for row, lines in rough.items():
+            twin = next((grids[r] for r in self.landscape.labellings[:, row] if r in grids), None)
+            lines = self.circles.to_angles(lines)
+            own = twin or grid_along(self.target, row, self.draws, lines, self.rng, most)
+            grids[row] = Grid(row, own.nodes, own.peaks, own.is_resolved)
+            if not own.is_resolved:
+                self.unsearched[row] = f"it has over {own.peaks:,} peaks, too many to scan"
+        return list(grids.values())
+
+    def _random(self, count: int) -> Array:
+        return self.draws[:, self.rng.integers(self.draws.shape[1], size=count)].T
+
+    def _are_coupled(self, one: Grid, other: Grid, lines: Array) -> bool:
+        """Whether moving along the other axis changes the whole scan of the first."""
+        if other.row in self.landscape.labellings[:, one.row]:
+            return False
+        nodes, correlations = self.rng.choice(one.nodes, 200), []
+        for line, moved in zip(lines[:6], self._random(6), strict=False):
+            moved = np.where(np.arange(len(line)) == other.row, moved, line)
+            scans = np.array([along(self.target, x, one.row, nodes) for x in (line, moved)])
+            correlations.append(np.corrcoef(scans[:, np.isfinite(scans).all(axis=0)])[0, 1])
+        return bool(np.median(np.nan_to_num(correlations, nan=1)) < _COUPLED)
+
+    def couple(self, lines: Array) -> None:
+        """An axis that is coupled to coarser ones needs a line through each of their peaks."""
+        self.partners: dict[int, list[Grid]] = {grid.row: [] for grid in self.grids}
+        for fine, coarse in combinations(sorted(self.grids, key=lambda grid: -grid.peaks), 2):
+            if self._are_coupled(fine, coarse, lines) and self._are_coupled(coarse, fine, lines):
+                self.partners[fine.row].append(coarse)
+
+    def _lines(self, grid: Grid, settled: Array) -> Array:
+        partners = self.partners[grid.row]
+        wanted = max(_LINES, int(np.prod([2.0 * partner.peaks for partner in partners])))
+        count = min(wanted, max(_LINES, int(2 * _PLANE_WORK / (self.work * len(grid.nodes)))))
+        if count < wanted / 2:
+            self.unsearched[grid.row] = "it is rough together with another, on too fine a grid"
+        lines = settled[np.arange(count) % len(settled)]
+        for partner in partners:
+            places = (self.rng.permutation(count) + self.rng.random()) / count
+            lines[:, partner.row] = np.quantile(partner.nodes, places)
+        return lines
+
+    def scan(self, grid: Grid, settled: Array, count: int) -> Array:
+        """The most promising maxima. A line's standard score z suggests a peak of z^2 / 2 nats."""
+        lines, halves = self._lines(grid, settled), (grid.nodes[::2], grid.nodes[1::2])
+        best, of_line = np.zeros(len(grid.nodes)), np.zeros(len(grid.nodes), dtype=int)
+        for index, line in enumerate(lines):
+            values = along(self.target, line, grid.row, halves[index % 2])
+            if (finite := values[np.isfinite(values)]).size and np.ptp(finite) > 0:
+                middle = np.median(finite)
+                scores = (values - middle) / np.mean(np.abs(finite - middle)) * (2 / np.pi) ** 0.5
+                higher = 2 * np.flatnonzero(scores > best[index % 2 :: 2]) + index % 2
+                best[higher], of_line[higher] = scores[higher // 2], index
+        tops = np.flatnonzero((best == ndimage.maximum_filter1d(best, 7)) & (best > 0))
+        masses = best[tops] ** 2 / 2 + np.log(grid.spacing(grid.nodes[tops]))
+        chosen = tops[np.union1d(np.argsort(-best[tops])[:count], np.argsort(-masses)[:count])]
+        starts = lines[of_line[chosen]]
+        starts[:, grid.row] = grid.nodes[chosen]
+        return starts
+
+    def settled(self, around: Peaks | None, rows: Array) -> Array:
+        """Points with these rows at random and the smooth ones relaxed. They make a plain."""
+        points = self._random(_SETTLED_POINTS)
+        is_free = np.isin(np.arange(points.shape[1]), rows)
+        if around:
+            points = np.where(is_free, points, around.points)
+        points = self.landscape.relax(points, self.smooth, 3 if around else 7, self.rng)
+        offsets = self.landscape.offsets(points, points[0])
+        centre = points[0] + np.median(offsets, axis=0)
+        sds = np.quantile(np.abs(self.landscape.offsets(points, centre)), 0.75, axis=0)
+        centre[is_free], sds[is_free] = (
+            np.median(self.draws[is_free], 1),
+            self.landscape.spreads[is_free],
+        )
+        covariance = np.diag(np.maximum(sds, 1e-6 * self.landscape.spreads * ~is_free) ** 2)
+        if around:
+            own = around.axes[0] * ~is_free[:, None]
+            covariance = np.diag((sds * np.isin(np.arange(len(sds)), [*self.smooth, *rows])) ** 2)
+            covariance += own @ own.T
+        axes = np.linalg.cholesky(covariance + 1e-9 * np.diag(covariance.diagonal()))
+        height = np.median(self.landscape.height(points), keepdims=True)
+        self.plains = self.plains.beside(Peaks(centre[None], axes[None], height))
+        return points
+
+    def restarts(self, peak: Peaks) -> Array:
+        """A peak can have copies with the same rough values, as when a sign and a phase trade."""
+        is_drawn = self.rng.random((_RESTARTS, self.target.dimension)) < self.rng.uniform(
+            0.3, 1, (_RESTARTS, 1)
+        )
+        is_drawn[:, self.rows] = False
+        points = np.where(is_drawn, self._random(_RESTARTS), peak.points)
+        return self.landscape.relax(points, self.smooth, 2, self.rng)
+
+    def _in_units(self, point: Array, row: int, values: Array) -> Array:
+        z = np.repeat(point[:, None], len(values), axis=1)
+        z[row] = values
+        return self.natural(self.circles.to_logits(z), row)
+
+    def exchanges(self, peak: Peaks) -> Iterator[Peaks]:
+        """Parts with unlike priors are no twins, but each may still take the other's value."""
+        (point,) = peak.points
+        for one, other in combinations(self.grids, 2):
+            if other.row in self.landscape.labellings[:, one.row] or self.partners[one.row]:
+                continue
+            new = point.copy()
+            for grid, row in ((one, other.row), (other, one.row)):
+                value = self._in_units(point, row, point[[row]])[0]
+                values = self._in_units(point, grid.row, grid.nodes)
+                new[grid.row] = np.interp(value, values, grid.nodes, np.nan, np.nan)
+            if np.isfinite(new).all():
+                yield peak._replace(points=new[None])
+
+    def climb(self, starts: Array) -> float:
+        """Add the new peaks, and give their share of all the mass."""
+        new = self.landscape.climb(starts, _widths(self.landscape, self.grids, starts), self.peaks)
+        self.peaks = self.peaks.beside(new)
+        if not len(new.heights):
+            return 0.0
+        return float(special.softmax(self.peaks.log_masses)[-len(new.heights) :].sum())
+
+    @property
+    def beam(self) -> int:
+        """Two peaks for each order of the rough parts that no symmetry accounts for."""
+        apart = sum(not partners for partners in self.partners.values())
+        return min(_BEAM * max(1, factorial(apart) // len(self.landscape.labellings)), _WIDEST_BEAM)
+
+    def first_scans(self, count: int) -> Array:
+        settled = self.settled(None, self.rows)
+        self.couple(settled)
+        firsts = [g for g in self.grids if g.row == self.landscape.labellings[:, g.row].min()]
+        return np.vstack([self.scan(grid, settled, count) for grid in firsts])
+
+    def further_scans(self, count: int, scanned: list[tuple[int, Array]]) -> Array:
+        """Scan each axis from the heaviest peaks, unless it was scanned with the others there."""
+        masses, starts = self.peaks.log_masses, [self.peaks.points[:0]]
+        for rank, index in enumerate(np.argsort(-masses)[: self.beam]):
+            if masses[index] < masses.max() - _WORTH_A_SCAN:
+                break
+            peak = self.peaks.take(np.array([index]))
+            starts += map(self.restarts, [peak, *self.exchanges(peak)])
+            near = 8 * _widths(self.landscape, self.grids, peak.points)[0]
+            for grid in self.grids:
+                others = self.rows[self.rows != grid.row]
+                if not any(
+                    g[grid.row] == row and (np.abs(point[g] - peak.points[0]) < near)[others].all()
+                    for row, point in scanned
+                    for g in self.landscape.labellings
+                ):
+                    scanned.append((grid.row, peak.points[0]))
+                    settled = self.settled(peak, np.array([grid.row]))
+                    starts.append(self.scan(grid, settled, count // (1 + rank)))
+        return np.vstack(starts)
+
+
+def survey(
+    target: Target,
+    rough: Mapping[int, Array],
+    work: float,
+    natural: Natural,
+    rng: np.random.Generator,
+    report: Callable[[str], None],
+) -> Survey:
+    """`rough` is what `rough_rows` found, and `work` is that of one evaluation."""
+    report("laying a grid over the peaks")
+    surveyor, scanned = _Surveyor(target, rough, work, natural, rng), list[tuple[int, Array]]()
+    count = int(np.clip(_CLIMB_WORK / (work * target.dimension**2), 16, 100))
+    surveyor.climb(surveyor.first_scans(count))
+    for _ in range(_MOST_ROUNDS if len(surveyor.peaks.heights) else 0):
+        report(f"scanning for more peaks than the {len(surveyor.peaks.heights):,} so far")
+        if surveyor.climb(surveyor.further_scans(count, scanned)) < _MOST_NEWS:
+            break
+    else:
+        surveyor.unsearched.setdefault(int(surveyor.rows[0]), "each scan of it found more mass")
+    return Survey(
+        surveyor.circles,
+        surveyor.landscape,
+        surveyor.grids,
+        surveyor.peaks,
+        surveyor.plains,
+        surveyor.unsearched,
+    )

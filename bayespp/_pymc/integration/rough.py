@@ -1,0 +1,209 @@
+"""A likelihood with very many peaks: the probe for it, and the survey that every verb shares."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayespp._core.arrays import Array
+from bayespp._core.results.diagnostics import Diagnostic, doubt, note
+from bayespp._core.runtime.progress import Progress
+from bayespp._numerics.importance.needles import by_needles
+from bayespp._numerics.modes.leading import in_one_labelling, mode_ranks, relabelled
+from bayespp._numerics.modes.roughness import has_needles, rough_rows
+from bayespp._numerics.modes.survey import MOST_DIMENSIONS, Survey, survey
+from bayespp._numerics.settings import DEFAULTS
+from bayespp._numerics.target import Target
+from bayespp._numerics.weighed import DeclinedError, Modes, Weighed
+from bayespp._pymc.integration.integral import Integral
+from bayespp._pymc.integration.reduction import Reduced, reductions
+from bayespp._pymc.model.graph import ModelGraph
+from bayespp._pymc.model.priors import drawable_parameters
+from bayespp._pymc.structure.nonlinear import nonlinear_parameters
+
+_ALL_PROBED, _LARGEST_PROBED = 40, 8  # dimensions of a model, and else elements of a variable
+_POSTERIOR_LINES = 4
+
+
+def _probed_rows(graph: ModelGraph) -> tuple[Array, Array]:
+    """The suspects, and the other rows of small variables."""
+    layout = graph.layout
+    is_small = layout.dimension <= _ALL_PROBED
+    small = [p for p in layout.parameters if is_small or p.start.size <= _LARGEST_PROBED]
+    suspects = layout.rows(p for p in nonlinear_parameters(graph) if p in small)
+    return suspects, np.setdiff1d(layout.rows(small), suspects)
+
+
+def _with_scattered_draws(integral: Integral, around: Array) -> Target:
+    """What has no prior to draw from is scattered at many distances instead."""
+
+    def draw(rng: np.random.Generator, count: int) -> Array:
+        x = integral.draw(rng, count, around[:, rng.integers(around.shape[1], size=count)])
+        centres = x[integral.rows]
+        sizes = (1 + np.abs(centres)) * 10 ** rng.uniform(-1.5, 0.5, centres.shape)
+        x[integral.rows] += sizes * rng.standard_normal(centres.shape)
+        return x
+
+    return Target(
+        integral.layout.dimension,
+        draw,
+        integral.densities,
+        integral.gradient,
+        lambda: False,
+        integral.layout.integers,
+        integral.layout.angles,
+    )
+
+
+@dataclass(frozen=True)
+class RoughModel:
+    """`lines` maps each rough row to points through which it is rough."""
+
+    integral: Integral
+    target: Target
+    lines: Mapping[int, Array]
+    rng: np.random.Generator
+    report: Callable[[str], None]
+
+    @cached_property
+    def _reduced(self) -> Reduced | None:
+        """A model that is too large to survey may be small once a block is integrated out."""
+        if self.target.dimension <= MOST_DIMENSIONS:
+            return None
+        for reduced in reductions(self.integral, DEFAULTS, self.rng):
+            rows = reduced.split.outer_rows
+            is_apt = len(rows) <= MOST_DIMENSIONS and np.isin(list(self.lines), rows).all()
+            if is_apt and reduced.integrator.is_exact:
+                return reduced
+        return None
+
+    @property
+    def _rows(self) -> Array:
+        """Those of the model that the survey moves."""
+        return self._reduced.split.outer_rows if self._reduced else np.arange(self.target.dimension)
+
+    @property
+    def _work(self) -> float:
+        return self._reduced.integrator.work if self._reduced else self.integral.work
+
+    @property
+    def _obstacle(self) -> str | None:
+        if len(self._rows) > MOST_DIMENSIONS:
+            return f"a model with over {MOST_DIMENSIONS} parameters cannot be scanned"
+        if not np.isin(np.intersect1d(self.target.integers, self._rows), list(self.lines)).all():
+            return "a model with other discrete variables cannot be scanned"
+        return None
+
+    def _in_units(self, theta: Array, row: int) -> Array:
+        x = np.repeat(self.integral.layout.start[:, None], theta.shape[1], axis=1)
+        x[self._rows] = theta
+        name, index = self.integral.layout.element(self._rows[row])
+        return self.integral.graph.constrained(x)[name][index]
+
+    @cached_property
+    def survey(self) -> Survey | None:
+        if self._obstacle:
+            return None
+        target, rows = self._reduced.collapsed.target if self._reduced else self.target, self._rows
+        lines = {int(np.searchsorted(rows, row)): x[rows] for row, x in self.lines.items()}
+        found = survey(target, lines, self._work, self._in_units, self.rng, self.report)
+        return found if len(found.peaks.heights) else None
+
+    @property
+    def _unsearched(self) -> dict[int, str]:
+        if not self.survey:
+            return dict.fromkeys(self.lines, self._obstacle or "no climb reached one")
+        reasons = {int(self._rows[row]): why for row, why in self.survey.unsearched.items()}
+        unknown = np.intersect1d(self.integral.rows, list(self.lines)).tolist()
+        return reasons | dict.fromkeys(
+            unknown, "an improper or ordered prior gives no range to scan"
+        )
+
+    @property
+    def is_searched(self) -> bool:
+        return not self._unsearched
+
+    def doubts(self, x: Array, fault: str | None = None) -> list[Diagnostic]:
+        """What the search could not rule out, if there are needles along a line through x."""
+        lines = x[:, :: max(1, x.shape[1] // _POSTERIOR_LINES)]
+        for row, reason in (self._unsearched or dict.fromkeys(self.lines, fault)).items():
+            if reason and has_needles(self.target, row, np.c_[lines, self.lines[row]], self.rng):
+                (name,) = self.integral.layout.names(np.array([row]))
+                message = (
+                    f"The likelihood has many narrow peaks along {name!r}, and some may have been "
+                    f"missed, since {reason}. Give it a narrower, ordinary prior."
+                )
+                return [doubt("unsearched", message)]
+        return []
+
+    def leading(self, count: int) -> Array:
+        """The best peaks, followed by the twins of the very best."""
+        if not (found := self.survey):
+            return np.zeros((self.target.dimension, 0))
+        theta = found.leading(count)
+        theta = np.c_[theta, theta[found.landscape.labellings[1:2].T, 0]]
+        if not (reduced := self._reduced):
+            return theta
+        return reduced.split.joined(theta, reduced.collapsed.complete(theta, self.rng))
+
+    def weighed(self, tolerance: float, *, one_labelling: bool) -> tuple[Weighed, str | None]:
+        """The result, and why its error is in doubt if it is."""
+        if not (surveyed := self.survey):
+            raise DeclinedError(next(iter(self._unsearched.values())))
+        found, fault = by_needles(surveyed, self._work, self.rng, tolerance, self.report)
+        z, count = in_one_labelling(surveyed, found.points), len(surveyed.landscape.labellings)
+        ranges = {
+            int(self._rows[grid.row]): self._in_units(
+                surveyed.circles.to_logits(np.tile(grid.nodes[[0, -1]], (len(z), 1))), grid.row
+            )
+            for grid in surveyed.grids
+        }
+        if not one_labelling:
+            z = relabelled(surveyed, z, np.asarray(self.rng.integers(count, size=z.shape[1])))
+        found = replace(
+            found,
+            points=surveyed.circles.to_logits(z),
+            diagnostics=self.twin_notes(one_labelling=one_labelling),
+            modes=Modes(mode_ranks(surveyed, z), ranges),
+        )
+        return self._reduced.completed(found) if self._reduced else found, fault
+
+    def sorted_values(self, x: Array) -> Array:
+        """The rough rows, in rising order among twins, so that no labelling shows."""
+        x = x.copy()
+        for twins in self.survey.landscape.labellings.T if self.survey else ():
+            rows = self._rows[np.unique(twins)]
+            x[rows] = np.sort(x[rows], axis=0)
+        return x[sorted(self.lines)]
+
+    def twin_notes(self, *, one_labelling: bool) -> tuple[Diagnostic, ...]:
+        if not self.survey or (count := len(orders := self.survey.landscape.labellings)) == 1:
+            return ()
+        moved = np.intersect1d(self._rows[np.ptp(orders, axis=0) > 0], list(self.lines))
+        outcome = (
+            "The evidence counts them all, and the draws show one."
+            if one_labelling
+            else "A summary over them is meaningless. bp.evidence(model).fit shows one."
+        )
+        message = (
+            f"The parts with {', '.join(map(repr, self.integral.layout.names(moved)))} are "
+            f"interchangeable, so each mode has {count} labellings. {outcome}"
+        )
+        return (note("labellings", message, count),)
+
+
+def probe(
+    model: Integral | ModelGraph, around: Array, rng: np.random.Generator, report: Progress
+) -> RoughModel | None:
+    """None if the likelihood is smooth. `around` has points for what the prior cannot supply."""
+    graph = model.graph if isinstance(model, Integral) else model
+    suspects, others = _probed_rows(graph)
+    if not len(suspects):
+        return None
+    if not isinstance(model, Integral):
+        drawable = drawable_parameters(graph)
+        model = Integral(graph, graph.layout, list(graph.terms), drawable, rough=True)
+    target, rng = _with_scattered_draws(model, around), rng.spawn(1)[0]
+    lines = rough_rows(target, suspects, others, model.work, rng)
+    return RoughModel(model, target, lines, rng, report) if lines else None
