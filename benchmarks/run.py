@@ -7,6 +7,8 @@ from pathlib import Path
 
 NAMES = (
     "trust",
+    "needles",
+    "planets",
     "real_size",
     "scaling",
     "cores",

@@ -2,7 +2,7 @@
 
 python benchmarks/trust.py [FIRST_SEED [COUNT]]
 
-Seeds below 400,000 are for development. The reported score is on later ones.
+Seeds below 500,000 are for development. The reported score is on later ones.
 """
 
 import sys
@@ -14,9 +14,13 @@ from problems.generated import generate
 
 import bayespp as bp
 
-FIRST = int(sys.argv[1]) if sys.argv[1:] else 400_000
-COUNT = int(sys.argv[2]) if sys.argv[2:] else 500
 REFERENCE_ERROR = 5e-4
+
+
+def seeds(first, count):
+    """Those of the command line, or else these."""
+    first, count = [*map(int, sys.argv[1:]), *(first, count)[len(sys.argv[1:]) :]]
+    return range(first, first + count)
 
 
 def judge(problem, seed):
@@ -34,41 +38,38 @@ def judge(problem, seed):
     return verdict, error / result.mcse, f"{error:+.3f} ± {result.mcse:.3f} {result.method} {codes}"
 
 
-rows = []
-for seed in range(FIRST, FIRST + COUNT):
-    problem = generate(seed)
-    (verdict, score, remark), seconds = timed(judge, problem, seed)
-    rows.append(
-        (problem.family, problem.regime, verdict, score, "prior-conflict" in remark, seconds)
-    )
-    print(
-        f"{seed} {verdict} {seconds:.1f} s {remark} | {problem.regime}: {problem.description}",
-        flush=True,
-    )
+def score(generator, seeds):
+    """Print each problem and a table. Give the verdicts, the RMS of z, and the longest time."""
+    rows = []
+    for seed in seeds:
+        problem = generator(seed)
+        (verdict, z, remark), seconds = timed(judge, problem, seed)
+        rows.append((problem.family, problem.regime, verdict, z, "prior-conflict" in remark, seconds))
+        what = f"{problem.family}, {problem.regime}: {problem.description}"
+        print(f"{seed} {verdict} {seconds:.1f} s {remark} | {what}", flush=True)
 
-print("| problems | count | right | flagged | refused | wrong | RMS of z | conflicts named |")
-print("|---|--:|--:|--:|--:|--:|--:|--:|")
-groups = {
-    name: [row for row in rows if name in row[:2]]
-    for side in (0, 1)
-    for name in sorted({row[side] for row in rows})
-}
-for name, group in (groups | {"all": rows}).items():
-    verdicts = Counter(row[2] for row in group)
-    spread = rms([row[3] for row in group if row[2] in ("right", "wrong")])
-    counts = [verdicts[verdict] for verdict in ("right", "flagged", "refused", "wrong")]
-    print(
-        f"| {name}",
-        len(group),
-        *counts,
-        f"{spread:.2f}",
-        f"{sum(row[4] for row in group)} |",
-        sep=" | ",
+    print("| problems | count | right | flagged | refused | wrong | RMS of z | conflicts named |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    groups = {
+        name: [row for row in rows if name in row[:2]]
+        for side in (0, 1)
+        for name in sorted({row[side] for row in rows})
+    }
+    for name, group in (groups | {"all": rows}).items():
+        verdicts = Counter(row[2] for row in group)
+        spread = rms([row[3] for row in group if row[2] in ("right", "wrong")])
+        counts = [verdicts[verdict] for verdict in ("right", "flagged", "refused", "wrong")]
+        conflicts = sum(row[4] for row in group)
+        print(f"| {name}", len(group), *counts, f"{spread:.2f}", f"{conflicts} |", sep=" | ")
+    times = [row[5] for row in rows]
+    print(f"median {np.median(times):.1f} s, in all {sum(times):.0f} s")
+    return verdicts, spread, max(times)
+
+
+if __name__ == "__main__":
+    verdicts, spread, _ = score(generate, seeds(500_000, 500))
+    conclude(
+        ("wrong in silence", verdicts["wrong"], 0, 0),
+        ("share right and unflagged", verdicts["right"] / verdicts.total(), 0.97, 1),
+        ("RMS of error / mcse", spread, 0.8, 1.2),
     )
-times = [row[5] for row in rows]
-print(f"median {np.median(times):.1f} s, in all {sum(times):.0f} s")
-conclude(
-    ("wrong in silence", verdicts["wrong"], 0, 0),
-    ("share right and unflagged", verdicts["right"] / COUNT, 0.97, 1),
-    ("RMS of error / mcse", spread, 0.8, 1.2),
-)

@@ -12,6 +12,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import special, stats
 
+from . import Problem
 from .choices import count, describe, log_uniform, pick, units
 
 _DOF, _NODES_PER_PEAK, _AGREEMENT = 4, 10, 0.02
@@ -167,7 +168,7 @@ def _noise(rng, kind, signal):
 
 
 def needle(seed):
-    """Return the model, its log evidence, and the names of its noise, strength and design."""
+    """Return this seed's Problem. Its family is the noise, and its regime the signal's strength."""
     rng = np.random.default_rng(seed)
     parts = pick(rng, "one", "one", "one", "twins", "unlike")
     noises = ("known noise", "unknown noise", "counts", "heavy tails")
@@ -211,5 +212,5 @@ def needle(seed):
         return found.marginal(np.stack(each + [np.full_like(each[0], 5)] * is_normal, axis=1))
 
     priors = " and ".join(axis.description for axis in axes)
-    description = describe(name, priors, "polar" * is_polar, f"{axes[0].peaks:.0f} peaks")
-    return model, _over_the_grid(axes, marginal), (noise, strength, parts), description
+    description = describe(parts, name, priors, "polar" * is_polar, f"{axes[0].peaks:.0f} peaks")
+    return Problem(model, _over_the_grid(axes, marginal), noise, strength, description)
