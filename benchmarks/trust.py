@@ -44,7 +44,9 @@ def score(generator, seeds):
     for seed in seeds:
         problem = generator(seed)
         (verdict, z, remark), seconds = timed(judge, problem, seed)
-        rows.append((problem.family, problem.regime, verdict, z, "prior-conflict" in remark, seconds))
+        rows.append(
+            (problem.family, problem.regime, verdict, z, "prior-conflict" in remark, seconds)
+        )
         what = f"{problem.family}, {problem.regime}: {problem.description}"
         print(f"{seed} {verdict} {seconds:.1f} s {remark} | {what}", flush=True)
 

@@ -19,7 +19,9 @@ def star(planets):
             log_period = pm.Uniform(f"log_period_{planet}", 0, np.log(1000))
             period = pm.Deterministic(f"period_{planet}", pm.math.exp(log_period))
             phase = pm.Uniform(f"phase_{planet}", 0, 2 * np.pi)
-            mean += pm.HalfNormal(f"size_{planet}", 10) * pm.math.sin(2 * np.pi * t / period + phase)
+            mean += pm.HalfNormal(f"size_{planet}", 10) * pm.math.sin(
+                2 * np.pi * t / period + phase
+            )
         pm.Normal("velocity", mean, pm.HalfNormal("noise", 5), observed=velocity)
     return model
 

@@ -89,7 +89,10 @@ def unevenness(sample: Sample) -> str | None:
 def heavy_tail(sample: Sample) -> str | None:
     """Why these weights do not give an honest error, if they do not (Vehtari et al. 2024)."""
     finite = sample.log_weights[sample.log_weights > -np.inf]
-    shape = array_stats.psislw(-finite, r_eff=1.0)[1]
+    try:
+        shape = array_stats.psislw(-finite, r_eff=1.0)[1]
+    except ValueError:  # the largest weights are too few, or all alike
+        return "the tail of the weights could not be judged"
     # A tail of this shape holds about largest / (1 - k) of the mass beyond the largest weight.
     is_slight = normalised(finite).max() < (_HEAVIEST - shape) * sample.mcse
     if shape <= _MOST_PARETO_K or is_slight:

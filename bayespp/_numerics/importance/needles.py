@@ -5,7 +5,7 @@ Draws come from one labelling, and are weighed against the mean of the proposal 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -25,15 +25,16 @@ from bayespp._numerics.modes.landscape import Landscape
 from bayespp._numerics.modes.survey import Survey
 from bayespp._numerics.modes.symmetry import wrapped
 from bayespp._numerics.proposals.mixture import log_t_density
-from bayespp._numerics.weighed import DeclinedError, Weighed
+from bayespp._numerics.weighed import Weighed
 from bayespp._numerics.weights import kish_ess, thin
 
 _DOF, _WIDEST_ANGLE = 7.0, 1.7
 _MOST_PEAKS, _NEGLIGIBLE = 300, 1e-5  # the latter is a share of the mass
 _GUARDS = 0.1  # the share of draws from components that are never refitted
 _PILOT_WORK, _FINAL_WORK, _COMPONENT_WORK = 3e8, 1.2e10, 12  # array elements
+_MOST_UNREACHED, _ATTEMPTS = 2.0, 2  # the former in Monte Carlo errors
 _MOST_ROUNDS, _GOOD_SHARE, _HEAVY_DRAWS, _SPLITS = 10, 0.35, 16, 3
-_CHUNK = 10_000
+_CHUNK, _CHECKED = 10_000, 2000
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,14 @@ class _Mixture:
         heights = np.log(self.weights / len(squares)) - np.linalg.slogdet(self.axes)[1]
         return heights[:, None] + log_t_density(squares, _DOF, self.means.shape[1])
 
+    def log_density(self, z: Array) -> Array:
+        log_parts = self.log_parts(self.squares(z))
+        top = log_parts.max(axis=(0, 1))
+        return top + np.log(np.exp(log_parts - top).sum(axis=(0, 1)))
+
+    def weights_at(self, z: Array) -> Array:
+        return self.landscape.target.densities(z)[1] - self.log_density(z)
+
     def _some(self, rng: np.random.Generator, count: int) -> Sample:
         size, target = self.means.shape[1], self.landscape.target
         white = rng.standard_normal((size, count)) * np.sqrt(_DOF / rng.chisquare(_DOF, count))
@@ -85,10 +94,7 @@ class _Mixture:
         z = np.repeat(self.means.T, counts, axis=1) + offsets
         log_weights = np.full(count, -np.inf)
         is_kept = (np.abs(offsets[target.angles]) < np.pi).all(axis=0)
-        log_weights[is_kept] = target.densities(z.compress(is_kept, axis=1))[1]
-        log_parts = self.log_parts(self.squares(z.compress(is_kept, axis=1)))
-        top = log_parts.max(axis=(0, 1))
-        log_weights[is_kept] -= top + np.log(np.exp(log_parts - top).sum(axis=(0, 1)))
+        log_weights[is_kept] = self.weights_at(z.compress(is_kept, axis=1))
         return Sample(z, log_weights)
 
     def sample(self, rng: np.random.Generator, count: int) -> Sample:
@@ -168,25 +174,57 @@ def _first_mixture(survey: Survey) -> _Mixture:
     return empty.with_more(everything.points, everything.axes, weights)
 
 
-def _adapted(survey: Survey, work: float, rng: np.random.Generator) -> _Mixture:
+class _Adaptation:
     """The heaviest draws of each pilot are climbed, in case they lie on peaks that scans missed."""
-    mixture, known = _first_mixture(survey), survey.peaks
-    best, best_share, stalls = mixture, 0.0, 0
-    for _ in range(_MOST_ROUNDS):
-        pilot = mixture.sample(rng, int(np.clip(_PILOT_WORK / (work + mixture.work), 6000, 60_000)))
-        stalls = 0 if pilot.share > 1.1 * best_share else stalls + 1
-        if pilot.share > best_share:
-            best, best_share = mixture, pilot.share
-        if pilot.share > _GOOD_SHARE or (stalls >= 2 and best_share > _GOOD_SHARE / 5):
-            break
+
+    def __init__(self, survey: Survey, work: float, rng: np.random.Generator) -> None:
+        self.survey, self.work, self.rng = survey, work, rng
+        self.mixture, self.known = _first_mixture(survey), survey.peaks
+
+    def pilot(self, mixture: _Mixture) -> Sample:
+        count = np.clip(_PILOT_WORK / (self.work + mixture.work), 6000, 60_000)
+        return mixture.sample(self.rng, int(count))
+
+    def learn(self, pilot: Sample) -> None:
+        landscape, rng = self.survey.landscape, self.rng
         heavy = pilot.points[:, np.argsort(-pilot.log_weights)[:_HEAVY_DRAWS]]
-        new = survey.landscape.climb(heavy.T, survey.widths(heavy.T), known)
-        known = known.beside(new)
-        shares = np.exp(new.log_masses + np.log(len(survey.landscape.labellings)) - pilot.log_z)
+        new = landscape.climb(heavy.T, self.survey.widths(heavy.T), self.known)
+        self.known = self.known.beside(new)
+        shares = np.exp(new.log_masses + np.log(len(landscape.labellings)) - pilot.log_z)
         new, shares = new.take(shares > _NEGLIGIBLE), shares[shares > _NEGLIGIBLE]
-        mixture = mixture.split(heavy[:, :_SPLITS]).refitted(pilot, rng).refitted(pilot, rng)
-        mixture = mixture.with_more(new.points, new.axes, shares.clip(0.002, 0.2))
-    return best
+        mixture = self.mixture.split(heavy[:, :_SPLITS]).refitted(pilot, rng).refitted(pilot, rng)
+        self.mixture = mixture.with_more(new.points, new.axes, shares.clip(0.002, 0.2))
+
+    def settle(self) -> None:
+        """The last mixture stays. That of the best pilot may only have missed the heavy draws."""
+        best, stalls = 0.0, 0
+        for _ in range(_MOST_ROUNDS):
+            share = (pilot := self.pilot(self.mixture)).share
+            best, stalls = max(best, share), 0 if share > 1.1 * best else stalls + 1
+            if share > _GOOD_SHARE or (stalls >= 2 and share > _GOOD_SHARE / 5):
+                return
+            self.learn(pilot)
+
+    def final(self, tolerance: float, report: Callable[[str], None]) -> Sample:
+        """Uneven weights understate their own error at first, so they get more draws."""
+        mixture, rng = self.mixture, self.rng
+        most = np.clip(_FINAL_WORK / (self.work + mixture.work), 20_000, 2e6)
+        sample = mixture.sample(rng, _CHUNK)
+        while sample.size < most and (
+            sample.mcse > tolerance * min(1, sample.share / _GOOD_SHARE) ** 0.5
+            or sample.share * sample.size < EFFECTIVE_SHARE * DRAWS
+            or heavy_tail(sample)
+        ):
+            report(f"importance sampling: error {sample.mcse:.3f} of {tolerance:.2g} wanted")
+            sample = joined([sample, mixture.sample(rng, sample.size // 2)])
+        order = rng.permutation(sample.size)  # draws come component by component
+        return Sample(sample.points.take(order, axis=1), sample.log_weights[order])
+
+    def unreached(self, sample: Sample, check: Sample) -> float:
+        """By the check, the share of the mass where a weight would exceed all of the sample's."""
+        heavy = np.argsort(-check.log_weights)[:_CHECKED]
+        is_beyond = self.mixture.weights_at(check.points[:, heavy]) > sample.log_weights.max()
+        return float(np.exp(check.log_weights[heavy[is_beyond]] - sample.log_z).sum() / check.size)
 
 
 def by_needles(
@@ -201,20 +239,20 @@ def by_needles(
     The check is the proposal as the survey left it, before any refit could lose a part of it.
     """
     report("fitting a proposal to the peaks")
-    mixture = _adapted(survey, work, rng)
-    most = np.clip(_FINAL_WORK / (work + mixture.work), 20_000, 2e6)
-    sample = mixture.sample(rng, _CHUNK)
-    while True:
-        is_short = sample.mcse > tolerance or sample.share * sample.size < EFFECTIVE_SHARE * DRAWS
-        fault = heavy_tail(sample)
-        if not (is_short or fault) or sample.size > most:
+    adaptation = _Adaptation(survey, work, rng)
+    adaptation.settle()
+    for _ in range(_ATTEMPTS):
+        sample, check = (
+            adaptation.final(tolerance, report),
+            adaptation.pilot(_first_mixture(survey)),
+        )
+        if (lost := adaptation.unreached(sample, check)) > _MOST_UNREACHED * sample.mcse:
+            fault, lesson = f"the proposal seldom reached {lost:.0%} of the mass", check
+        else:
+            fault, lesson = heavy_tail(sample), sample
+        if not fault:
             break
-        report(f"importance sampling: error {sample.mcse:.3f} of {tolerance:.2g} wanted")
-        sample = joined([sample, mixture.sample(rng, sample.size // 2)])
-    order = rng.permutation(sample.size)  # draws come component by component
-    sample = Sample(sample.points.take(order, axis=1), sample.log_weights[order])
-    try:
-        found = concluded(sample, partial(_first_mixture(survey).sample, rng), rng)
-    except DeclinedError as reason:
-        found, fault = concluded(sample, None, rng), str(reason)
-    return replace(found, source=f"{found.source}, on {len(survey.peaks.heights):,} peaks"), fault
+        adaptation.learn(lesson)
+    found = concluded(sample, None, rng)
+    source = f"{found.source}, on {len(survey.peaks.heights):,} peaks"
+    return replace(found, estimates={**found.estimates, "wider": check.log_z}, source=source), fault

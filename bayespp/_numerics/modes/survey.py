@@ -21,12 +21,11 @@ from bayespp._numerics.target import Target
 MOST_DIMENSIONS = 30
 # Work is counted in array elements.
 _GRID_WORK, _PLANE_WORK, _CLIMB_WORK, _MOST_NODES = 3e9, 1e10, 2e8, 3e6
-_LINES, _SETTLED_POINTS, _RESTARTS = 8, 24, 24
+_LINES, _SETTLED_POINTS, _RESTARTS, _EXCHANGED = 8, 24, 24, 6
 _BEAM, _WIDEST_BEAM, _MOST_ROUNDS, _MOST_NEWS = 2, 12, 8, 0.05
+_NEAR = 8  # widths, which is about half of the way to the next peak
 _WORTH_A_SCAN = 8.0  # nats below the heaviest peak
 _COUPLED = 0.4  # the correlation of two scans, below which their axes are not searched apart
-
-type Natural = Callable[[Array, int], Array]  # one row of some points, in the user's units
 
 
 @dataclass(frozen=True)
@@ -68,10 +67,8 @@ class _Surveyor:
         target: Target,
         rough: Mapping[int, Array],
         work: float,
-        natural: Natural,
         rng: np.random.Generator,
     ) -> None:
-        self.natural = natural
         self.rng, self.work, self.unsearched = rng, work, dict[int, str]()
         draws = prior_draws(target, rng)
         self.circles = Circles.of(target, draws)
@@ -84,6 +81,7 @@ class _Surveyor:
         self.landscape = Landscape(self.target, spreads_of(self.draws), group)
         self.grids = self._grids(rough)
         self.peaks = self.plains = self.landscape.no_peaks
+        self.scanned = list[tuple[set[int], Array]]()
 
     def _grids(self, rough: Mapping[int, Array]) -> list[Grid]:
         """Twins share their nodes."""
@@ -182,24 +180,42 @@ class _Surveyor:
         points = np.where(is_drawn, self._random(_RESTARTS), peak.points)
         return self.landscape.relax(points, self.smooth, 2, self.rng)
 
-    def _in_units(self, point: Array, row: int, values: Array) -> Array:
-        z = np.repeat(point[:, None], len(values), axis=1)
-        z[row] = values
-        return self.natural(self.circles.to_logits(z), row)
+    def _are_near(self, points: Array, peak: Peaks) -> Array:
+        """For each coordinate of the points."""
+        reach = _NEAR * _widths(self.landscape, self.grids, peak.points)
+        return np.abs(self.landscape.offsets(points, peak.points)) < reach
+
+    def _is_unscanned(self, rows: list[int], peak: Peaks) -> bool:
+        """True the first time that these rows come up with the other rough ones at this peak."""
+        others = np.setdiff1d(self.rows, rows)
+        if any(
+            set(g[rows]) == old_rows and self._are_near(old[:, g], peak)[0, others].all()
+            for old_rows, old in self.scanned
+            for g in self.landscape.labellings
+        ):
+            return False
+        self.scanned.append((set(rows), peak.points))
+        return True
+
+    def _best_elsewhere(self, grid: Grid, lines: Array, peak: Peaks, rows: list[int]) -> Peaks:
+        """The heaviest peak from a scan in which each of the rows has left this one, if any."""
+        starts = self.scan(grid, lines, _EXCHANGED)
+        starts = starts[~self._are_near(starts, peak)[:, rows].any(axis=1)]
+        widths = _widths(self.landscape, self.grids, starts)
+        found = self.landscape.climb(starts, widths, self.landscape.no_peaks)
+        return found.take(np.argsort(-found.log_masses)[:1])
 
     def exchanges(self, peak: Peaks) -> Iterator[Peaks]:
-        """Parts with unlike priors are no twins, but each may still take the other's value."""
-        (point,) = peak.points
-        for one, other in combinations(self.grids, 2):
-            if other.row in self.landscape.labellings[:, one.row] or self.partners[one.row]:
-                continue
-            new = point.copy()
-            for grid, row in ((one, other.row), (other, one.row)):
-                value = self._in_units(point, row, point[[row]])[0]
-                values = self._in_units(point, grid.row, grid.nodes)
-                new[grid.row] = np.interp(value, values, grid.nodes, np.nan, np.nan)
-            if np.isfinite(new).all():
-                yield peak._replace(points=new[None])
+        """Parts with unlike priors are no twins, but either may still take the other's signal."""
+        for pair in combinations(self.grids, 2):
+            rows = [grid.row for grid in pair]
+            are_apart = not any(self.partners[row] for row in rows)
+            are_twins = rows[1] in self.landscape.labellings[:, rows[0]]
+            if are_apart and not are_twins and self._is_unscanned(rows, peak):
+                lines = self.settled(peak, np.array(rows))
+                lines = lines[np.argsort(self._are_near(lines, peak)[:, rows].any(axis=1))]
+                found = (self._best_elsewhere(grid, lines, peak, rows) for grid in pair)
+                yield from (new for new in found if len(new.heights))
 
     def climb(self, starts: Array) -> float:
         """Add the new peaks, and give their share of all the mass."""
@@ -221,25 +237,19 @@ class _Surveyor:
         firsts = [g for g in self.grids if g.row == self.landscape.labellings[:, g.row].min()]
         return np.vstack([self.scan(grid, settled, count) for grid in firsts])
 
-    def further_scans(self, count: int, scanned: list[tuple[int, Array]]) -> Array:
-        """Scan each axis from the heaviest peaks, unless it was scanned with the others there."""
+    def further_scans(self, count: int) -> Array:
+        """Scan each axis from the heaviest peaks."""
         masses, starts = self.peaks.log_masses, [self.peaks.points[:0]]
         for rank, index in enumerate(np.argsort(-masses)[: self.beam]):
             if masses[index] < masses.max() - _WORTH_A_SCAN:
                 break
-            peak = self.peaks.take(np.array([index]))
-            starts += map(self.restarts, [peak, *self.exchanges(peak)])
-            near = 8 * _widths(self.landscape, self.grids, peak.points)[0]
-            for grid in self.grids:
-                others = self.rows[self.rows != grid.row]
-                if not any(
-                    g[grid.row] == row and (np.abs(point[g] - peak.points[0]) < near)[others].all()
-                    for row, point in scanned
-                    for g in self.landscape.labellings
-                ):
-                    scanned.append((grid.row, peak.points[0]))
-                    settled = self.settled(peak, np.array([grid.row]))
-                    starts.append(self.scan(grid, settled, count // (1 + rank)))
+            heavy = self.peaks.take(np.array([index]))
+            for peak in (heavy, *self.exchanges(heavy)):
+                starts.append(self.restarts(peak))
+                for grid in self.grids:
+                    if self._is_unscanned([grid.row], peak):
+                        settled = self.settled(peak, np.array([grid.row]))
+                        starts.append(self.scan(grid, settled, count // (1 + rank)))
         return np.vstack(starts)
 
 
@@ -247,18 +257,17 @@ def survey(
     target: Target,
     rough: Mapping[int, Array],
     work: float,
-    natural: Natural,
     rng: np.random.Generator,
     report: Callable[[str], None],
 ) -> Survey:
     """`rough` is what `rough_rows` found, and `work` is that of one evaluation."""
     report("laying a grid over the peaks")
-    surveyor, scanned = _Surveyor(target, rough, work, natural, rng), list[tuple[int, Array]]()
+    surveyor = _Surveyor(target, rough, work, rng)
     count = int(np.clip(_CLIMB_WORK / (work * target.dimension**2), 16, 100))
     surveyor.climb(surveyor.first_scans(count))
     for _ in range(_MOST_ROUNDS if len(surveyor.peaks.heights) else 0):
         report(f"scanning for more peaks than the {len(surveyor.peaks.heights):,} so far")
-        if surveyor.climb(surveyor.further_scans(count, scanned)) < _MOST_NEWS:
+        if surveyor.climb(surveyor.further_scans(count)) < _MOST_NEWS:
             break
     else:
         surveyor.unsearched.setdefault(int(surveyor.rows[0]), "each scan of it found more mass")

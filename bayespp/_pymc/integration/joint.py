@@ -93,11 +93,15 @@ def _by_scanning(rough: RoughModel, request: Request) -> Weighed:
     if not found:
         return run.with_diagnostics(rough.doubts(run.points, fault))
     gap, error = found.log_z - run.log_z, np.hypot(found.mcse, run.mcse)
-    if gap > _AGREEMENT * error or (run.doubts and gap > -_AGREEMENT * error):
-        why = f"it found {gap:.2f} nats less than a scan" if gap > 0 else "its checks failed"
-        return replace(found, declined={"smc": why})
+    if gap > _AGREEMENT * error and not found.doubts:  # nothing confirms a scan that has a fault
+        found = found.with_diagnostics(rough.doubts(None, fault))
     if gap < -_AGREEMENT * error:
         fault = f"SMC found {-gap:.2f} nats more than a scan"
+    elif request.quick:
+        return replace(found, estimates={**found.estimates, "smc": run.log_z})
+    elif run.doubts or gap > _AGREEMENT * error:
+        why = "its checks failed" if run.doubts else f"it found {gap:.2f} nats less than a scan"
+        return replace(found, declined={"smc": why})
     declined = {"importance": fault} if request.quick and fault else {}
     return replace(run, declined=declined | dict(run.declined)).with_diagnostics(
         [*rough.twin_notes(one_labelling=False), *rough.doubts(run.points, fault)]

@@ -68,9 +68,7 @@ class RoughModel:
 
     @cached_property
     def _reduced(self) -> Reduced | None:
-        """A model that is too large to survey may be small once a block is integrated out."""
-        if self.target.dimension <= MOST_DIMENSIONS:
-            return None
+        """With its amplitudes integrated out, a line of the scan is a true periodogram."""
         for reduced in reductions(self.integral, DEFAULTS, self.rng):
             rows = reduced.split.outer_rows
             is_apt = len(rows) <= MOST_DIMENSIONS and np.isin(list(self.lines), rows).all()
@@ -107,7 +105,7 @@ class RoughModel:
             return None
         target, rows = self._reduced.collapsed.target if self._reduced else self.target, self._rows
         lines = {int(np.searchsorted(rows, row)): x[rows] for row, x in self.lines.items()}
-        found = survey(target, lines, self._work, self._in_units, self.rng, self.report)
+        found = survey(target, lines, self._work, self.rng, self.report)
         return found if len(found.peaks.heights) else None
 
     @property
@@ -124,18 +122,24 @@ class RoughModel:
     def is_searched(self) -> bool:
         return not self._unsearched
 
-    def doubts(self, x: Array, fault: str | None = None) -> list[Diagnostic]:
-        """What the search could not rule out, if there are needles along a line through x."""
-        lines = x[:, :: max(1, x.shape[1] // _POSTERIOR_LINES)]
+    def _doubt(self, row: int, reason: str) -> Diagnostic:
+        (name,) = self.integral.layout.names(np.array([row]))
+        message = (
+            f"The likelihood has many narrow peaks along {name!r}, and some may have been "
+            f"missed, since {reason}. Give it a narrower, ordinary prior."
+        )
+        return doubt("unsearched", message)
+
+    def doubts(self, x: Array | None, fault: str | None = None) -> list[Diagnostic]:
+        """What the search could not rule out. Given x, only if a line through it has needles."""
         for row, reason in (self._unsearched or dict.fromkeys(self.lines, fault)).items():
-            if reason and has_needles(self.target, row, np.c_[lines, self.lines[row]], self.rng):
-                (name,) = self.integral.layout.names(np.array([row]))
-                message = (
-                    f"The likelihood has many narrow peaks along {name!r}, and some may have been "
-                    f"missed, since {reason}. Give it a narrower, ordinary prior."
-                )
-                return [doubt("unsearched", message)]
+            if reason and (x is None or self._has_needles(row, x)):
+                return [self._doubt(row, reason)]
         return []
+
+    def _has_needles(self, row: int, x: Array) -> bool:
+        lines = np.c_[x[:, :: max(1, x.shape[1] // _POSTERIOR_LINES)], self.lines[row]]
+        return has_needles(self.target, row, lines, self.rng)
 
     def leading(self, count: int) -> Array:
         """The best peaks, followed by the twins of the very best."""

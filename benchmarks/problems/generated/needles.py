@@ -104,7 +104,10 @@ def _over_the_grid(axes, marginal):
         places = np.indices(sizes).reshape(len(axes), -1)
         x = [a.low + (i + 0.5) * step for a, i, step in zip(axes, places, steps, strict=True)]
         logs = np.concatenate(
-            [marginal(*some) for some in np.array_split(np.array(x), places.shape[1] // 300 + 1, axis=1)]
+            [
+                marginal(*some)
+                for some in np.array_split(np.array(x), places.shape[1] // 300 + 1, axis=1)
+            ]
         )
         logs += sum(a.log_density(v) + np.log(h) for a, v, h in zip(axes, x, steps, strict=True))
         whole = special.logsumexp(logs)
@@ -164,7 +167,9 @@ def _noise(rng, kind, signal):
         sigma = unit if is_known else pm.LogNormal("sigma", np.log(unit), 1)
         return pm.Normal("y", unit * eta, sigma, observed=unit * y)
 
-    return Noise(y, observe, lambda x: _normal_marginal(x, y, logs, weights) - len(y) * np.log(unit))
+    return Noise(
+        y, observe, lambda x: _normal_marginal(x, y, logs, weights) - len(y) * np.log(unit)
+    )
 
 
 def needle(seed):
