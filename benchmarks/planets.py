@@ -2,7 +2,7 @@
 
 python benchmarks/planets.py [SECONDS [STAR,PLANETS ...]]
 
-The peers keep their defaults, but are told which parameters are angles. Each is stopped after SECONDS.
+The peers keep their defaults, but are told which parameters are angles. They stop after SECONDS.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""The evidence against the price of a fit: CPU seconds of `bp.evidence` and of `pm.sample`.
+"""CPU seconds of `bp.evidence` and of `bp.map_vs_posterior`, against those of `pm.sample`.
 
 python benchmarks/real_size.py [DATA_SEED [NAME ...]]
 
@@ -34,15 +34,22 @@ def evidence(model):
     return bp.evidence(model, random_seed=SEED)
 
 
+def contrast(model):
+    return bp.map_vs_posterior(model, random_seed=SEED)
+
+
 def sample(model):
     return pm.sample(model=model, chains=4, cores=1, random_seed=SEED, progressbar=False)
 
 
 evidence(sine(2)[0])
+contrast(sine(2)[0])
 sample(sine(2)[0])
-print("| problem | parameters | integrated | error | stated | seconds | `pm.sample` | ratio |")
-print("|---|--:|---|--:|--:|--:|--:|--:|")
-ratios, scores, failures = [], [], 0
+print(
+    "| problem | parameters | integrated | error | stated | seconds | `pm.sample` | ratio | MAP |"
+)
+print("|---|--:|---|--:|--:|--:|--:|--:|--:|")
+ratios, contrasts, scores, failures = [], [], [], 0
 for name in sys.argv[2:] or PROBLEMS:
     model, exact = PROBLEMS[name](seed=SEED)
     size = sum(value.size for value in model.initial_point().values())
@@ -51,13 +58,16 @@ for name in sys.argv[2:] or PROBLEMS:
     error = result.log_evidence - exact()
     failures += not (result.reliable and abs(error) < (0.2 if size > 500 else 0.1))
     ratios.append(ours / theirs)
+    contrasts.append(cpu_seconds(contrast, model)[1] / theirs)
     scores.append(error / result.mcse)
     how = "".join(set(result.integrated.values())) + ("" if result.reliable else " FLAGGED")
     figures = f"{error:+.3f} | {result.mcse:.3f} | {ours:.1f} | {theirs:.1f} | {ratios[-1]:.2f}"
-    print(f"| {name} | {size:,} | {how} | {figures} |", flush=True)
+    print(f"| {name} | {size:,} | {how} | {figures} | {contrasts[-1]:.2f} |", flush=True)
 conclude(
     ("wrong or flagged", failures, 0, 0),
     ("RMS of error / mcse", rms(scores), 0.6, 1.4),
-    ("geometric mean of the ratios", np.exp(np.mean(np.log(ratios))), 0, 0.25),
+    ("geometric mean of the ratios", np.exp(np.mean(np.log(ratios))), 0, 0.1),
     ("largest ratio", max(ratios), 0, 1.5),
+    ("the same mean for map_vs_posterior", np.exp(np.mean(np.log(contrasts))), 0, 0.6),
+    ("its largest ratio", max(contrasts), 0, 2),
 )

@@ -4,6 +4,7 @@ import numpy as np
 import pymc as pm
 from arviz_base import from_dict
 from problems.integrals import gaussian_marginal
+from scipy import special, stats
 
 Y = np.array([0.9, 0.3, 2.0, 1.4, 1.1])
 
@@ -44,6 +45,20 @@ def null_model():
     with pm.Model() as model:
         pm.Normal("y", 0, 1, observed=Y)
     return model
+
+
+def wave(top=60.0, prior=None):
+    """A sinusoid of frequency 7, among some 16 peaks for each unit of `top`, and its evidence."""
+    rng = np.random.default_rng(0)
+    t = np.sort(rng.uniform(0, 100, 30))
+    y = np.sin(7 * t) + rng.normal(0, 0.4, 30)
+    with pm.Model() as model:
+        frequency = prior("frequency") if prior else pm.Uniform("frequency", 0, top)
+        pm.Normal("y", pm.Normal("size") * pm.math.sin(frequency * t), 0.4, observed=y)
+    columns = np.sin(np.outer(np.arange(6.9, 7.1, 1e-4), t)) / 0.4  # other peaks are negligible
+    precisions = 1 + (columns**2).sum(axis=1)
+    logs = ((columns @ y / 0.4) ** 2 / precisions - np.log(precisions)) / 2
+    return model, special.logsumexp(logs) + stats.norm.logpdf(y, 0, 0.4).sum() + np.log(1e-4 / top)
 
 
 def conditional(cov, y):

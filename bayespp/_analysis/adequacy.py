@@ -45,7 +45,8 @@ def map_vs_posterior(
         prob: The probability of the intervals.
         random_seed: The same seed gives the same result.
         progressbar: Show the progress of a long run, on a terminal only.
-        options: Arguments of `pm.sample`.
+        options: Arguments of `pm.sample`. Without them, a model gets its draws by the quickest
+            route of `evidence`, or by NUTS if that is quicker still.
 
     Returns:
         A `MapVsPosterior`.
@@ -61,7 +62,7 @@ def map_vs_posterior(
         False
     """
     from bayespp._analysis.contrast import contrast
-    from bayespp._inference.engines import by_nuts, graph_of
+    from bayespp._inference.engines import by_nuts, by_quickest, graph_of
 
     prob, rng = checks.probability("prob", prob), checks.generator(random_seed)
     options = pymc_options("nuts", options)
@@ -78,5 +79,8 @@ def map_vs_posterior(
         test = query, matched("The held-out y", held_out[1], query.indexes)
     known = model if isinstance(model, Fit) else None
     with progress(progressbar) as report:
-        posterior = sampled_fit(model) or by_nuts(graph_of(model), rng, options, report)
+        if options:
+            posterior = by_nuts(graph_of(model), rng, options, report)
+        else:
+            posterior = sampled_fit(model) or by_quickest(graph_of(model), rng, report)
         return contrast(posterior, known, test, prob, rng, report)

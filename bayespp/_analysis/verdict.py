@@ -9,6 +9,7 @@ import numpy as np
 from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
 from bayespp._core.results.text import Table, and_more, number
 from bayespp._inference.fitted import Fit
+from bayespp._inference.methods import FIT_METHODS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,6 +135,7 @@ class MapVsPosterior(Result):
             f"MAP against the posterior of {self.fits['posterior'].model._family.title}",
             Table(["", "ML", "MAP", "mean", "median", span, "gap", "shift"], rows),
             *and_more(len(self._parameters) - len(rows), " with smaller gaps"),
+            f"{FIT_METHODS[self.fits['posterior'].method].title}.",
         ]
         if "map" in self.fits:
             blocks += [

@@ -18,7 +18,7 @@ from bayespp._inference.fitting import POSTERIOR_TOLERANCE
 from bayespp._numerics.glm.importance import weigh
 from bayespp._numerics.optimize.search import Peak
 from bayespp._numerics.smc.population import RUNS
-from bayespp._numerics.weighed import Weighed
+from bayespp._numerics.weighed import DeclinedError, Weighed
 from bayespp._numerics.weights import kish_ess
 from bayespp._pymc.integration.joint import Joint, one_thread
 from bayespp._pymc.integration.posterior_check import check_posterior
@@ -29,6 +29,7 @@ from bayespp._pymc.predict.predictor import predictor_for
 
 _LAPLACE_DRAWS = 4000
 _LEAST_LAPLACE_SHARE = 0.05
+_MOST_TEMPERED = 20  # dimensions; NUTS is quicker than SMC in more
 
 
 def graph_of(source: Any) -> ModelGraph:
@@ -86,6 +87,19 @@ def by_nuts(
     draws = Draws.read(graph, sample_nuts(graph, rng, options, progressbar=report.visible))
     found = [*diagnose_chains(draws), *check_posterior(graph, draws.points, rng)]
     return of_draws("nuts", draws, found)
+
+
+def by_quickest(graph: ModelGraph, rng: np.random.Generator, report: Progress) -> Fit:
+    """The engine's draws, unless NUTS would be quicker or the engine is in doubt."""
+    try:
+        joint = Joint(graph, rng)
+        found = joint.weigh(POSTERIOR_TOLERANCE, report, quick=True, most_tempered=_MOST_TEMPERED)
+        if found.modes or not found.doubts:
+            return of_weighed(graph, found)
+        report(f"turning to NUTS, after the doubt {found.doubts[0].code}")
+    except (DeclinedError, ModelError) as reason:
+        report(f"turning to NUTS, since {reason}")
+    return by_nuts(graph, rng, {}, report)
 
 
 def _at_peak(graph: ModelGraph, optimum: Optimum, peak: Peak) -> Draws:

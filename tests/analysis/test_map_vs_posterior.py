@@ -49,14 +49,26 @@ def test_the_map_is_overconfident_with_few_data():
     assert len(bp.plots.map_vs_posterior(result).axes) == 3
 
 
-def test_the_table_of_a_coin_by_nuts():
+@pytest.mark.parametrize(
+    ("options", "by"), [(None, "importance sampling"), ({"chains": 4}, "NUTS")]
+)
+def test_the_table_of_a_coin(options, by):
     with pm.Model() as model:
         pm.Bernoulli("y", pm.Beta("p", 2, 2), observed=[1, 0, 0, 0, 0])
-    row = bp.map_vs_posterior(model, random_seed=1).table.loc["p"]
+    result = bp.map_vs_posterior(model, random_seed=1, options=options)
+    assert f"Posterior by {by}." in str(result)
+    row = result.table.loc["p"]
     assert list(row[["ml", "map", "unconstrained_map"]]) == pytest.approx([1 / 5, 2 / 7, 3 / 9])
     exact = stats.beta(3, 6)
     expected = [exact.mean(), exact.median(), *exact.interval(0.9)]
     assert list(row[["mean", "median", "lower", "upper"]]) == pytest.approx(expected, abs=0.03)
+
+
+def test_nuts_takes_over_where_smc_would_be_slow(monkeypatch):
+    monkeypatch.setattr("bayespp._inference.engines._MOST_TEMPERED", 0)
+    with pm.Model() as model:
+        pm.VonMises("y", pm.VonMises("direction", 0, 1), 5, observed=[0.1, 0.3])
+    assert bp.map_vs_posterior(model, random_seed=1).fits["posterior"].method == "nuts"
 
 
 def test_it_is_still_useful_without_a_map():

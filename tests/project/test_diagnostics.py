@@ -17,7 +17,7 @@ import pytensor.tensor as pt
 import pytest
 from catalogue import FIELD, X, Y
 from helpers import Y as FIVE
-from helpers import as_idata, codes, mean_draws, mean_model, null_model
+from helpers import as_idata, codes, mean_draws, mean_model, null_model, wave
 from problems import PROBLEMS, hard
 
 import bayespp as bp
@@ -33,8 +33,11 @@ def built(build):
 
 
 def on_a_small_budget(problem):
-    """The fewest particles, and few evaluations, so that a hard problem fails soon."""
-    with mock.patch("bayespp._pymc.integration.budget._MOST_EVALUATIONS", 2e5):
+    """No scan, the fewest particles, and few evaluations, so that a hard problem fails soon."""
+    with (
+        mock.patch("bayespp._pymc.integration.budget._MOST_EVALUATIONS", 2e5),
+        mock.patch("bayespp._pymc.integration.joint.probe", return_value=None),
+    ):
         return bp.evidence(problem[0], options={"particles": 100})
 
 
@@ -159,6 +162,9 @@ DOUBTS = {
     "tolerance": lambda: on_a_small_budget(hard.comb()),
     "poor-mixing": lambda: on_a_small_budget(hard.password(30, 60)),
     "not-settled": lambda: on_a_small_budget(hard.comb(1, 300, 1e-6)),
+    "unsearched": lambda: bp.fit(
+        wave(prior=pm.HalfFlat)[0], "map", options={"start": {"frequency": 50}}
+    ),
     "out-of-budget": out_of_time,
     "cross-check": lambda: bp.evidence(one_of_two_modes()),
     "rounded-away": lambda: bp.evidence(built(coin(10, 0.05))),
@@ -198,6 +204,7 @@ DOUBTS = {
 }
 NOTES = {
     "slow-moves": lambda: on_a_small_budget(hard.comb()),
+    "labellings": lambda: bp.evidence(hard.comb(2, 30, 0.3)[0]),
     "late-mode": lambda: bp.evidence(hard.needle()[0]),
     "unchecked": lambda: bp.evidence(imported(), cross_check=False),
     "zero-likelihood": lambda: known("upper limit"),

@@ -242,14 +242,11 @@ def by_needles(
     adaptation = _Adaptation(survey, work, rng)
     adaptation.settle()
     for _ in range(_ATTEMPTS):
-        sample, check = (
-            adaptation.final(tolerance, report),
-            adaptation.pilot(_first_mixture(survey)),
-        )
+        sample = adaptation.final(tolerance, report)
+        check = adaptation.pilot(_first_mixture(survey))
+        fault, lesson = heavy_tail(sample), sample
         if (lost := adaptation.unreached(sample, check)) > _MOST_UNREACHED * sample.mcse:
             fault, lesson = f"the proposal seldom reached {lost:.0%} of the mass", check
-        else:
-            fault, lesson = heavy_tail(sample), sample
         if not fault:
             break
         adaptation.learn(lesson)

@@ -11,7 +11,7 @@ from bayespp._numerics.target import Target
 _PRIOR_DRAWS, _BEYOND = 2000, 0.1  # a grid reaches this share of the draws' range past them
 _PROBE_NODES, _LEAST_TURNS, _FIRST_NODES = 48, 6, 512
 _PROBE_WORK, _MOST_LINES, _SWEEPS, _TRIES = 1e7, 8, 4, 8
-_LEAST_PEAKS = 20  # with fewer, tempering from the prior has particles on each
+_LEAST_PEAKS = 6
 _MANY_CROSSINGS, _CROSSING_NODES = 200, 2000
 _RIPPLE, _ROUNDING = 1e-5, 1e-9  # nats, and relative; a smaller change is no turn
 _WINDOW, _UNRESOLVED = 8, 5  # so many turns in so many nodes are too many

@@ -4,9 +4,9 @@ With one rough axis set at random, the other parameters settle where that part o
 little. A line along the axis through such a point is then much like a periodogram of the residuals.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, islice, permutations
 from math import factorial
 
 import numpy as np
@@ -17,14 +17,17 @@ from bayespp._numerics.modes.landscape import Landscape, Peaks
 from bayespp._numerics.modes.roughness import Grid, along, grid_along, prior_draws, spreads_of
 from bayespp._numerics.modes.symmetry import MOST_LABELLINGS, Circles, labellings, wrapped
 from bayespp._numerics.target import Target
+from bayespp._numerics.weights import kish_ess
 
 MOST_DIMENSIONS = 30
 # Work is counted in array elements.
 _GRID_WORK, _PLANE_WORK, _CLIMB_WORK, _MOST_NODES = 3e9, 1e10, 2e8, 3e6
-_LINES, _SETTLED_POINTS, _RESTARTS, _EXCHANGED = 8, 24, 24, 6
+_LINES, _SETTLED_POINTS, _RESTARTS = 8, 24, 24
+_EXCHANGE_CLIMBS, _EXCHANGE_PEAKS = 10, 3
 _BEAM, _WIDEST_BEAM, _MOST_ROUNDS, _MOST_NEWS = 2, 12, 8, 0.05
 _NEAR = 8  # widths, which is about half of the way to the next peak
 _WORTH_A_SCAN = 8.0  # nats below the heaviest peak
+_TOWERING = 15.0  # nats above every plain, so that no draw of those would find the peak
 _COUPLED = 0.4  # the correlation of two scans, below which their axes are not searched apart
 
 
@@ -185,37 +188,46 @@ class _Surveyor:
         reach = _NEAR * _widths(self.landscape, self.grids, peak.points)
         return np.abs(self.landscape.offsets(points, peak.points)) < reach
 
-    def _is_unscanned(self, rows: list[int], peak: Peaks) -> bool:
-        """True the first time that these rows come up with the other rough ones at this peak."""
+    def _is_scanned(self, rows: list[int], peak: Peaks) -> bool:
+        """Whether these rows were scanned with the other rough ones at this peak."""
         others = np.setdiff1d(self.rows, rows)
-        if any(
+        return any(
             set(g[rows]) == old_rows and self._are_near(old[:, g], peak)[0, others].all()
             for old_rows, old in self.scanned
             for g in self.landscape.labellings
-        ):
-            return False
+        )
+
+    def _lines_from(self, peak: Peaks, rows: list[int]) -> Array:
         self.scanned.append((set(rows), peak.points))
-        return True
+        return self.settled(peak, np.array(rows))
 
-    def _best_elsewhere(self, grid: Grid, lines: Array, peak: Peaks, rows: list[int]) -> Peaks:
-        """The heaviest peak from a scan in which each of the rows has left this one, if any."""
-        starts = self.scan(grid, lines, _EXCHANGED)
-        starts = starts[~self._are_near(starts, peak)[:, rows].any(axis=1)]
-        widths = _widths(self.landscape, self.grids, starts)
-        found = self.landscape.climb(starts, widths, self.landscape.no_peaks)
-        return found.take(np.argsort(-found.log_masses)[:1])
+    def _scans_from(self, peak: Peaks, grids: Sequence[Grid], count: int) -> Iterator[Array]:
+        for grid in grids:
+            if not self._is_scanned([grid.row], peak):
+                yield self.scan(grid, self._lines_from(peak, [grid.row]), count)
 
-    def exchanges(self, peak: Peaks) -> Iterator[Peaks]:
-        """Parts with unlike priors are no twins, but either may still take the other's signal."""
-        for pair in combinations(self.grids, 2):
-            rows = [grid.row for grid in pair]
-            are_apart = not any(self.partners[row] for row in rows)
-            are_twins = rows[1] in self.landscape.labellings[:, rows[0]]
-            if are_apart and not are_twins and self._is_unscanned(rows, peak):
-                lines = self.settled(peak, np.array(rows))
-                lines = lines[np.argsort(self._are_near(lines, peak)[:, rows].any(axis=1))]
-                found = (self._best_elsewhere(grid, lines, peak, rows) for grid in pair)
-                yield from (new for new in found if len(new.heights))
+    def _exchanges(self, peak: Peaks, pair: Sequence[Grid]) -> Iterator[Array]:
+        """Parts with unlike priors are no twins, but each may still take the other's signal.
+
+        Both leave the peak. One finds its best places elsewhere, and the other scans from those.
+        """
+        rows = [grid.row for grid in pair]
+        are_twins = rows[1] in self.landscape.labellings[:, rows[0]]
+        if are_twins or any(self.partners[row] for row in rows) or self._is_scanned(rows, peak):
+            return
+
+        def have_left(points: Array) -> Array:
+            return ~self._are_near(points, peak)[:, rows].any(axis=1)
+
+        lines = self._lines_from(peak, rows)
+        for one, other in permutations(pair):
+            starts = self.scan(one, lines[np.argsort(~have_left(lines))], _EXCHANGE_CLIMBS)
+            starts = starts[have_left(starts)]
+            widths = _widths(self.landscape, self.grids, starts)
+            found = self.landscape.climb(starts, widths, self.landscape.no_peaks)
+            found = found.take(have_left(found.points))
+            for index in np.argsort(-found.log_masses)[:_EXCHANGE_PEAKS]:
+                yield from self._scans_from(found.take(index[None]), [other], _EXCHANGE_CLIMBS)
 
     def climb(self, starts: Array) -> float:
         """Add the new peaks, and give their share of all the mass."""
@@ -237,20 +249,37 @@ class _Surveyor:
         firsts = [g for g in self.grids if g.row == self.landscape.labellings[:, g.row].min()]
         return np.vstack([self.scan(grid, settled, count) for grid in firsts])
 
+    def _worth_a_scan(self) -> list[Peaks]:
+        masses = self.peaks.log_masses
+        count = np.count_nonzero(masses > masses.max() - _WORTH_A_SCAN)
+        return [self.peaks.take(index[None]) for index in np.argsort(-masses)[:count]]
+
+    def _towers(self, peaks: Peaks) -> Array:
+        return peaks.heights > self.plains.heights.max() + _TOWERING
+
+    def unscanned_towers(self) -> Iterator[Peaks]:
+        for peak in filter(self._towers, self._worth_a_scan()):
+            if not all(self._is_scanned([row], peak) for row in self.rows):
+                yield peak
+
     def further_scans(self, count: int) -> Array:
-        """Scan each axis from the heaviest peaks."""
-        masses, starts = self.peaks.log_masses, [self.peaks.points[:0]]
-        for rank, index in enumerate(np.argsort(-masses)[: self.beam]):
-            if masses[index] < masses.max() - _WORTH_A_SCAN:
-                break
-            heavy = self.peaks.take(np.array([index]))
-            for peak in (heavy, *self.exchanges(heavy)):
-                starts.append(self.restarts(peak))
-                for grid in self.grids:
-                    if self._is_unscanned([grid.row], peak):
-                        settled = self.settled(peak, np.array([grid.row]))
-                        starts.append(self.scan(grid, settled, count // (1 + rank)))
+        """Scan each axis from the heaviest peaks, and from a few that no plain covers."""
+        starts = []
+        for rank, peak in enumerate(self._worth_a_scan()[: self.beam]):
+            starts += [
+                self.restarts(peak),
+                *self._scans_from(peak, self.grids, count // (1 + rank)),
+            ]
+            for pair in combinations(self.grids, 2):
+                starts += self._exchanges(peak, pair)
+        for peak in islice(self.unscanned_towers(), self.beam):
+            starts += self._scans_from(peak, self.grids, count // 2)
         return np.vstack(starts)
+
+    def is_crowded(self, count: int) -> bool:
+        """Whether so many towers share the mass that a scan's `count` climbs may not reach all."""
+        masses = self.peaks.log_masses[self._towers(self.peaks)]
+        return len(masses) > 0 and kish_ess(special.softmax(masses)) > count / 2
 
 
 def survey(
@@ -264,13 +293,18 @@ def survey(
     report("laying a grid over the peaks")
     surveyor = _Surveyor(target, rough, work, rng)
     count = int(np.clip(_CLIMB_WORK / (work * target.dimension**2), 16, 100))
+    first = int(surveyor.rows[0])
     surveyor.climb(surveyor.first_scans(count))
     for _ in range(_MOST_ROUNDS if len(surveyor.peaks.heights) else 0):
         report(f"scanning for more peaks than the {len(surveyor.peaks.heights):,} so far")
-        if surveyor.climb(surveyor.further_scans(count)) < _MOST_NEWS:
+        news = surveyor.climb(surveyor.further_scans(count))
+        if surveyor.is_crowded(count):
+            surveyor.unsearched.setdefault(first, "too many of them have a like mass")
+            break
+        if news < _MOST_NEWS / (10 if any(surveyor.unscanned_towers()) else 1):
             break
     else:
-        surveyor.unsearched.setdefault(int(surveyor.rows[0]), "each scan of it found more mass")
+        surveyor.unsearched.setdefault(first, "each scan of it found more mass")
     return Survey(
         surveyor.circles,
         surveyor.landscape,

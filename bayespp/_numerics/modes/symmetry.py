@@ -14,7 +14,7 @@ from bayespp._numerics.target import Target
 
 _TESTS, _AT_THE_BOUND = 6, 22.0
 _LOGISTIC_SD = np.pi / 3**0.5
-_SAME = 1e-10  # relative
+_SAME = 1e-9  # relative
 MOST_LABELLINGS = 120
 
 

@@ -14,6 +14,8 @@ from bayespp._core.arrays import Array
 from bayespp._numerics.sparse.cholesky import TooDenseError
 
 _MOST_ELEMENTS = 4e7  # in the differences for one matrix
+# So many of the first columns are not probed. Two narrow lines overlap only where they meet.
+_ALWAYS_DENSE = 7
 
 type Probe = Callable[[Array], Array]
 
@@ -62,7 +64,9 @@ class HessianPattern:
         variables = sorted(np.split(np.arange(size), np.cumsum(sizes)[:-1]), key=len)
         self.colours, entries = np.full(size, -1), []
         for index, own in enumerate(variables):
-            reached = supports_of(probe, own, np.concatenate(variables[index:]), size)
+            later = np.concatenate(variables[index:])
+            is_dense = size - len(later) + len(own) <= _ALWAYS_DENSE
+            reached = [later] * len(own) if is_dense else supports_of(probe, own, later, size)
             supports = [np.union1d(rows, [j]) for rows, j in zip(reached, own, strict=True)]
             self.colours[own] = self.colours.max() + 1 + colour(supports, size)
             rows, columns = np.concatenate(supports), np.repeat(own, list(map(len, supports)))

@@ -80,28 +80,27 @@ def _by_climbing(integral: Integral, request: Request) -> Weighed:
 
 
 def _by_scanning(rough: RoughModel, request: Request) -> Weighed:
-    """SMC has its turn if it was asked for, or if the scan is in doubt and it could do better."""
+    """SMC has its turn if it was asked for, or if the scan alone is not enough."""
     try:
         found, fault = rough.weighed(request.tolerance, one_labelling=request.quick)
     except DeclinedError as reason:
         found, fault = None, str(reason)
     if found:
         found = found.with_diagnostics(rough.doubts(found.points, fault))
-        if request.quick and (found.doubts or (rough.is_searched and not fault)):
+        if request.quick and (found.doubts or (rough.is_enough and not fault)):
             return found
     run = _by_climbing(rough.integral, replace(request, quick=False))
     if not found:
         return run.with_diagnostics(rough.doubts(run.points, fault))
-    gap, error = found.log_z - run.log_z, np.hypot(found.mcse, run.mcse)
-    if gap > _AGREEMENT * error and not found.doubts:  # nothing confirms a scan that has a fault
-        found = found.with_diagnostics(rough.doubts(None, fault))
-    if gap < -_AGREEMENT * error:
+    gap, limit = found.log_z - run.log_z, _AGREEMENT * np.hypot(found.mcse, run.mcse)
+    if gap > limit:  # and nothing confirms a scan that has a fault
+        found = found.with_diagnostics([] if found.doubts else rough.doubts(None, fault))
+        return replace(found, declined={"smc": f"it found {gap:.2f} nats less than a scan"})
+    if gap < -limit:
         fault = f"SMC found {-gap:.2f} nats more than a scan"
-    elif request.quick:
-        return replace(found, estimates={**found.estimates, "smc": run.log_z})
-    elif run.doubts or gap > _AGREEMENT * error:
-        why = "its checks failed" if run.doubts else f"it found {gap:.2f} nats less than a scan"
-        return replace(found, declined={"smc": why})
+    elif not fault and (request.quick or run.doubts):
+        declined = {} if request.quick else {"smc": "its checks failed"}
+        return replace(found, estimates={**found.estimates, "smc": run.log_z}, declined=declined)
     declined = {"importance": fault} if request.quick and fault else {}
     return replace(run, declined=declined | dict(run.declined)).with_diagnostics(
         [*rough.twin_notes(one_labelling=False), *rough.doubts(run.points, fault)]
@@ -180,10 +179,12 @@ class Joint:
         settings: SMCSettings = DEFAULTS,
         *,
         quick: bool = False,
+        most_tempered: float = np.inf,
     ) -> Weighed:
         """By SMC, unless a `quick` route may be tried first. `options` are the user's."""
         settings = with_options(settings, options)
-        request = Request(self.rng, tolerance, report, options.get("particles"), settings, quick)
+        particles = options.get("particles")
+        request = Request(self.rng, tolerance, report, particles, settings, quick, most_tempered)
         for _ in range(2):
             points = (found := integrate(self.integral, request)).points
             if self.integral.density.holds_at(points[:, :: points.shape[1] // 6]):

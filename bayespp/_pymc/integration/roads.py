@@ -40,6 +40,7 @@ class Request:
     particles: int | None
     settings: SMCSettings
     quick: bool = False
+    most_tempered: float = np.inf  # dimensions, above which SMC declines
 
 
 def _unsuited_to_a_peak(target: Target) -> str | None:
@@ -99,6 +100,8 @@ def _by_smc(
     target: Target, work: float, climb: Callable[[], LaplacePeak], request: Request
 ) -> SmcRun:
     """A cheap model gains too little by starting at its peak."""
+    if target.dimension > request.most_tempered:
+        raise DeclinedError(f"{target.dimension} parameters are too many for SMC to be quick")
     rng, rest = request.rng, (request.tolerance, request.report, request.settings)
     may_start_at_peak = _is_costly(target.dimension, work, request)
     if may_start_at_peak and not _unsuited_to_a_peak(target) and (peak := climb()).converged:

@@ -24,6 +24,8 @@ from bayespp._pymc.structure.nonlinear import nonlinear_parameters
 
 _ALL_PROBED, _LARGEST_PROBED = 40, 8  # dimensions of a model, and else elements of a variable
 _POSTERIOR_LINES = 4
+_MANY_PEAKS = 20
+_CHEAP = 4e4  # array elements in one evaluation
 
 
 def _probed_rows(graph: ModelGraph) -> tuple[Array, Array]:
@@ -68,11 +70,14 @@ class RoughModel:
 
     @cached_property
     def _reduced(self) -> Reduced | None:
-        """With its amplitudes integrated out, a line of the scan is a true periodogram."""
+        """Without its amplitudes a model is easier to weigh, but far more costly to scan."""
+        most_work = np.inf if self.target.dimension > MOST_DIMENSIONS else _CHEAP
+        if self.integral.work > most_work:
+            return None
         for reduced in reductions(self.integral, DEFAULTS, self.rng):
             rows = reduced.split.outer_rows
             is_apt = len(rows) <= MOST_DIMENSIONS and np.isin(list(self.lines), rows).all()
-            if is_apt and reduced.integrator.is_exact:
+            if is_apt and reduced.integrator.is_exact and reduced.integrator.work < most_work:
                 return reduced
         return None
 
@@ -119,8 +124,10 @@ class RoughModel:
         )
 
     @property
-    def is_searched(self) -> bool:
-        return not self._unsearched
+    def is_enough(self) -> bool:
+        """Whether the scan needs no second opinion. With few peaks, SMC has the better checks."""
+        grids = self.survey.grids if self.survey else []
+        return not self._unsearched and max(grid.peaks for grid in grids) >= _MANY_PEAKS
 
     def _doubt(self, row: int, reason: str) -> Diagnostic:
         (name,) = self.integral.layout.names(np.array([row]))

@@ -97,8 +97,9 @@ def _gridded_marginal(columns, log_likelihood, score_and_information):
 
 
 def _over_the_grid(axes, marginal):
-    """The midpoint rule, refined until alternate nodes agree. The whole grid is far closer."""
-    for density in _NODES_PER_PEAK * np.array([1, 2, 4]):
+    """The midpoint rule, refined until alternate nodes agree, or the last grid does."""
+    last = np.inf
+    for density in _NODES_PER_PEAK * np.array([1, 2, 4, 8]):
         sizes = [2 * int(density * axis.peaks / 2) for axis in axes]
         steps = [(axis.high - axis.low) / size for axis, size in zip(axes, sizes, strict=True)]
         places = np.indices(sizes).reshape(len(axes), -1)
@@ -112,8 +113,9 @@ def _over_the_grid(axes, marginal):
         logs += sum(a.log_density(v) + np.log(h) for a, v, h in zip(axes, x, steps, strict=True))
         whole = special.logsumexp(logs)
         halves = [special.logsumexp(logs[i % 2 == 0]) + np.log(2) for i in places]
-        if np.abs(np.subtract(halves, whole)).max() < _AGREEMENT:
+        if min(np.abs(np.subtract(halves, whole)).max(), 10 * abs(whole - last)) < _AGREEMENT:
             return float(whole)
+        last = whole
     raise ArithmeticError("the grid did not converge")
 
 

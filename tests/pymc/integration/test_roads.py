@@ -31,7 +31,7 @@ SMALL = {
 @cache
 def solved(name):
     model, exact = SMALL[name][0]()
-    return bp.evidence(model, random_seed=1), exact()
+    return bp.evidence(model, "smc", random_seed=1), exact()
 
 
 @pytest.mark.parametrize("name", SMALL)
@@ -45,6 +45,33 @@ def test_known_evidence_from_the_model_and_from_its_draws(name):
     bridged = bp.evidence(result.fit, cross_check=False, random_seed=1)
     assert_right(bridged, exact, most_mcse=0.04)
     assert bridged.integrated == result.integrated
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_a_quick_route_gives_the_same(name):
+    result, (by_smc, exact) = bp.evidence(SMALL[name][0]()[0], random_seed=1), solved(name)
+    assert_right(result, exact)
+    assert result.method == "importance" or result.declined["importance"]
+    for variable, mean in by_smc.fit.mean.items():
+        assert np.all(
+            np.abs(result.fit.mean[variable] - mean) <= 0.3 * result.fit.sd[variable] + 0.01
+        )
+
+
+def test_a_costly_density_of_few_parameters_gets_quadrature():
+    y = np.random.default_rng(0).normal(1, 2, 100_000)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0, 3), pm.HalfNormal("sigma", 3), observed=y)
+
+    def log_joint(t):
+        spread = stats.norm.logpdf(y.mean(), 0, np.sqrt(9 + np.exp(2 * t) / len(y)))
+        rest = (len(y) - 1) * (t + np.log(2 * np.pi) / 2) + len(y) * y.var() / np.exp(2 * t) / 2
+        return spread - rest - np.log(len(y)) / 2 + log_half_normal(t, 3)
+
+    result = bp.evidence(model, random_seed=1)
+    assert_right(result, log_integral(log_joint, 0.6, 0.8))
+    assert result.method == result.fit.method == "quadrature"
+    assert result.fit.sd["mu"] == pytest.approx(2 / len(y) ** 0.5, rel=0.1)
 
 
 def test_the_long_road_can_be_forced():
@@ -151,20 +178,24 @@ def test_a_costly_model_with_two_modes_leaves_the_short_road():
         return stats.norm.logpdf(a, 0.3, 2) - (squares + len(y) * np.log(2 * np.pi)) / 2
 
     result = bp.evidence(model, random_seed=1)
-    assert "peak" not in str(result)
+    assert (result.method, result.declined["importance"]) == (
+        "smc",
+        "the search found another peak",
+    )
+    assert "peak" not in result._source
     assert_right(result, log_integral(log_joint, -3, 3))
 
 
 def test_a_recursion_starts_at_its_peak():
     model, exact = series.epidemic()
-    result = bp.evidence(model, random_seed=1)
+    result = bp.evidence(model, "smc", random_seed=1)
     assert "peak" in str(result)
     assert_right(result, exact())
 
 
 def test_a_thousand_groups_start_at_their_peak():
     model = mixed.logistic_groups(1000, 10_000, centred=True)[0]
-    result = bp.evidence(model, tolerance=0.2, random_seed=1)
+    result = bp.evidence(model, "smc", tolerance=0.2, random_seed=1)
     assert "peak" in str(result)
     assert result.reliable
 

@@ -14,7 +14,7 @@ import pytensor.tensor as pt
 import pytest
 from catalogue import X
 from catalogue import Y as CURVED
-from helpers import Y, assert_right, mean_evidence, mean_model
+from helpers import Y, assert_right, mean_evidence, mean_model, wave
 from pytensor.compile.ops import wrap_py
 
 import bayespp as bp
@@ -23,7 +23,7 @@ from bayespp._pymc.model.fingerprint import fingerprint
 
 pytestmark = pytest.mark.slow
 
-NO_SAMPLING = ("bayespp._pymc.integration.joint.Joint.smc", mock.Mock(side_effect=AssertionError))
+NO_SAMPLING = ("bayespp._pymc.integration.joint.Joint.weigh", mock.Mock(side_effect=AssertionError))
 
 
 def models(sd=2.0, y=Y):
@@ -51,6 +51,13 @@ def test_a_second_run_computes_nothing_and_has_the_same_answer(tmp_path, setting
     assert all(
         json.loads(p.read_text())["bayespp_checkpoint"] == 1 for p in tmp_path.glob("*.json")
     )
+
+
+def test_the_modes_of_a_scan_are_kept(tmp_path):
+    first, again = (bp.compare([wave()[0]], checkpoint=tmp_path).scores[0] for _ in range(2))
+    assert first.modes
+    assert (again.to_dict(), str(again)) == (first.to_dict(), str(first))
+    assert records(tmp_path) == 1
 
 
 def test_what_has_changed_is_computed_again(tmp_path):

@@ -83,7 +83,7 @@ def test_an_interrupt_keeps_what_was_finished(monkeypatch):
 
     monkeypatch.setattr(Estimator, "estimate", interrupted)
     with pytest.warns(bp.InferenceWarning, match="interrupted"):
-        ranking = bp.compare([null_model(), mean_model(), mean_model(2)])
+        ranking = bp.compare([null_model(), mean_model(), mean_model(2)], method="smc")
     assert (list(ranking.scores), list(ranking.failures)) == ([0], [1, 2])
 
 

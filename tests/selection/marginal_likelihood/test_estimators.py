@@ -15,7 +15,9 @@ import bayespp as bp
 @pytest.mark.slow
 def test_known_evidence(name):
     model, exact = PROBLEMS[name]()
-    assert_right(bp.evidence(model, random_seed=1), exact)
+    assert_right(found := bp.evidence(model, random_seed=1), exact)
+    if found.method != "smc":
+        assert_right(bp.evidence(model, "smc", random_seed=1), exact)
 
 
 @pytest.mark.slow
@@ -44,7 +46,7 @@ def test_a_seed_repeats_and_nothing_else_is_touched(capfd):
 
 def test_both_estimates_are_kept():
     model, exact = sine(3)
-    estimates = bp.evidence(model, random_seed=1).estimates
+    estimates = bp.evidence(model, "smc", random_seed=1).estimates
     assert dict(estimates) == pytest.approx({"bridge": exact, "tempering": exact}, abs=0.4)
 
 
@@ -54,7 +56,7 @@ def test_an_unreachable_tolerance_is_a_note(monkeypatch):
 
 
 def test_a_black_box_says_that_it_is_slow():
-    assert {"not-batched", "no-gradient"} <= codes(bp.evidence(PROBLEMS["black box"]()[0]))
+    assert {"not-batched", "no-gradient"} <= codes(bp.evidence(PROBLEMS["black box"]()[0], "smc"))
 
 
 def test_a_model_without_parameters_is_its_likelihood():

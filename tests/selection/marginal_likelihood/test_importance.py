@@ -4,14 +4,19 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 from helpers import assert_right, codes
 from scipy import special, stats
 
 import bayespp as bp
 from bayespp._inference.draws import Draws, MatrixDraws
+from bayespp._inference.engines import graph_of
 from bayespp._numerics.glm import importance
-from bayespp._numerics.glm.theta import ThetaProposal
+from bayespp._numerics.glm.theta import ScalesAndPartials, ThetaProposal
+from bayespp._numerics.importance import estimator
+from bayespp._pymc.integration.joint import Joint
+from bayespp._pymc.integration.mixed_models import read_matrices
 from bayespp.models import regression
 
 RNG = np.random.default_rng(6)
@@ -98,9 +103,9 @@ def test_the_matrices_are_the_twin(build):
     """They have one likelihood, and the same value of every variable."""
     model, rng = build(), np.random.default_rng(0)
     latent = importance.Latent(model._family.matrices)
-    proposal = ThetaProposal.wide(latent.varying.widths, latent.varying.shapes)
-    theta, u = proposal.theta(proposal.draw(rng, 4)) / 3, rng.normal(0, 0.1, (latent.size, 4))
-    draws = MatrixDraws(model, theta, u, 1)
+    proposal = ThetaProposal.wide(latent.varying.prior)
+    theta, u = proposal.draw(rng, 4) / 3, rng.normal(0, 0.1, (latent.size, 4))
+    draws = MatrixDraws(model, np.vstack([theta, u]), 1)
     twin = Draws.at(draws.graph, draws.points).variables
     assert twin.keys() == draws.variables.keys()
     for name, values in twin.items():
@@ -112,9 +117,9 @@ def test_the_matrices_are_the_twin(build):
 
 
 def test_the_proposal_for_theta_has_the_density_that_it_states():
-    wide, rng = ThetaProposal.wide(np.array([1, 0.5]), np.array([1.5])), np.random.default_rng(0)
-    x = wide.draw(rng, 200_000)
-    weights, theta = np.exp(wide.log_weight(x)), wide.theta(x)
+    wide = ThetaProposal.wide(ScalesAndPartials(np.array([1, 0.5]), np.array([1.5])))
+    weights = np.exp(wide.log_weight(theta := wide.draw(np.random.default_rng(0), 200_000)))
+    theta[2] = np.tanh(theta[2])
     assert np.vstack([weights**0, theta**2]) @ weights / 200_000 == pytest.approx(
         [1, 1, 0.25, 0.25], rel=0.02
     )
@@ -144,18 +149,52 @@ def test_smc_takes_over_where_the_prior_is_in_conflict():
 @pytest.mark.parametrize(
     ("limit", "value", "reason"),
     [
-        ("_MOST_THETA", 0, "over 0 scales"),
+        ("MOST_THETA", 0, "over 0 scales"),
         ("_MOST_PAIRS", 1, "too dense"),
         ("_MOST_ROUNDS", 2, "did not settle"),
         ("_MOST_VARIANCE", 0, "far from Gaussian"),
+        ("_VALLEY", -1, "second peak"),
         ("_LEAST_SHARE", 0.99, "most of the weight"),
-        ("_MOST_PARETO_K", -9, "Pareto k"),
     ],
 )
 def test_each_check_can_decline(monkeypatch, limit, value, reason):
-    monkeypatch.setattr(importance, limit, value)
+    monkeypatch.setattr(importance if hasattr(importance, limit) else estimator, limit, value)
     with pytest.raises(importance.DeclinedError, match=reason):
         importance.weigh(with_groups("poisson")._family.matrices, RNG, 0.1, 200, lambda text: None)
+
+
+def as_a_graph(effects):
+    with pm.Model() as model:
+        eta = effects(pm.Normal("intercept", 0, 2.5))[DATA.id.to_numpy()]
+        pm.Bernoulli("sick", logit_p=eta, observed=DATA.sick)
+    return model
+
+
+@pytest.mark.parametrize(
+    "effects",
+    [
+        lambda a: a + pm.HalfNormal("sd") * pm.Normal("z", shape=15),
+        lambda a: pm.Normal("u", a, pm.HalfNormal("sd"), shape=15),
+        lambda a: a + pm.Normal("u", 0, pm.Gamma("variance", 0.5, 0.5) ** 0.5, shape=15),
+    ],
+)
+def test_the_matrices_are_read_from_a_graph_in_any_form(effects):
+    found = bp.evidence(as_a_graph(effects), random_seed=0)
+    assert_right(found, by_quadrature("bernoulli")[0])
+    assert (found.method, found.integrated) == ("importance", {})
+
+
+@pytest.mark.parametrize(
+    "effects",
+    [
+        lambda a: a + pm.math.tanh(pm.HalfNormal("sd") * pm.Normal("z", shape=15)),
+        lambda a: a + pm.StudentT("u", 3, sigma=pm.HalfNormal("sd"), shape=15),
+        lambda a: a + pm.math.sin(pm.HalfNormal("sd", 3)) * pm.Normal("z", shape=15),
+        lambda a: a + pm.Normal("sd", 0.5) * pm.Normal("z", shape=15),
+    ],
+)
+def test_a_graph_that_only_looks_like_a_mixed_model_is_not_read(effects):
+    assert read_matrices(Joint(graph_of(as_a_graph(effects)), RNG).integral, RNG) is None
 
 
 def test_every_logistic_model_of_six_terms_gets_its_own_evidence():

@@ -34,4 +34,4 @@ def test_draws_are_not_reused_for_a_support_that_they_lack():
         return model
 
     table = bp.prior_sensitivity(bounded, [0.8, 1.5, 5], null_model(), random_seed=1).table
-    assert list(table["method"]) == ["smc"] * 3
+    assert list(table["method"]) == ["importance"] * 3
