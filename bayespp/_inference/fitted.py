@@ -100,6 +100,11 @@ class Fit(Result):
             return self.model._family.closed_form is None
         return FIT_METHODS[self.method].gives == "draws"
 
+    @property
+    def _has_twins(self) -> bool:
+        """Then its draws may show one labelling, and so be only a part of the posterior."""
+        return any(item.code == "labellings" for item in self.diagnostics)
+
     @cached_property
     def _summary(self) -> ParameterSummary:
         return summarise(self._posterior, self.model._family, is_point=self._is_point)

@@ -78,7 +78,7 @@ class _Surveyor:
         self.target, self.draws = self.circles.target, self.circles.to_angles(draws)
         self.rows = np.array(list(rough))
         self.smooth = np.setdiff1d(np.arange(target.dimension), self.rows)
-        group = labellings(self.target, self.draws, list(rough))
+        group = labellings(lambda z: self.target.densities(z)[1], self.draws, list(rough))
         if len(group) > MOST_LABELLINGS:
             self.unsearched[self.rows[0]], group = "too many parts are interchangeable", group[:1]
         self.landscape = Landscape(self.target, spreads_of(self.draws), group)

@@ -1,8 +1,8 @@
 """Symmetries that a density is seen to have: axes that are circles, and parts that can swap."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 from scipy import special
@@ -15,6 +15,9 @@ from bayespp._numerics.target import Target
 _TESTS, _AT_THE_BOUND = 6, 22.0
 _LOGISTIC_SD = np.pi / 3**0.5
 _SAME = 1e-9  # relative
+MOST_SIGNED_LABELLINGS, _MOST_FLIPPED, _MOST_FLIPS_TRIED = 400, 4, 1000
+
+type LogDensity = Callable[[Array], Array]
 MOST_LABELLINGS = 120
 
 
@@ -87,38 +90,66 @@ def _alike_everywhere(draws: Array) -> tuple[Array, Array]:
     return middle[first], 0.37 * spread[first, 0]
 
 
-def _swap(target: Target, draws: Array, one: int, other: int) -> Array | None:
-    """The permutation that swaps two rows and all that goes with them, if the density allows it.
+def _is_symmetry(log_density: LogDensity, before: Array, after: Array) -> bool:
+    first, second = (log_density(x[:, : 4 * _TESTS]) for x in (before, after))
+    return np.allclose(first, second, rtol=100 * _SAME, atol=1e-8)
+
+
+def _swaps(log_density: LogDensity, draws: Array, rows: Sequence[int]) -> Iterator[Array]:
+    """The permutations that swap two rows and all that goes with them, where the density allows.
 
     From a point that every such swap leaves alone, move one of the two, and any further row. A
     row's twin responds to the second as the row itself does to the first.
     """
     point, step = _alike_everywhere(draws)
-    responses = []
-    for row in (one, other):
+    responses = {}
+    for row in rows:
         x = point[:, None] + np.diag(step)
         x[row] += 0.61 * step[row]
-        responses.append(target.densities(x)[1])
-    first, second = responses
-    gaps = np.abs(first[:, None] - second) + np.abs(second[:, None] - first)
-    is_fixed = np.abs(first - second) <= _SAME * np.abs(first)
-    order = np.where(is_fixed, np.arange(len(point)), gaps.argmin(axis=1))
-    if order[one] != other or len(set(order)) < len(order):
-        return None
-    before, after = (target.densities(x[:, : 4 * _TESTS])[1] for x in (draws, draws[order]))
-    return order if np.allclose(before, after, rtol=100 * _SAME, atol=1e-8) else None
+        responses[row] = log_density(x)
+    for (one, first), (other, second) in combinations(responses.items(), 2):
+        gaps = np.abs(first[:, None] - second) + np.abs(second[:, None] - first)
+        is_fixed = np.abs(first - second) <= _SAME * np.abs(first)
+        order = np.where(is_fixed, np.arange(len(point)), gaps.argmin(axis=1))
+        is_swap = order[one] == other and len(set(order)) == len(order)
+        if is_swap and _is_symmetry(log_density, draws, draws[order]):
+            yield order
 
 
-def labellings(target: Target, draws: Array, rows: Sequence[int]) -> Array:
-    """Each permutation of the coordinates that leaves the density as it is, the identity first.
+def _flips(log_density: LogDensity, draws: Array) -> Iterator[Array]:
+    """The sets of a few rows whose signs can change together, as masks."""
+    signed = np.flatnonzero((draws.min(axis=1) < 0) & (draws.max(axis=1) > 0))
+    if not len(signed):
+        return
+    sets = (own for size in range(1, _MOST_FLIPPED + 1) for own in combinations(signed, size))
+    rows, x = np.arange(len(draws)), draws[:, :1]
+    masks = np.array([np.isin(rows, own) for own in islice(sets, _MOST_FLIPS_TRIED)]).T
+    for mask in masks.T[np.isclose(log_density(np.where(masks, -x, x)), log_density(x), _SAME)]:
+        if _is_symmetry(log_density, draws, np.where(mask[:, None], -draws, draws)):
+            yield mask
 
-    Only those are sought that swap some of these `rows`. Past the limit, some are left out.
-    """
-    swaps = [_swap(target, draws, *pair) for pair in combinations(rows, 2)]
-    group = [tuple(range(target.dimension))]
+
+def _generated(orders: Sequence[Array], size: int, most: int) -> Array:
+    """The identity, and all products of these permutations. Past `most`, some are left out."""
+    group = [tuple(range(size))]
+    seen = set(group)
     for known in group:  # which grows until it is closed
-        for swap in swaps:
-            new = None if swap is None else tuple(np.array(known)[swap].tolist())
-            if new and new not in group and len(group) <= MOST_LABELLINGS:
+        for order in orders:
+            if (new := tuple(np.array(known)[order].tolist())) not in seen and len(group) <= most:
                 group.append(new)
+                seen.add(new)
     return np.array(group)
+
+
+def labellings(log_density: LogDensity, draws: Array, rows: Sequence[int]) -> Array:
+    """Each permutation that swaps some of these rows, and leaves the density as it is."""
+    return _generated(list(_swaps(log_density, draws, rows)), len(draws), MOST_LABELLINGS)
+
+
+def signed_labellings(log_density: LogDensity, draws: Array, rows: Sequence[int]) -> Array:
+    """The same with changes of sign. Each indexes the coordinates, followed by their negatives."""
+    size = len(draws)
+    halves = [*_swaps(log_density, draws, rows)]
+    halves += [np.arange(size) + size * mask for mask in _flips(log_density, draws)]
+    orders = [np.r_[half, (half + size) % (2 * size)] for half in halves]
+    return _generated(orders, 2 * size, MOST_SIGNED_LABELLINGS)[:, :size]

@@ -23,6 +23,7 @@ from bayespp._pymc.integration.mixed_models import by_matrices
 from bayespp._pymc.integration.reduction import MOST_SAMPLED, reductions
 from bayespp._pymc.integration.roads import Request, by_all_parameters, by_reduction
 from bayespp._pymc.integration.rough import RoughModel, probe
+from bayespp._pymc.integration.twins import with_twins
 from bayespp._pymc.model.density import Density
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.layout import Parameter
@@ -102,9 +103,8 @@ def _by_scanning(rough: RoughModel, request: Request) -> Weighed:
         declined = {} if request.quick else {"smc": "its checks failed"}
         return replace(found, estimates={**found.estimates, "smc": run.log_z}, declined=declined)
     declined = {"importance": fault} if request.quick and fault else {}
-    return replace(run, declined=declined | dict(run.declined)).with_diagnostics(
-        [*rough.twin_notes(one_labelling=False), *rough.doubts(run.points, fault)]
-    )
+    run = replace(run, declined=declined | dict(run.declined))
+    return run.with_diagnostics(rough.doubts(run.points, fault))
 
 
 def _shortest_road(integral: Integral, request: Request) -> Weighed:
@@ -119,6 +119,8 @@ def _shortest_road(integral: Integral, request: Request) -> Weighed:
         integral, integral.layout.start[:, None], request.rng, request.report
     )
     found = _by_scanning(rough, request) if rough else _by_climbing(integral, request)
+    if has_data and found.method == "smc":
+        found = with_twins(integral, found, request.rng, one_labelling=request.quick)
     return replace(found, declined=declined | dict(found.declined))
 
 

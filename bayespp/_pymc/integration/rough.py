@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bayespp._core.arrays import Array
-from bayespp._core.results.diagnostics import Diagnostic, doubt, note
+from bayespp._core.results.diagnostics import Diagnostic, doubt
 from bayespp._core.runtime.progress import Progress
 from bayespp._numerics.importance.needles import by_needles
 from bayespp._numerics.modes.leading import in_one_labelling, mode_ranks, relabelled
@@ -18,6 +18,7 @@ from bayespp._numerics.target import Target
 from bayespp._numerics.weighed import DeclinedError, Modes, Weighed
 from bayespp._pymc.integration.integral import Integral
 from bayespp._pymc.integration.reduction import Reduced, reductions
+from bayespp._pymc.integration.twins import twin_note
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.priors import drawable_parameters
 from bayespp._pymc.structure.nonlinear import nonlinear_parameters
@@ -192,16 +193,7 @@ class RoughModel:
         if not self.survey or (count := len(orders := self.survey.landscape.labellings)) == 1:
             return ()
         moved = np.intersect1d(self._rows[np.ptp(orders, axis=0) > 0], list(self.lines))
-        outcome = (
-            "The evidence counts them all, and the draws show one."
-            if one_labelling
-            else "A summary over them is meaningless. bp.evidence(model).fit shows one."
-        )
-        message = (
-            f"The parts with {', '.join(map(repr, self.integral.layout.names(moved)))} are "
-            f"interchangeable, so each mode has {count} labellings. {outcome}"
-        )
-        return (note("labellings", message, count),)
+        return (twin_note(self.integral.layout.names(moved), count, one_labelling=one_labelling),)
 
 
 def probe(

@@ -69,7 +69,7 @@ def _posterior(source: Any, engine: Engine) -> tuple[Distribution, Sequence[Diag
             "A hypothesis needs the whole posterior. Give the model, or a sampled fit."
         )
     has_form = model._family.closed_form and not model._family.refusal("evidence")
-    if not fit and not model._family.closed_form:
+    if (not fit or fit._has_twins) and not model._family.closed_form:
         constant, sample = engine.integrate(graph)
         found = [*model._family.data_notes(), *constant.diagnostics]
         return Distribution(graph, sample, lambda: constant, engine), found

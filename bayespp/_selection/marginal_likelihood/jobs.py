@@ -69,6 +69,8 @@ def evidence_job(source: Any, settings: Settings, rng: np.random.Generator) -> J
     checks.one_of("method", settings.method, METHODS)
     model, sampled, method = model_of(source), sampled_fit(source), settings.method
     require(model, "evidence")
+    if sampled and sampled._has_twins and method == "auto":
+        sampled = None
     is_exact = wants_closed_form(model, method)
     if method == "auto" and not is_exact:
         method = "bridge" if sampled else "smc"
