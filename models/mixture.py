@@ -1,4 +1,4 @@
-"""How many clusters? SMC counts every relabelling of the components, where NUTS would see one."""
+"""How many clusters? The evidence counts every labelling of them, where NUTS would see one."""
 
 import numpy as np
 import pymc as pm

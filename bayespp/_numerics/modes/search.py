@@ -115,8 +115,8 @@ class PeakSearch:
         prior = self._prior_draws(min(_PRIOR_DRAWS, 4 * self.budget.particles))
         return strained_priors(self.terms.outer or self.terms, prior, sample, tail)
 
-    def refuse_rivals(self, peak: LaplacePeak) -> None:
-        """Decline at any sign that this peak is not the only one, however small the other."""
+    def refuse_rivals(self, peak: LaplacePeak, depth: float) -> None:
+        """Decline at any sign of another peak that is under `depth` nats lower than this one."""
         size = len(peak.point)
         around = peak.student_t(5.0, np.arange(0))
         draws = peak.point[:, None] + peak.axes @ self.rng.standard_normal((size, 200))
@@ -129,5 +129,6 @@ class PeakSearch:
         finder = PeakFinder(self.terms, peak.point, peak.axes, np.arange(0))
         starts = finder.distinct(ends[:, np.argsort(-excess)[:_MOST_CLIMBERS]], [peak.point])
         home, ends = finder.climb(starts, data_side=self.validity.data_side)
-        if finder.distinct(np.c_[home, ends], [peak.point]).size:
+        rivals = finder.distinct(np.c_[home, ends], [peak.point])
+        if rivals.size and self.height(rivals).max() > self.height(peak.point[:, None])[0] - depth:
             raise DeclinedError("the search found another peak")

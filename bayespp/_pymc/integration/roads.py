@@ -27,6 +27,7 @@ from bayespp._pymc.integration.integral import Integral
 from bayespp._pymc.integration.reduction import Reduced
 
 _QUICK = ("quadrature", "importance")
+_NEGLIGIBLE_PEAK = 100.0  # nats
 _MOST_WEIGHTED = 64  # dimensions, for importance sampling
 
 
@@ -83,7 +84,9 @@ def _quickly(
         if not (peak := climb()).converged:
             raise DeclinedError("the density has no smooth peak")
         request.report("looking for other modes")
-        PeakSearch(target, rng, budget, request.settings).refuse_rivals(peak)
+        # For a costly model SMC too would start at this peak, and pay no heed to one so low.
+        depth = _NEGLIGIBLE_PEAK if _is_costly(target.dimension, work, request) else np.inf
+        PeakSearch(target, rng, budget, request.settings).refuse_rivals(peak, depth)
         try:
             return _by_quadrature(target, work, peak, request, is_exact)
         except DeclinedError as reason:

@@ -99,7 +99,7 @@ def _gridded_marginal(columns, log_likelihood, score_and_information):
 def _over_the_grid(axes, marginal):
     """The midpoint rule, refined until alternate nodes agree, or the last grid does."""
     last = np.inf
-    for density in _NODES_PER_PEAK * np.array([1, 2, 4, 8]):
+    for density in _NODES_PER_PEAK * np.array([1, 2, 4, 8, 16]):
         sizes = [2 * int(density * axis.peaks / 2) for axis in axes]
         steps = [(axis.high - axis.low) / size for axis, size in zip(axes, sizes, strict=True)]
         places = np.indices(sizes).reshape(len(axes), -1)
@@ -113,7 +113,11 @@ def _over_the_grid(axes, marginal):
         logs += sum(a.log_density(v) + np.log(h) for a, v, h in zip(axes, x, steps, strict=True))
         whole = special.logsumexp(logs)
         halves = [special.logsumexp(logs[i % 2 == 0]) + np.log(2) for i in places]
-        if min(np.abs(np.subtract(halves, whole)).max(), 10 * abs(whole - last)) < _AGREEMENT:
+        # Two halves agree by chance if a narrow peak lies between their nodes. Three cannot.
+        thirds = [np.ptp([special.logsumexp(logs[i % 3 == k]) for k in range(3)]) for i in places]
+        if abs(whole - last) < _AGREEMENT / 10 or (
+            max(thirds) < 1 and np.abs(np.subtract(halves, whole)).max() < _AGREEMENT
+        ):
             return float(whole)
         last = whole
     raise ArithmeticError("the grid did not converge")

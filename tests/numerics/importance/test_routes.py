@@ -27,7 +27,8 @@ def target_and_peak(log_density, dimension=2):
         lambda: False,
         terms=lambda: Terms(1, lambda x: joint(x)[None], None),
     )
-    return target, climb_to_a_peak(target, np.ones(dimension), np.eye(dimension))
+    with np.errstate(all="ignore"):
+        return target, climb_to_a_peak(target, np.ones(dimension), np.eye(dimension))
 
 
 def quadrature(target, peak, rng):

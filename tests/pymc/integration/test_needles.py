@@ -13,7 +13,10 @@ from problems.smooth import sine
 import bayespp as bp
 from bayespp._core.runtime.progress import SILENT
 from bayespp._inference.engines import graph_of
+from bayespp._numerics.weighed import Weighed
+from bayespp._pymc.integration.joint import Joint
 from bayespp._pymc.integration.rough import probe
+from bayespp._pymc.integration.twins import with_twins
 
 pytestmark = pytest.mark.slow
 
@@ -80,9 +83,49 @@ def test_twins_are_counted_and_shown_in_one_labelling():
     assert [item.value for item in twins.diagnostics if item.code == "labellings"] == [2]
 
 
+def clusters():
+    with pm.Model() as model:
+        shares, centres = pm.Dirichlet("shares", np.ones(2)), pm.Normal("centres", 0, 5, shape=2)
+        pm.NormalMixture("y", shares, centres, 1, observed=np.repeat([-4.0, 4.0], [10, 30]))
+    return model
+
+
+def test_clusters_are_shown_in_one_labelling_which_no_other_verb_takes_for_the_whole():
+    fit = (result := bp.evidence(clusters(), random_seed=1)).fit
+    assert sorted(fit.mean["shares"]) == pytest.approx([11 / 42, 31 / 42], abs=0.02)
+    assert "the draws show one" in str(result)
+    assert "meaningless" in str(bp.fit(clusters(), "smc", random_seed=1))
+    first_is_higher = bp.hypothesis(fit, "centres[0] > centres[1]", tolerance=0.1, random_seed=1)
+    assert first_is_higher.posterior == pytest.approx(0.5, abs=0.1)
+    assert bp.evidence(fit, random_seed=2).log_evidence == pytest.approx(
+        result.log_evidence, abs=0.05
+    )
+
+
+def test_a_run_that_lacks_a_labelling_is_doubted():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a") * pm.Normal("b") ** 3, 0.1, observed=[2.0])
+        pm.Normal("z", model["a"] ** 2, 0.1, observed=[2.0])
+    rng = np.random.default_rng(0)
+    points = rng.normal([[1.41], [1.12]], 0.02, (2, 400))
+    run, integral = (
+        Weighed("smc", {"bridge": 0}, 0.01, points, ""),
+        Joint(graph_of(model), rng).integral,
+    )
+    (doubt,) = with_twins(integral, run, rng, one_labelling=True).doubts
+    assert "missed 1 of 2 labellings" in doubt.message
+
+
+def test_groups_with_the_same_data_are_no_twins():
+    with pm.Model() as model:
+        pm.Cauchy("y", pm.Normal("level", shape=2), 1, observed=[0.5, 0.5])
+    assert "labellings" not in codes(bp.evidence(model, "smc", random_seed=1))
+
+
 @pytest.mark.filterwarnings("ignore::bayespp.InferenceWarning")
 @pytest.mark.parametrize(("dimension", "teeth"), [(1, 30), (2, 8), (1, 400)])
-def test_equal_peaks_are_all_counted_or_doubted(dimension, teeth):
+def test_equal_peaks_are_all_counted_or_doubted(monkeypatch, dimension, teeth):
+    monkeypatch.setattr("bayespp._pymc.integration.rough._MANY_PEAKS", 0)  # no help from SMC
     model, exact = hard.comb(dimension, teeth)
     if (result := bp.evidence(model, random_seed=1)).reliable or teeth < 100:
         assert_right(result, exact)
