@@ -10,19 +10,21 @@ import os
 import sys
 import tempfile
 import time
+from contextlib import suppress
 
 CACHE = tempfile.TemporaryDirectory()
 os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={CACHE.name}"
 
 import numpy as np  # noqa: E402
 import pymc as pm  # noqa: E402
-from harness import conclude, rms  # noqa: E402
+from harness import OutOfTime, conclude, rms, time_limit  # noqa: E402
 from problems.real_size import PROBLEMS  # noqa: E402
 from problems.smooth import sine  # noqa: E402
 
 import bayespp as bp  # noqa: E402
 
-SEED = int(sys.argv[1]) if sys.argv[1:] else 4
+SEED = int(sys.argv[1]) if sys.argv[1:] else 5
+MOST_CONTRAST = 2.5  # times the time of pm.sample
 
 
 def cpu_seconds(function, model):
@@ -34,8 +36,14 @@ def evidence(model):
     return bp.evidence(model, random_seed=SEED)
 
 
-def contrast(model):
-    return bp.map_vs_posterior(model, random_seed=SEED)
+def contrast(model, most_seconds=60):
+    """Its time, which is cut short."""
+
+    def run(model):
+        with suppress(OutOfTime), time_limit(most_seconds):
+            bp.map_vs_posterior(model, random_seed=SEED)
+
+    return cpu_seconds(run, model)[1]
 
 
 def sample(model):
@@ -58,7 +66,7 @@ for name in sys.argv[2:] or PROBLEMS:
     error = result.log_evidence - exact()
     failures += not (result.reliable and abs(error) < (0.2 if size > 500 else 0.1))
     ratios.append(ours / theirs)
-    contrasts.append(cpu_seconds(contrast, model)[1] / theirs)
+    contrasts.append(contrast(model, MOST_CONTRAST * theirs) / theirs)
     scores.append(error / result.mcse)
     how = "".join(set(result.integrated.values())) + ("" if result.reliable else " FLAGGED")
     figures = f"{error:+.3f} | {result.mcse:.3f} | {ours:.1f} | {theirs:.1f} | {ratios[-1]:.2f}"

@@ -103,7 +103,8 @@ class Rebuilder:
         for place in places:
             if inputs[place] is node.inputs[place] and is_integer(inputs[place]):
                 inputs[place] = self._new_shape(inputs[place])
-        if all(new is old for new, old in zip(inputs, node.inputs, strict=True)):
+        is_frozen = not isinstance(node, Apply)  # from an inner graph, outside which it cannot live
+        if not is_frozen and all(new is old for new, old in zip(inputs, node.inputs, strict=True)):
             return node.outputs
         if isinstance(op, RandomVariable | SymbolicRandomVariable):
             return Apply(op, inputs, [output.type() for output in node.outputs]).outputs
