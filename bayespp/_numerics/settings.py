@@ -102,15 +102,13 @@ class Shortcuts:
     groups: float = 3
     # The same for a log-concave field.
     field: float = 40
-    # With one parameter left at most there is no hierarchy, so a smaller block gains nothing.
-    block_without_hierarchy: float = 8
     # Start at the peak once dimension x work in one evaluation, in array elements, exceeds this.
     start_at_peak: float = 3e4
     # Try quadrature once the work in one evaluation exceeds this.
     quadrature: float = 2e5
 
 
-LONG_ROAD = Shortcuts(inf, inf, inf, inf, inf, inf)
+LONG_ROAD = Shortcuts(inf, inf, inf, inf, inf)
 
 
 @dataclass(frozen=True)

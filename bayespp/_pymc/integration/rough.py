@@ -72,12 +72,14 @@ class RoughModel:
     @cached_property
     def _reduced(self) -> Reduced | None:
         """Without its amplitudes a model is easier to weigh, but far more costly to scan."""
-        most_work = np.inf if self.target.dimension > MOST_DIMENSIONS else _CHEAP
+        is_needed = self.target.dimension > MOST_DIMENSIONS
+        most_work = np.inf if is_needed else _CHEAP
         if self.integral.work > most_work:
             return None
         for reduced in reductions(self.integral, DEFAULTS, self.rng):
             rows = reduced.split.outer_rows
             is_apt = len(rows) <= MOST_DIMENSIONS and np.isin(list(self.lines), rows).all()
+            is_apt &= is_needed or len(rows) > 1  # one rough row is easy to weigh as it is
             if is_apt and reduced.integrator.is_exact and reduced.integrator.work < most_work:
                 return reduced
         return None

@@ -203,8 +203,6 @@ class StructureSearch:
             if dimension < least or self.point is None or (candidate := find()).size < least:
                 continue
             remaining = dimension - candidate.size
-            if remaining <= 1 and candidate.size < limits.block_without_hierarchy:
-                return
             if remaining <= min(_FEW_REMAINING, candidate.size):
                 yield candidate
             elif candidate.size >= dimension * 2 / 3:

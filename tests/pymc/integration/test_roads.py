@@ -6,6 +6,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from helpers import as_idata, assert_right
+from problems.generated import generate
 from problems.integrals import gaussian_marginal, log_half_normal, log_integral
 from problems.real_size import fields, mixed, regressions, series
 from scipy import special, stats
@@ -151,6 +152,13 @@ def test_a_far_mode_of_the_block_is_found():
     result = bp.evidence(model, random_seed=1)
     assert result.integrated
     assert_right(result, log_integral(log_joint, -2, 5, 2000))
+
+
+# A centred hierarchy whose mean is far out in its prior, and more coefficients than rows.
+@pytest.mark.parametrize("seed", [500_370, 500_144])
+def test_a_small_block_is_integrated_out_of_its_funnel(seed):
+    problem = generate(seed)
+    assert_right(bp.evidence(problem.model, "smc", random_seed=0), problem.log_evidence)
 
 
 def test_groups_with_two_modes_are_not_integrated_around_one():

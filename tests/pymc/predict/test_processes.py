@@ -59,8 +59,8 @@ def test_a_process_on_fixed_inputs_predicts_its_own_rows():
     x = np.linspace(0, 5, 12)
     with pm.Model() as model:
         process = pm.gp.Marginal(cov_func=pm.gp.cov.Matern32(1, pm.LogNormal("length")))
-        process.marginal_likelihood("y", x[:, None], np.sin(x), 0.1)
-    assert bp.fit(model, "map").predict().mean == pytest.approx(np.sin(x), abs=0.6)
+        process.marginal_likelihood("y", x[:, None], np.sin(x), pm.HalfNormal("sigma"), jitter=0)
+    assert bp.fit(model, "smc", random_seed=1).predict().mean == pytest.approx(np.sin(x), abs=0.6)
 
 
 def test_the_plug_in_of_a_process_is_its_conditional():
