@@ -79,8 +79,9 @@ class RoughModel:
         for reduced in reductions(self.integral, DEFAULTS, self.rng):
             rows = reduced.split.outer_rows
             is_apt = len(rows) <= MOST_DIMENSIONS and np.isin(list(self.lines), rows).all()
-            is_apt &= is_needed or len(rows) > 1  # one rough row is easy to weigh as it is
-            if is_apt and reduced.integrator.is_exact and reduced.integrator.work < most_work:
+            # With one rough row and nothing else left, the whole model is easy to weigh as it is.
+            pays = (is_needed or len(rows) > 1) and reduced.integrator.work < most_work
+            if is_apt and pays and reduced.integrator.is_exact:
                 return reduced
         return None
 
