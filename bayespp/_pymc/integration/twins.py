@@ -16,7 +16,7 @@ from bayespp._pymc.integration.integral import Integral
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.structure.nonlinear import nonlinear_parameters
 
-_MOST_DIMENSIONS, _PRIOR_DRAWS, _ROUNDS = 40, 1000, 4
+_MOST_DIMENSIONS, _PRIOR_DRAWS, _TESTED, _ROUNDS = 40, 1000, 12, 4
 _APART = 4.0  # sds. The two halves of one Gaussian are 2.7 apart.
 _COUNTABLE, _STARVED = 20, 0.05  # the draws that a labelling is due, and its share of those
 
@@ -68,9 +68,11 @@ def with_twins(
     names = np.array([p.name for p, shape in graph.shapes.items() for _ in np.ndindex(shape)])
     density, rng = graph.density(jacobian=False), rng.spawn(1)[0]
     around = found.points[:, rng.integers(found.points.shape[1], size=_PRIOR_DRAWS)]
+    # The first draws test a symmetry. A likelihood may be level wherever the prior goes.
+    draws = np.c_[around[:, :_TESTED], integral.draw(rng, _PRIOR_DRAWS, around)]
     group = signed_labellings(
         lambda flat: density.value(_unconstrained(graph, flat)),
-        _flat(graph, integral.draw(rng, _PRIOR_DRAWS, around)),
+        _flat(graph, draws),
         [row for row, name in enumerate(names) if name in suspects],
     )
     if not 1 < len(group) <= MOST_SIGNED_LABELLINGS:

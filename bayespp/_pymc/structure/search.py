@@ -195,8 +195,10 @@ class StructureSearch:
     def _candidates(self) -> Iterator[Candidate]:
         """The cheaper kinds come first, unless they leave many parameters."""
         dimension, limits, leaving_many = self.layout.dimension, self.shortcuts, []
+        # Particles seldom change an integer that a block must follow, so a smaller block pays.
+        least_gaussian = limits.gaussian_block - bool(len(self.layout.integers))
         for find, least in (
-            (self._gaussian, limits.gaussian_block),
+            (self._gaussian, least_gaussian),
             (self.groups, limits.groups),
             (self._field, limits.field),
         ):

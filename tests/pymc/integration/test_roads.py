@@ -154,9 +154,10 @@ def test_a_far_mode_of_the_block_is_found():
     assert_right(result, log_integral(log_joint, -2, 5, 2000))
 
 
-# A centred hierarchy whose mean is far out in its prior, and more coefficients than rows.
-@pytest.mark.parametrize("seed", [500_370, 500_144])
-def test_a_small_block_is_integrated_out_of_its_funnel(seed):
+# A centred hierarchy whose mean is far out in its prior, more coefficients than rows, and a
+# change point whose means must jump with it.
+@pytest.mark.parametrize("seed", [500_370, 500_144, 600_111])
+def test_a_small_block_is_integrated_out_too(seed):
     problem = generate(seed)
     assert_right(bp.evidence(problem.model, "smc", random_seed=0), problem.log_evidence)
 
