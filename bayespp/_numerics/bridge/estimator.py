@@ -7,6 +7,7 @@ import numpy as np
 from scipy import optimize, special
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.target import SamplingError
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ def solve_bridge(
     # NaN comes from a point beyond floating point, where the two do not overlap.
     from_proposal = np.where(np.isnan(from_proposal), -np.inf, from_proposal)
     from_density = np.where(np.isnan(from_density), np.inf, from_density)
+    if not np.isfinite(from_density).any():
+        raise SamplingError("all the draws lie beyond the reach of floating point")
 
     def imbalance(log_z: float) -> float:
         reached = special.expit(from_proposal - log_z).mean()

@@ -44,6 +44,7 @@ _FEWEST_FITTED = 25  # effective draws
 _SMALL_VARIANCE, _WANTED_VARIANCE, _MOST_VARIANCE = 0.03, 0.3, 1.0
 _CHEAP_FLOW = 2e4  # array elements for each draw
 _WIDER = 1.5
+_LEAST_SHARE = 0.25  # below it, groups that are all of one class can hide a long tail
 _SWEEP, _VALLEY, _NEGLIGIBLE = np.geomspace(1e-3, 30, 24), 2.0, 15.0  # ratios, and nats
 _CHUNK_ELEMENTS, _LEAST_CHUNK = 2e5, 8
 
@@ -202,7 +203,7 @@ def weigh(
             proposal = _with_flow(proposal, rng, flows)
             sampler = partial(proposal.sample, rng)
             sample = enough(sampler, tolerance, EFFECTIVE_SHARE * draws, report)
-            if not (fault := unevenness(sample)):
+            if not (fault := unevenness(sample, _LEAST_SHARE)):
                 break
             if not (flows := FLOWS[FLOWS.index(proposal.flow) + 1 :]):
                 raise DeclinedError(fault)

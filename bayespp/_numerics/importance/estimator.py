@@ -80,8 +80,8 @@ def enough(
         sample = joined([sample, sampler(int(min(1.1 * wanted, 3 * count)) - count + 1)])
 
 
-def unevenness(sample: Sample) -> str | None:
-    if sample.share < _LEAST_SHARE:
+def unevenness(sample: Sample, least_share: float = _LEAST_SHARE) -> str | None:
+    if sample.share < least_share:
         return "a few draws held most of the weight"
     return heavy_tail(sample)
 

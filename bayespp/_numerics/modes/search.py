@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 from scipy import stats
+from scipy.ndimage import maximum_filter1d
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.modes.peaks import LaplacePeak, PeakFinder
@@ -21,7 +22,7 @@ from bayespp._numerics.weighed import DeclinedError
 MOST_BY_DIFFERENCES = 30  # dimensions in which to climb without a gradient
 LAPLACE_SLACK = 3.0  # nats by which Laplace's method may understate a mode
 _SHORT_CLIMB, _LONG_CLIMB = 12, 25  # steps; a short one's end is then tested for a valley
-_PRIOR_DRAWS = 1000
+_PRIOR_DRAWS, _INTEGER_STARTS = 1000, 24
 _MOST_CLIMBERS = 64  # of those from the prior, that are sorted into distinct modes
 _DOMINANT = 10.0  # nats; the lead that makes a point worth weighing even if it is no true peak
 
@@ -75,12 +76,26 @@ class PeakSearch:
         draws = self.target.draw(self.rng, count)
         return draws[:, np.isfinite(draws).all(axis=0)]
 
-    def climbs(self, arrived: Callable[[Array], Array] | None = None) -> tuple[Array, Array]:
+    def along_the_integer(self, sample: Array) -> Array:
+        """Where there is one integer, its best other values with the rest as in the sample."""
+        if len(rows := self.target.integers) != 1:
+            return sample[:, :0]
+        values = np.unique(np.floor(self._prior_draws(2 * self.budget.search_starts)[rows[0]]))
+        x = np.repeat(sample[:, :1], len(values), axis=1)
+        x[rows[0]] = values + 0.5
+        heights = self.height(x)
+        tops = np.flatnonzero((heights == maximum_filter1d(heights, 3)) & (heights > -np.inf))
+        return x[:, tops[np.argsort(-heights[tops])[:_INTEGER_STARTS]]]
+
+    def climbs(
+        self, arrived: Callable[[Array], Array] | None = None, more: Array | None = None
+    ) -> tuple[Array, Array]:
         """The ends and heights of climbs from the prior, less those that have `arrived`.
 
-        Integers keep the values that were drawn.
+        There may be `more` starts. Integers keep their values.
         """
         starts = self._prior_draws(self.budget.search_starts)
+        starts = starts if more is None else np.c_[starts, more]
         smooth = np.diag(~np.isin(np.arange(len(starts)), self.target.integers)).astype(float)
         if not smooth.any():
             return starts, self.height(starts)

@@ -64,7 +64,7 @@ class ModeSearch(PeakSearch):
         if not self.tempered_from_the_prior:
             x, height = self.climbs(partial(_is_typical, population))
             return x[:, np.argsort(-height)]
-        x, height = self.climbs()
+        x, height = self.climbs(more=self.along_the_integer(population.particles.points))
         typical = np.quantile(population.particles.log_target, 0.25)
         high = height > typical + np.log(self.validity.min_mode_share)
         new = _unexplained(population, x) > log_z + self.validity.new_mode_nats

@@ -5,6 +5,12 @@ import pytest
 from scipy import stats
 
 from bayespp._numerics.bridge.estimator import solve_bridge
+from bayespp._numerics.target import SamplingError
+
+
+def test_draws_without_any_overlap_are_refused():
+    with pytest.raises(SamplingError, match="floating point"):
+        solve_bridge(np.zeros(9), np.full(9, np.nan), np.var)
 
 
 def test_the_stated_error_of_the_bridge_matches_its_spread():

@@ -13,6 +13,7 @@ import bayespp as bp
 THIN_RIDGE, SMALL_FUNNEL, RARE_INTEGER = 100_079, 100_360, 100_133
 SWOLLEN_SCALES = 200_097, 300_090
 LONE_VISITOR = 311_175
+SECOND_CHANGE_POINT, PURE_GROUPS = 700_218, 700_164
 
 
 @pytest.mark.parametrize(
@@ -60,7 +61,16 @@ def test_a_small_scale_under_a_vague_prior_is_no_conflict():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "seed",
-    [*range(1000, 1012), THIN_RIDGE, SMALL_FUNNEL, RARE_INTEGER, LONE_VISITOR, *SWOLLEN_SCALES],
+    [
+        *range(1000, 1012),
+        THIN_RIDGE,
+        SMALL_FUNNEL,
+        RARE_INTEGER,
+        LONE_VISITOR,
+        *SWOLLEN_SCALES,
+        SECOND_CHANGE_POINT,
+        PURE_GROUPS,
+    ],
 )
 def test_generated_problems(seed):
     problem = generate(seed)
