@@ -25,6 +25,7 @@ MOST_SAMPLED = 2000  # parameters that are not integrated out
 _CHAIN_WORK = 2e9  # in array elements; chains are thinned to this
 _MOST_SWEPT = 12  # scales
 _SWEEP = np.sinh(np.linspace(-4.5, 4.5, 25))  # in the log of a scale
+_RIPPLE = 0.01  # nats
 _COMPLETIONS = 16  # to find the scale of the block
 
 
@@ -80,7 +81,7 @@ class Reduced:
         return np.c_[self.theta(data_side_starts(terms, home, metric)), self._prior_side()]
 
     def _prior_side(self) -> Array:
-        """From the centre of the prior, the best value of each scale while the others stay.
+        """From the centre of the prior, the peaks along each scale while the others stay.
 
         A noise or a spread can swell until it explains away data that conflict with a prior. Each
         then has a mode of its own, which tempering may pass by once the block is integrated out.
@@ -92,7 +93,11 @@ class Reduced:
         if not x.size:
             return x[..., 0]
         heights = terms.value(x.reshape(len(x), -1), np.ones((terms.count, 1)))
-        return x[:, np.arange(len(rows)), heights.reshape(len(rows), -1).argmax(axis=1)]
+        heights = heights.reshape(len(rows), -1)
+        # Every peak counts, since the nodes are too far apart to show how high each goes.
+        is_top = heights > np.maximum(np.roll(heights, 1, 1), np.roll(heights, -1, 1)) + _RIPPLE
+        is_top[np.arange(len(rows)), heights.argmax(axis=1)] = True
+        return x[:, is_top]
 
     def marginal_chains(self, chains: Array) -> tuple[Array, Array] | None:
         """Chains of theta with their log densities, from chains of the whole model.

@@ -11,7 +11,7 @@ import bayespp as bp
 
 # Generated problems on which particles easily leave a part of the mass unvisited.
 THIN_RIDGE, SMALL_FUNNEL, RARE_INTEGER = 100_079, 100_360, 100_133
-SWOLLEN_SCALES = 200_097, 300_090
+SWOLLEN_SCALES = 200_097, 300_090, 800_162
 LONE_VISITOR = 311_175
 SECOND_CHANGE_POINT, PURE_GROUPS = 700_218, 700_164
 
