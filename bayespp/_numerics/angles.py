@@ -10,7 +10,7 @@ def circular_mean(angles: Array, weights: Array | float = 1.0) -> Array:
     return np.angle(np.sum(weights * np.exp(1j * angles), axis=-1))
 
 
-def near(angles: Array, centre: Array) -> Array:
+def near(angles: Array, centre: Array | float = 0.0) -> Array:
     """The same directions, each within half a turn of the centre."""
     return angles - 2 * np.pi * np.round((angles - centre) / (2 * np.pi))
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.angles import near
 from bayespp._numerics.importance.estimator import (
     DRAWS,
     EFFECTIVE_SHARE,
@@ -23,7 +24,6 @@ from bayespp._numerics.importance.estimator import (
 )
 from bayespp._numerics.modes.landscape import Landscape
 from bayespp._numerics.modes.survey import Survey
-from bayespp._numerics.modes.symmetry import wrapped
 from bayespp._numerics.proposals.mixture import log_t_density
 from bayespp._numerics.weighed import Weighed
 from bayespp._numerics.weights import kish_ess, thin
@@ -60,7 +60,7 @@ class _Mixture:
 
     def _offsets(self, z: Array, index: int) -> Array:
         offsets, angles = z - self.means[index, :, None], self.landscape.target.angles
-        offsets[angles] = wrapped(offsets[angles])
+        offsets[angles] = near(offsets[angles])
         return offsets
 
     def squares(self, z: Array) -> Array:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.angles import near
 from bayespp._numerics.marginal.centring import slopes_and_bends, stencil
 from bayespp._numerics.modes.roughness import relaxed
-from bayespp._numerics.modes.symmetry import wrapped
 from bayespp._numerics.target import Target
 
 _STENCIL = 0.5  # sds
@@ -56,7 +56,7 @@ class Landscape:
 
     def offsets(self, points: Array, centres: Array) -> Array:
         offsets, angles = points - centres, self.target.angles
-        offsets[..., angles] = wrapped(offsets[..., angles])
+        offsets[..., angles] = near(offsets[..., angles])
         return offsets
 
     def distances(self, peaks: Peaks, points: Array) -> Array:
@@ -69,8 +69,8 @@ class Landscape:
         """A peak is no news if it lies on a higher one, or on a known one that is about as high."""
         both = known._replace(heights=known.heights + 0.5).beside(peaks)
         ranks = np.argsort(np.argsort(-both.heights, kind="stable"))
-        near = self.distances(both, peaks.points) < _SAME_PEAK
-        return ~(near & (ranks[:, None] < ranks[len(known.heights) :])).any(axis=0)
+        is_close = self.distances(both, peaks.points) < _SAME_PEAK
+        return ~(is_close & (ranks[:, None] < ranks[len(known.heights) :])).any(axis=0)
 
     def _stepped(self, peaks: Peaks) -> tuple[Peaks, Array]:
         """One step of Newton's method, by differences. Also say whose axes changed much."""

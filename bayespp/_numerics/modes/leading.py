@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage, signal
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.angles import near
 from bayespp._numerics.modes.survey import Survey
-from bayespp._numerics.modes.symmetry import wrapped
 
 _VALLEY = 1.0  # the fall in the log of the count of draws that parts two modes
 
@@ -13,7 +13,7 @@ _VALLEY = 1.0  # the fall in the log of the count of draws that parts two modes
 def _cells(survey: Survey, z: Array) -> Array:
     """The place of each draw on each grid."""
     z, angles = z.copy(), survey.landscape.target.angles
-    z[angles] = wrapped(z[angles])
+    z[angles] = near(z[angles])
     return np.array([np.searchsorted(grid.nodes, z[grid.row]) for grid in survey.grids])
 
 

@@ -13,6 +13,7 @@ from scipy.ndimage import maximum_filter1d
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.modes.peaks import LaplacePeak, PeakFinder
+from bayespp._numerics.modes.roughness import prior_draws
 from bayespp._numerics.optimize.lbfgs import slopes_along
 from bayespp._numerics.optimize.multistart import multistart_ascent
 from bayespp._numerics.settings import Budget, SMCSettings
@@ -72,15 +73,12 @@ class PeakSearch:
         smooth = self.target.dimension - len(self.target.integers)
         return smooth <= MOST_BY_DIFFERENCES or self.target.has_gradient()
 
-    def _prior_draws(self, count: int) -> Array:
-        draws = self.target.draw(self.rng, count)
-        return draws[:, np.isfinite(draws).all(axis=0)]
-
     def along_the_integer(self, sample: Array) -> Array:
         """Where there is one integer, its best other values with the rest as in the sample."""
         if len(rows := self.target.integers) != 1:
             return sample[:, :0]
-        values = np.unique(np.floor(self._prior_draws(2 * self.budget.search_starts)[rows[0]]))
+        draws = prior_draws(self.target, self.rng, 2 * self.budget.search_starts)
+        values = np.unique(np.floor(draws[rows[0]]))
         x = np.repeat(sample[:, :1], len(values), axis=1)
         x[rows[0]] = values + 0.5
         heights = self.height(x)
@@ -94,7 +92,7 @@ class PeakSearch:
 
         There may be `more` starts. Integers keep their values.
         """
-        starts = self._prior_draws(self.budget.search_starts)
+        starts = prior_draws(self.target, self.rng, self.budget.search_starts)
         starts = starts if more is None else np.c_[starts, more]
         smooth = np.diag(~np.isin(np.arange(len(starts)), self.target.integers)).astype(float)
         if not smooth.any():
@@ -127,7 +125,7 @@ class PeakSearch:
     def strained(self, sample: Array, tail: float) -> list[int]:
         if not (self.terms.priors and self.validity.data_side):
             return []
-        prior = self._prior_draws(min(_PRIOR_DRAWS, 4 * self.budget.particles))
+        prior = prior_draws(self.target, self.rng, min(_PRIOR_DRAWS, 4 * self.budget.particles))
         return strained_priors(self.terms.outer or self.terms, prior, sample, tail)
 
     def refuse_rivals(self, peak: LaplacePeak, depth: float) -> None:

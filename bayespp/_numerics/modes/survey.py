@@ -13,9 +13,10 @@ import numpy as np
 from scipy import ndimage, special
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.angles import near
 from bayespp._numerics.modes.landscape import Landscape, Peaks
 from bayespp._numerics.modes.roughness import Grid, along, grid_along, prior_draws, spreads_of
-from bayespp._numerics.modes.symmetry import MOST_LABELLINGS, Circles, labellings, wrapped
+from bayespp._numerics.modes.symmetry import MOST_LABELLINGS, Circles, labellings
 from bayespp._numerics.target import Target
 from bayespp._numerics.weights import kish_ess
 
@@ -60,7 +61,7 @@ def _widths(landscape: Landscape, grids: list[Grid], points: Array) -> Array:
     for grid in grids:
         values = points[:, grid.row]
         is_angle = grid.row in landscape.target.angles
-        widths[:, grid.row] = grid.spacing(wrapped(values) if is_angle else values) / 2
+        widths[:, grid.row] = grid.spacing(near(values) if is_angle else values) / 2
     return widths
 
 

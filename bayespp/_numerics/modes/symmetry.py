@@ -9,6 +9,7 @@ from scipy import special
 from scipy.sparse.csgraph import connected_components
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.angles import near
 from bayespp._numerics.modes.roughness import log_likelihood
 from bayespp._numerics.target import Target
 
@@ -19,10 +20,6 @@ MOST_SIGNED_LABELLINGS, _MOST_FLIPPED, _MOST_FLIPS_TRIED = 400, 4, 1000
 
 type LogDensity = Callable[[Array], Array]
 MOST_LABELLINGS = 120
-
-
-def wrapped(angles: Array) -> Array:
-    return angles - 2 * np.pi * np.rint(angles / (2 * np.pi))
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class Circles:
 
     def to_logits(self, z: Array) -> Array:
         x = z.copy()
-        x[self.rows] = special.logit(wrapped(z[self.rows]) / (2 * np.pi) + 0.5).clip(-30, 30)
+        x[self.rows] = special.logit(near(z[self.rows]) / (2 * np.pi) + 0.5).clip(-30, 30)
         return x
 
     def _densities(self, z: Array) -> tuple[Array, Array]:
