@@ -34,7 +34,7 @@ def _plain_values(column: pd.Series) -> list[Any]:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Forecast(Result):
+class PredictedRows(Result):
     """`rows` has all the columns of the file. One that lacks an input has no prediction."""
 
     rows: pd.DataFrame
@@ -94,7 +94,7 @@ def forecast_rows(
     errors: pd.Series | None = None,
     *,
     new_groups: bool = False,
-) -> Forecast:
+) -> PredictedRows:
     if not len(known := rows[rows[inputs].notna().all(axis="columns")]):
         raise ModelError(f"No row has a value of {' and '.join(map(repr, inputs))} to predict at.")
     has_one_x = ranking._best_fit().model._family.curve is not None
@@ -104,7 +104,7 @@ def forecast_rows(
     predicted = ranking.predict(query, new_groups=new_groups, random_seed=ranking._seed)
     own = [d for d in predicted.diagnostics if is_concern(d) or d.code in _ABOUT_THE_QUERY]
     table = predicted.table.set_axis(known.index).reindex(rows.index)
-    return Forecast(
+    return PredictedRows(
         rows=rows,
         inputs=inputs,
         columns=table,

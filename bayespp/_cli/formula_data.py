@@ -7,8 +7,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from bayespp._cli.reading.fill_values import fill_value_doubts
-from bayespp._cli.reading.tables import DataFile, Use
-from bayespp._core.errors import ModelError, errors_prefixed
+from bayespp._cli.reading.tables import DataFile, Use, reading_the_query
+from bayespp._core.errors import ModelError
 from bayespp._core.inputs.labels import spelling
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp.models._formula.parsing import Parsed, parse_formula
@@ -59,7 +59,7 @@ def read_formula_data(arguments: Namespace) -> FormulaData:
     new_rows = table if arguments.output else None
     if arguments.predict:
         inputs = parsed.columns(*(name for name in parsed.expressions if name != parsed.response))
-        with errors_prefixed(f"--predict {arguments.predict}"):
+        with reading_the_query(arguments.predict):
             new = DataFile(arguments.predict, {x: x for x in inputs}, arguments, like=data)
             new_rows = new.read_like(dict(zip(new.places, map(table.get, inputs), strict=True)))
         data.notes += new.notes

@@ -8,8 +8,8 @@ import pandas as pd
 
 from bayespp._cli.reading.fill_values import fill_value_doubts
 from bayespp._cli.reading.headers import places_of, position_of
-from bayespp._cli.reading.tables import DataFile, Use
-from bayespp._core.errors import ModelError, errors_prefixed
+from bayespp._cli.reading.tables import DataFile, Use, reading_the_query
+from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.results.text import counted
 
@@ -18,7 +18,7 @@ def _new_rows(
     arguments: Namespace, x: pd.Series, errors: pd.Series | None, data: DataFile
 ) -> tuple[pd.DataFrame, pd.Series | None]:
     """The table of `--predict`, and the error bars in it, if it has a column of them."""
-    with errors_prefixed(f"--predict {arguments.predict}"):
+    with reading_the_query(arguments.predict):
         wanted = {"--x": arguments.x if position_of(arguments.x) is not None else str(x.name)}
         new = DataFile(arguments.predict, wanted, arguments, like=data)
         table = new.read_like({new.places[0]: x})

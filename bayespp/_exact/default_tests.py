@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from bayespp._core.arrays import Array
-from bayespp._exact.quadrature import Quadrature, Sides
+from bayespp._exact.quadrature import Sides, TrapezoidRule
 
 _SERIES_FROM, _SERIES_TERMS = 40, 30
 _FAR_TAIL = 30.0  # Student-t scores, beyond which the CDF could underflow
@@ -106,7 +106,7 @@ class TwoSpreads:
         half = scale**2 / 2 * np.exp(-self.log_g) if signs else np.zeros(1)
         self._log_prior = np.log(0.35**2 * half / np.pi) / 2 - half if signs else half
         middle = np.log(variances[0] / variances[1])
-        self.ratios = Quadrature(self._log_marginal, middle - 120, middle + 120)
+        self.ratios = TrapezoidRule(self._log_marginal, middle - 120, middle + 120)
 
     def _given(self, log_ratio: Array, log_g: Array) -> tuple[Array, ...]:
         """The log evidence, the shares of the variances, the squares, and the difference's law."""

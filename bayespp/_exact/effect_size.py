@@ -17,7 +17,7 @@ _STEPS = np.arange(-24.0, 9.0, 0.4)  # of log w from its mode, in sds. Its left 
 _FINE_STEPS = np.arange(-15.0, 6.0, 0.1)  # for quantiles, which converge more slowly than sums
 
 
-class Sample(NamedTuple):
+class TStatistic(NamedTuple):
     """`size` is the number of observations in one mean with the same variance."""
 
     t: float
@@ -25,7 +25,7 @@ class Sample(NamedTuple):
     size: float
 
 
-def _over_noise(sample: Sample, effects: Array, steps: Array = _STEPS) -> tuple[Array, Array]:
+def _over_noise(sample: TStatistic, effects: Array, steps: Array = _STEPS) -> tuple[Array, Array]:
     """Nodes w for each effect size, and the log terms of the trapezoid rule in log w."""
     power, slope = sample.dof + 1, sample.t / np.sqrt(sample.dof)
     shift = effects[:, None] * np.sqrt(sample.size)
@@ -40,7 +40,7 @@ def _over_noise(sample: Sample, effects: Array, steps: Array = _STEPS) -> tuple[
 class EffectSize:
     """`signs` are those that the prior allows. With none, the effect is zero."""
 
-    def __init__(self, sample: Sample, scale: float, signs: tuple[int, ...]) -> None:
+    def __init__(self, sample: TStatistic, scale: float, signs: tuple[int, ...]) -> None:
         self.sample, self.scale, self.signs = sample, scale, signs
         self._null = special.logsumexp(_over_noise(sample, np.zeros(1))[1])
         self._sides = Sides(self._log_density, signs, 60.0)

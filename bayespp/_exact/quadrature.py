@@ -12,7 +12,7 @@ _SEARCH_POINTS = 2001
 _TOLERANCE = 1e-11
 
 
-class Quadrature:
+class TrapezoidRule:
     """The trapezoid rule, which converges geometrically for smooth densities that vanish.
 
     `nodes` and `weights` are as few as give the integral, `log_total`, to rounding error.
@@ -53,8 +53,8 @@ class Sides:
     def __init__(
         self, log_density: Callable[[Array], Array], signs: tuple[int, ...], highest: float
     ) -> None:
-        def along(sign: int) -> Quadrature:
-            return Quadrature(lambda s: s + log_density(sign * np.exp(s)), -80.0, highest)
+        def along(sign: int) -> TrapezoidRule:
+            return TrapezoidRule(lambda s: s + log_density(sign * np.exp(s)), -80.0, highest)
 
         self.signs, self._sides = signs, list(map(along, signs))
         totals = [side.log_total for side in self._sides]

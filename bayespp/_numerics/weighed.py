@@ -1,6 +1,6 @@
 """What every route to a normalising constant gives, or else raises."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from bayespp._core.arrays import Array
@@ -46,3 +46,20 @@ class Weighed:
 
     def with_diagnostics(self, more: Iterable[Diagnostic]) -> "Weighed":
         return replace(self, diagnostics=(*self.diagnostics, *more))
+
+
+type Route = tuple[str, Callable[[], Weighed]]
+
+
+def first_to_pass(routes: Iterable[Route]) -> Weighed:
+    """With why each route before it declined. If the last declines too, that is raised."""
+    declined: dict[str, DeclinedError] = {}
+    for name, route in routes:
+        try:
+            found = route()
+        except DeclinedError as reason:
+            declined[name] = reason
+        else:
+            reasons = {name: str(reason) for name, reason in declined.items()}
+            return replace(found, declined=reasons | dict(found.declined))
+    raise declined[name]

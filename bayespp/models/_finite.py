@@ -16,7 +16,7 @@ from bayespp._core.interfaces.posterior import Posterior
 from bayespp._core.model import Model
 from bayespp._core.results.text import counted
 from bayespp._exact.finite.conjunctions import ANY, Conjunctions
-from bayespp._exact.finite.enumerated import Functions, Tabulated, as_examples
+from bayespp._exact.finite.enumerated import FunctionSpace, Tabulated, as_examples
 from bayespp._exact.finite.space import VARIABLE, ExactFinite, FinitePosterior, Space
 from bayespp.models._base import CatalogueFamily, CatalogueModel
 
@@ -155,7 +155,7 @@ def _of_functions(
         if outside := [example for example in examples if example not in domain]:
             raise ModelError(f"The example {outside[0]!r} is not in the domain.")
         line = "example ~ uniform over what the hypothesis accepts"
-    space = Functions(prior, functions, examples, labels, noise, domain)
+    space = FunctionSpace(prior, functions, examples, labels, noise, domain)
     remedy = "Add one that does, or allow for noise=."
     family = FiniteFamily("hypotheses", space, _with_noise(line, noise), remedy)
     return CatalogueModel(family, indexes_of(rows))

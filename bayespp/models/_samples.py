@@ -12,7 +12,7 @@ from bayespp._core.inputs.labels import codes_of
 from bayespp._core.interfaces.data_signature import DataSignature, ImproperPrior, Observations
 from bayespp._core.interfaces.predictive import Replicas, subsample_rows
 from bayespp._exact.draws import DRAWS, as_idata
-from bayespp._exact.effect_size import EffectSize, Sample
+from bayespp._exact.effect_size import EffectSize, TStatistic
 from bayespp._exact.mixtures import Normals, TabulatedMixture
 from bayespp.models._base import CatalogueFamily
 
@@ -42,7 +42,7 @@ class Samples:
         loading, dof = self.loadings[self.group], len(self.y) - len(groups)
         count = float(loading @ loading)
         difference = first.mean() - (0 if second is None else second.mean()) - mu
-        self.sample = Sample(difference * np.sqrt(count * dof / self.squares), dof, count)
+        self.sample = TStatistic(difference * np.sqrt(count * dof / self.squares), dof, count)
         self.improper = ("intercept",) * self.has_intercept + ("log_sigma",)
         improper = frozenset(ImproperPrior(name, "Flat") for name in self.improper)
         self.signature = DataSignature(Observations([self.y], discrete=[False]), improper)

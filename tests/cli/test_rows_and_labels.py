@@ -160,6 +160,10 @@ def test_rows_to_predict_are_never_summaries(tmp_path):
     assert pd.read_csv(saved)["copied"].tolist() == [-0.5, 1, 1, 1, 1]
     grid.write_text("x\n1\n-999\n")
     assert "--missing=-999" in str(run("terms", TEXT, "y ~ x", f"--predict={grid}"))
+    grid.write_text("x\n1\n2\nmany\n3\n")  # --skip would drop a line of the data instead
+    refusal = str(run("terms", TEXT, "y ~ x", f"--predict={grid}"))
+    assert "'many' on line 4" in refusal
+    assert "--skip" not in refusal
 
 
 @pytest.mark.parametrize("spelling", ["{}%", "${}"])

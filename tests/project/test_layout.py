@@ -57,6 +57,12 @@ def test_imports_run_one_way(folder):
                 assert order.index(used) <= order.index(own), f"{path} imports {name}"
 
 
+def test_no_two_classes_share_a_name():
+    nodes = (node for path in FILES for node in ast.walk(ast.parse(path.read_text())))
+    names = [node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef)]
+    assert {name for name in names if names.count(name) > 1} == set()
+
+
 def test_no_engine_sees_a_closed_form():
     assert importers(files_outside("_exact", "models"), "bayespp._exact") == []
 

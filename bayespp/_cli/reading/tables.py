@@ -1,8 +1,10 @@
 """The columns of a file that a command uses, each with the type that its use calls for."""
 
 import csv
+import re
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -23,6 +25,18 @@ from bayespp._core.results.text import counted
 type Use = Literal["number", "date", "label", "value", "term", "class", "response"]
 
 _MOST_DOSES = 5
+
+
+@contextmanager
+def reading_the_query(path: Path) -> Iterator[None]:
+    """Errors name this file, and do not advise flags that would change the data instead."""
+    try:
+        yield
+    except ModelError as error:
+        advice = (
+            r" (?:If the (?:line is no row|first column names)|Say which, with --include)[^.]*\."
+        )
+        raise ModelError(f"--predict {path}: {re.sub(advice, '', str(error))}") from None
 
 
 class DataFile:

@@ -86,7 +86,7 @@ def _group_labels(term: Any, rows: pd.DataFrame, both: pd.DataFrame) -> list[Any
     return [":".join(map(str, row)) for row in zip(*columns, strict=True)]
 
 
-class Columns:
+class BambiColumns:
     """`spec` is a built Bambi model."""
 
     def __init__(self, spec: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
-from bayespp._core.bambi.columns import Columns, name_of
+from bayespp._core.bambi.columns import BambiColumns, name_of
 from bayespp._core.bambi.copies import unbuilt_copy
 from bayespp._core.bambi.linear_predictor import BambiPredictor, link_of, parent_of
 from bayespp._core.errors import ModelError
@@ -79,7 +79,7 @@ class BambiFamily(PlainFamily):
                 "pass its backend.model."
             )
         self.title = ", ".join(spec.formula.get_all_formulas())
-        self.columns, self.classes = Columns(spec), _classes(spec)
+        self.columns, self.classes = BambiColumns(spec), _classes(spec)
         self.indexes = (self.columns.rows.index,)
         self.training_query = self.columns.rows if spec.response_term.is_censored else None
         self.training_arrays = {name: c.training for name, c in self.columns.columns.items()}

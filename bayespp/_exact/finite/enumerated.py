@@ -63,7 +63,7 @@ def as_examples(name: str, examples: Any) -> list[Any]:
     return listed
 
 
-class Functions(_EnumeratedSpace):
+class FunctionSpace(_EnumeratedSpace):
     """Each hypothesis labels an example, and with probability `noise` the label is another.
 
     Given a `domain`, the examples are instead drawn evenly from those of its members that the

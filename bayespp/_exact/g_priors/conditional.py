@@ -23,7 +23,7 @@ _SPARSE_SHARE, _MOST_SMALL, _MOST_REMEMBERED = 0.05, 30, 4096
 _FLAT = 700.0  # a log g at which the prior's precision is nil
 
 
-class Draws(NamedTuple):
+class CoefficientDraws(NamedTuple):
     hyper: Array
     sigma: Array
     dense: Array
@@ -71,7 +71,7 @@ def _products(parts: list[Array], width: int) -> sparse.csc_array:
     return sparse.hstack(each, format="csc")
 
 
-class Conditional:
+class GivenScales:
     """Each method takes the hyperparameters, with one row for each value."""
 
     def __init__(self, rows: Rows, y: Array, blocks: Blocks) -> None:
@@ -250,7 +250,7 @@ class Conditional:
             spread = spread + rows.unseen_spread(hyper)
         return np.concatenate(centres).T + (rows.dense @ self.start)[:, None], spread
 
-    def draw(self, hyper: Array, rng: np.random.Generator) -> Draws:
+    def draw(self, hyper: Array, rng: np.random.Generator) -> CoefficientDraws:
         parts = []
         for part in self._chunks(hyper, self.cross.size):
             own, _, factor = self._factorise(part)
@@ -261,7 +261,7 @@ class Conditional:
             own = own[:, self.pattern]
             white = rng.normal(np.einsum("njik,njk->nji", own, pull), sigma[:, None, None])
             parts.append((sigma, self.start + steps, np.einsum("njki,njk->nji", own, white)))
-        return Draws(hyper, *map(np.concatenate, zip(*parts, strict=True)))
+        return CoefficientDraws(hyper, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _pseudo_inverse(gram: Array) -> tuple[Array, int]:

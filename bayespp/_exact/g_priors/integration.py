@@ -26,7 +26,7 @@ _SCORE_STEP, _FAR = 0.1, 1e6  # the last lines go on for so many steps
 _SCORES = _SCORE_STEP * np.arange(-50, 51)
 
 
-class Peak(NamedTuple):
+class ScalePeak(NamedTuple):
     point: Array
     height: float
     curvatures: Array  # along each axis
@@ -43,7 +43,7 @@ class Nodes(NamedTuple):
         return Nodes(self.points[kept], weights)
 
 
-class Integral(NamedTuple):
+class ScaleIntegral(NamedTuple):
     """`nodes` are few enough to serve as the components of a mixture."""
 
     log_total: float
@@ -52,7 +52,7 @@ class Integral(NamedTuple):
     effective_draws: float = np.inf
 
 
-def find_peaks(log_density: LogDensity, starts: Array, low: Array, high: Array) -> list[Peak]:
+def find_peaks(log_density: LogDensity, starts: Array, low: Array, high: Array) -> list[ScalePeak]:
     """The distinct peaks above the starts, highest first."""
     from scipy import optimize
 
@@ -63,7 +63,7 @@ def find_peaks(log_density: LogDensity, starts: Array, low: Array, high: Array) 
         values = log_density(point + offsets)
         return -values[0], (values[size + 1 :] - values[1 : size + 1]) / (2 * _DIFFERENCE)
 
-    peaks: list[Peak] = []
+    peaks: list[ScalePeak] = []
     for start in starts:
         settings = {"gtol": 1e-2, "ftol": 1e-12}
         point = optimize.minimize(
@@ -72,11 +72,11 @@ def find_peaks(log_density: LogDensity, starts: Array, low: Array, high: Array) 
         values = log_density(point + 10 * offsets)
         bends = (2 * values[0] - values[1:].reshape(2, -1).sum(axis=0)) / (10 * _DIFFERENCE) ** 2
         if all(np.max((point - peak.point) ** 2 * peak.curvatures) > 0.25 for peak in peaks):
-            peaks.append(Peak(point, values[0], bends.clip(0.1)))
+            peaks.append(ScalePeak(point, values[0], bends.clip(0.1)))
     return sorted(peaks, key=lambda peak: -peak.height)
 
 
-def _flood(log_density: LogDensity, peaks: list[Peak], steps: Array) -> tuple[Array, Array]:
+def _flood(log_density: LogDensity, peaks: list[ScalePeak], steps: Array) -> tuple[Array, Array]:
     """Spread from the peaks, a tile of nodes at a time, until the density is negligible."""
     size, origin = len(steps), peaks[0].point
     within = np.indices((_TILE,) * size).reshape(size, -1).T
@@ -97,7 +97,7 @@ def _flood(log_density: LogDensity, peaks: list[Peak], steps: Array) -> tuple[Ar
     return np.concatenate(places), np.concatenate(values)
 
 
-def on_a_lattice(log_density: LogDensity, peaks: list[Peak]) -> Integral:
+def on_a_lattice(log_density: LogDensity, peaks: list[ScalePeak]) -> ScaleIntegral:
     """The trapezoid rule, which converges geometrically for smooth densities that vanish."""
     size = len(peaks[0].point)
     peaks = [peak for peak in peaks if peak.height > peaks[0].height - _DEPTHS[size]]
@@ -114,17 +114,17 @@ def on_a_lattice(log_density: LogDensity, peaks: list[Peak]) -> Integral:
         raise ModelError("The posterior of the g's is too sharp for a lattice. Use method='smc'.")
     kept = (weights > 1e-10) & (even.all(axis=1) | (size < MOST_ON_A_LATTICE))
     nodes = Nodes(peaks[0].point + steps * places[kept], weights[kept] / weights[kept].sum())
-    return Integral(float(special.logsumexp(values) + np.log(steps).sum()), 0.0, nodes)
+    return ScaleIntegral(float(special.logsumexp(values) + np.log(steps).sum()), 0.0, nodes)
 
 
-class _Proposal:
+class _ScaleProposal:
     """Inverse-gamma margins for g, matched to a peak, and a Student-t on their normal scores.
 
     Each margin is a table of log g by score, joined by straight lines. The coordinates after the
     first `scales` are those of correlations, whose margins are logistic.
     """
 
-    def __init__(self, peak: Peak, scales: int) -> None:
+    def __init__(self, peak: ScalePeak, scales: int) -> None:
         shape, tails = peak.curvatures[:, None], special.ndtr(-np.abs(_SCORES))
         upper, lower = special.gammaincinv(shape, tails), special.gammainccinv(shape, tails)
         table = peak.point[:, None] - np.log(np.where(_SCORES > 0, upper, lower) / shape)
@@ -171,11 +171,11 @@ class ImportanceSampler:
     """Draws from an equal mixture of one proposal for each peak that matters."""
 
     def __init__(
-        self, log_density: LogDensity, peaks: list[Peak], scales: int, rng: np.random.Generator
+        self, log_density: LogDensity, peaks: list[ScalePeak], scales: int, rng: np.random.Generator
     ) -> None:
         self.log_density, self.rng = log_density, rng
         self.proposals = [
-            _Proposal(p, scales) for p in peaks if p.height > peaks[0].height - _DEPTHS[3]
+            _ScaleProposal(p, scales) for p in peaks if p.height > peaks[0].height - _DEPTHS[3]
         ]
         for _ in range(_ADAPTATIONS):
             points, log_weights, shares = self._batch()
@@ -190,7 +190,7 @@ class ImportanceSampler:
         mixed = special.logsumexp(each, axis=0)
         return points, self.log_density(points) - mixed + np.log(count), each - mixed
 
-    def sample(self, mcse: float, most: int, fewest: int = _FEWEST_DRAWS) -> Integral:
+    def sample(self, mcse: float, most: int, fewest: int = _FEWEST_DRAWS) -> ScaleIntegral:
         """Draw until the error of the log integral is `mcse`. The nodes are all the draws."""
         points, log_weights = list[Array](), np.zeros(0)
         while True:
@@ -201,8 +201,8 @@ class ImportanceSampler:
             if count >= fewest and (error <= mcse or count >= most):
                 break
         log_total = float(special.logsumexp(log_weights) - np.log(count))
-        return Integral(log_total, error, Nodes(np.vstack(points), weights), kish_ess(weights))
+        return ScaleIntegral(log_total, error, Nodes(np.vstack(points), weights), kish_ess(weights))
 
-    def integrate(self, mcse: float, most: int) -> Integral:
+    def integrate(self, mcse: float, most: int) -> ScaleIntegral:
         found = self.sample(mcse, most)
         return found._replace(nodes=found.nodes.thinned(_MOST_COMPONENTS))

@@ -8,13 +8,13 @@ from scipy import special
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._exact.g_priors.blocks import Blocks, Rows
-from bayespp._exact.g_priors.conditional import Conditional, Draws
+from bayespp._exact.g_priors.conditional import CoefficientDraws, GivenScales
 from bayespp._exact.g_priors.integration import (
     MOST_ON_A_LATTICE,
     ImportanceSampler,
-    Integral,
     Nodes,
-    Peak,
+    ScaleIntegral,
+    ScalePeak,
     find_peaks,
     on_a_lattice,
 )
@@ -34,7 +34,7 @@ class Marginal:
 
     def __init__(self, rows: Rows, y: Array, blocks: Blocks, seed: int, mcse: float) -> None:
         self.rows, self.y, self.blocks, self.seed, self.mcse = rows, y, blocks, seed, mcse
-        self.given = Conditional(rows, y, blocks)
+        self.given = GivenScales(rows, y, blocks)
         unbounded = np.full(len(blocks.shapes), np.inf)
         self._centre = np.r_[2 * np.log(blocks.scales), np.zeros(len(unbounded))]
         self.low = np.r_[2 * np.log(blocks.scales) - _BELOW_THE_PRIOR, -unbounded]
@@ -45,7 +45,7 @@ class Marginal:
         return log_prior + self.given.log_likelihood(hyper.clip(self.low, _HIGHEST_LOG_G))
 
     @cached_property
-    def _peaks(self) -> list[Peak]:
+    def _peaks(self) -> list[ScalePeak]:
         peaks, exact = [], self.given.fits_exactly
         if len(self.low) and not exact:
             starts = np.array([self._centre, np.where(np.isfinite(self.low), 6.0, 0.0)])
@@ -69,10 +69,10 @@ class Marginal:
         return ImportanceSampler(self.log_joint, self._peaks, len(self.blocks.scales), rng)
 
     @cached_property
-    def integral(self) -> Integral:
+    def integral(self) -> ScaleIntegral:
         if not self._peaks:
             nowhere = np.zeros((1, 0))
-            return Integral(float(self.log_joint(nowhere)[0]), 0.0, Nodes(nowhere, np.ones(1)))
+            return ScaleIntegral(float(self.log_joint(nowhere)[0]), 0.0, Nodes(nowhere, np.ones(1)))
         if len(self.low) <= MOST_ON_A_LATTICE:
             return on_a_lattice(self.log_joint, self._peaks)
         return self._sampler().integrate(self.mcse, self._most_draws)
@@ -91,7 +91,9 @@ class Marginal:
         """The squared scale of sigma at each node of the integral."""
         return self.given.noise(self.integral.nodes.points)
 
-    def draw(self, rng: np.random.Generator, count: int, nodes: Nodes | None = None) -> Draws:
+    def draw(
+        self, rng: np.random.Generator, count: int, nodes: Nodes | None = None
+    ) -> CoefficientDraws:
         points, weights = nodes or self.integral.nodes
         return self.given.draw(points[rng.choice(len(points), count, p=weights)], rng)
 

@@ -15,7 +15,7 @@ _TABLE_STEP = 0.03
 _MOST_CELLS = 1_000_000
 
 
-class Moments(NamedTuple):
+class AveragedMoments(NamedTuple):
     """Of the coefficients, and of sigma^2, over many models."""
 
     mean: Array
@@ -78,7 +78,7 @@ class SubsetEvidence:
         second += np.einsum("m,mi,mj->mij", weights @ kept**2, fitted, fitted)
         return (weights @ kept)[:, None] * fitted, second, noise.sum(axis=1)
 
-    def average(self, gram: Array, masks: Array, weights: Array) -> Moments:
+    def average(self, gram: Array, masks: Array, weights: Array) -> AveragedMoments:
         """`gram` has the correlations of the columns and the response. `masks` picks columns."""
         mean, second, noise = np.zeros(len(gram) - 1), np.zeros_like(gram[1:, 1:]), 0.0
         sizes = masks.sum(axis=1)
@@ -90,4 +90,4 @@ class SubsetEvidence:
                 np.add.at(mean, used, own[:, None] * means)
                 np.add.at(second, (used[:, :, None], used[:, None]), own[:, None, None] * seconds)
                 noise += own @ noises
-        return Moments(mean, second - np.outer(mean, mean), noise)
+        return AveragedMoments(mean, second - np.outer(mean, mean), noise)

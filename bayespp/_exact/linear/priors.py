@@ -14,7 +14,7 @@ from scipy import linalg, special
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.interfaces.closed_form import ModeMass
-from bayespp._exact.quadrature import Quadrature
+from bayespp._exact.quadrature import TrapezoidRule
 
 _LOG_2PI = np.log(2 * np.pi)
 _ROUNDING = 16 * np.finfo(float).eps
@@ -45,7 +45,7 @@ def nested_least_squares(basis: Array, y: Array) -> list[LeastSquares]:
     ]
 
 
-class Conditional(NamedTuple):
+class ConditionalMoments(NamedTuple):
     """The posterior for each value of the hyperparameter, one in each row.
 
     With finite degrees of freedom the variances are squared scales of Student-t distributions.
@@ -71,7 +71,7 @@ class LinearPrior(ABC):
         """log p(y, hyperparameter)"""
 
     @abstractmethod
-    def given(self, hyper: Array) -> Conditional: ...
+    def given(self, hyper: Array) -> ConditionalMoments: ...
 
     @abstractmethod
     def mode(self) -> tuple[Array, float]:
@@ -101,14 +101,14 @@ class LinearPrior(ABC):
         return ModeMass(float(log_mass), float(log_likelihood), dimension)
 
     @cached_property
-    def hyper(self) -> Quadrature | None:
+    def hyper(self) -> TrapezoidRule | None:
         if self.noise_sd is None and self.fit.exact:
             raise ModelError(
                 "The fit is exact, with zero residual, so the noise cannot be estimated and the "
                 "evidence is unbounded. Give the noise level as noise_sd."
             )
         with np.errstate(over="ignore", under="ignore"):
-            return Quadrature(self.log_joint, *self.limits) if self.limits else None
+            return TrapezoidRule(self.log_joint, *self.limits) if self.limits else None
 
     def log_evidence(self) -> float:
         return self.hyper.log_total if self.hyper else float(self.log_joint(np.zeros(1))[0])
@@ -157,7 +157,7 @@ class ZellnerSiow(LinearPrior):
             return total + special.gammaln(half) - np.log(2) - half * np.log(squares)
         return total - 2 * half * np.log(self.noise_sd) - squares / self.noise_sd**2
 
-    def given(self, hyper: Array) -> Conditional:
+    def given(self, hyper: Array) -> ConditionalMoments:
         n, ones = self.fit.rows, np.ones((len(hyper), 1))
         spreads = np.exp(hyper)[:, None] / self.rows / (1 + self._signal(hyper))
         if self.noise_sd is None:
@@ -165,7 +165,7 @@ class ZellnerSiow(LinearPrior):
         else:
             noise = np.full(len(hyper), self.noise_sd**2)
         means = np.hstack([ones, n * spreads * self.gains]) * self.fit.coefficients
-        return Conditional(means, np.hstack([ones / n, spreads]) * noise[:, None], noise)
+        return ConditionalMoments(means, np.hstack([ones / n, spreads]) * noise[:, None], noise)
 
     def prior_at(self, coefficients: Array, sigma: float) -> tuple[float, Array]:
         """A multivariate Cauchy of scale sigma on the terms."""
@@ -235,11 +235,11 @@ class IndependentNormal(LinearPrior):
         fitted = np.log1p(signal / noise[:, None]) + n * self.seen**2 / (signal + noise[:, None])
         return -(n * (_LOG_2PI + np.log(noise)) + self.fit.residual / noise + fitted.sum(1)) / 2
 
-    def given(self, hyper: Array) -> Conditional:
+    def given(self, hyper: Array) -> ConditionalMoments:
         noise = self._noise(hyper)
         precision = self.fit.rows * self.gains / noise[:, None]
         variances = 1 / (self.prior_sd**-2 + precision * self.gains)
-        return Conditional(variances * precision * self.seen, variances, noise)
+        return ConditionalMoments(variances * precision * self.seen, variances, noise)
 
     def prior_at(self, coefficients: Array, sigma: float) -> tuple[float, Array]:
         scaled, size = coefficients / self.prior_sd, len(coefficients)

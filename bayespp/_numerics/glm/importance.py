@@ -65,7 +65,7 @@ def _tempered(log_weights: Array) -> tuple[Array, bool]:
 
 
 @dataclass(frozen=True)
-class _Proposal:
+class _LatentProposal:
     gaussian: Gaussian
     of_theta: ThetaProposal
     flow: Flow = FLOWS[0]
@@ -105,15 +105,15 @@ class _Proposal:
         return Sample(np.vstack([drawn.theta, drawn.u]), drawn.log_weights)
 
 
-def _with_sites(latent: Latent, rng: np.random.Generator) -> _Proposal:
+def _with_sites(latent: Latent, rng: np.random.Generator) -> _LatentProposal:
     of_theta = ThetaProposal.wide(latent.varying.prior)
     gaussian = at_the_mode(latent, of_theta.centre[:, None])
     wanted = _SETTLED_ROUNDS if len(of_theta.centre) else 0
     for _ in range(_MOST_ROUNDS):
         if not wanted:
-            return _Proposal(gaussian, of_theta)
+            return _LatentProposal(gaussian, of_theta)
         gaussian = gaussian.improved(of_theta.anchors(), rng)
-        pilot = _Proposal(gaussian, of_theta).draw(rng, _PILOT)
+        pilot = _LatentProposal(gaussian, of_theta).draw(rng, _PILOT)
         weights, is_settled = _tempered(pilot.rough)
         of_theta, wanted = of_theta.fitted(pilot.theta, weights), wanted - is_settled
     raise DeclinedError("the proposal for the scales did not settle")
@@ -133,7 +133,9 @@ def _variance_given_theta(pilot: _Drawn) -> float:
     return float(weights[kept] @ (gaps - slopes @ columns) ** 2)
 
 
-def _with_flow(proposal: _Proposal, rng: np.random.Generator, flows: Sequence[Flow]) -> _Proposal:
+def _with_flow(
+    proposal: _LatentProposal, rng: np.random.Generator, flows: Sequence[Flow]
+) -> _LatentProposal:
     latent = proposal.gaussian.latent
     for flow in flows:
         pilot = (proposal := replace(proposal, flow=flow)).draw(rng, _PILOT)
@@ -163,7 +165,7 @@ def _refuse_conflict(latent: Latent, pilot: _Drawn) -> None:
         raise DeclinedError("the posterior lies far out in the prior")
 
 
-def _refuse_second_peak(proposal: _Proposal) -> None:
+def _refuse_second_peak(proposal: _LatentProposal) -> None:
     """Shrink and swell each scale in turn, and watch the marginal that the sites imply."""
     prior, home = proposal.of_theta.prior, proposal.of_theta.centre
     for row in range(prior.scales):

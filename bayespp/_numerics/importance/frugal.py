@@ -39,7 +39,7 @@ _MOST_STAGES, _COOLING = 10, 0.85
 _MOST_FITTED = 6000
 
 
-class _Part(NamedTuple):
+class _BentPart(NamedTuple):
     """A share of a proposal: a mixture, in coordinates that are then bent."""
 
     share: float
@@ -47,10 +47,10 @@ class _Part(NamedTuple):
     shear: Shear = NO_SHEAR
 
 
-type _Proposal = list[_Part]
+type _Parts = list[_BentPart]
 
 
-def _log_density(proposal: _Proposal, at: Particles) -> Array:
+def _log_density(proposal: _Parts, at: Particles) -> Array:
     own = [
         np.log(s) + each.log_density(shear.straightened(at.points)) for s, each, shear in proposal
     ]
@@ -65,9 +65,9 @@ class _Pool:
     drawn: Particles
     log_drawn: Array
     from_the_prior: int
-    proposals: tuple[tuple[_Proposal, int], ...] = ()
+    proposals: tuple[tuple[_Parts, int], ...] = ()
 
-    def with_more(self, proposal: _Proposal, more: Particles) -> "_Pool":
+    def with_more(self, proposal: _Parts, more: Particles) -> "_Pool":
         before = [np.log(count) + _log_density(each, more) for each, count in self.proposals]
         before.append(np.log(self.from_the_prior) + more.log_reference)
         drawn, log_drawn = join([self.drawn, more]), special.logsumexp(before, axis=0)
@@ -85,7 +85,7 @@ class _Pool:
         return Sample(self.drawn.points, np.where(is_near, log_weights, -np.inf))
 
 
-def _fitted(sample: Sample, homes: Mixture, rng: np.random.Generator) -> _Proposal:
+def _fitted(sample: Sample, homes: Mixture, rng: np.random.Generator) -> _Parts:
     """Each mode is fitted on its own, and keeps a share, so that none is merged away or starved."""
     size, shares = homes.dimension, normalised(sample.log_weights)
     nearest, parts = homes.locate(sample.points).shares.argmax(axis=0), []
@@ -94,7 +94,7 @@ def _fitted(sample: Sample, homes: Mixture, rng: np.random.Generator) -> _Propos
         share = (1 - _FOR_EACH_MODE) * shares[own].sum() + _FOR_EACH_MODE / homes.size
         if own.sum() <= 4 * (least := 6 * size + 12):
             alone = Mixture(np.ones(1), homes.means[[k]], homes.factors[[k]], homes.dof)
-            parts.append(_Part(share, alone))
+            parts.append(_BentPart(share, alone))
             continue
         weights = flattened(sample.log_weights[own], least)
         # Light points stand for each other, in proportion to their weights.
@@ -104,11 +104,11 @@ def _fitted(sample: Sample, homes: Mixture, rng: np.random.Generator) -> _Propos
         shear = fit_shear(points, weights)
         found = fit_mixture(shear.straightened(points), weights, iterations=4, patience=1)
         found.dof = min(found.dof, _MOST_DOF + size)
-        parts.append(_Part(share, found, shear))
+        parts.append(_BentPart(share, found, shear))
     return parts
 
 
-class _Sampler:
+class _PoolingSampler:
     def __init__(
         self, target: Target, prior: Particles, summits: Sequence[Summit], rng: np.random.Generator
     ) -> None:
@@ -122,7 +122,7 @@ class _Sampler:
             4.0 + size,
         )
         self.beta = 1 / (1 + 1.5 / np.sqrt(size))
-        self.core, self.heated = ([_Part(1, self._around_homes(b))] for b in (1, self.beta))
+        self.core, self.heated = ([_BentPart(1, self._around_homes(b))] for b in (1, self.beta))
 
     def draw(self, count: int, heated: float) -> Sample:
         proposal = [
@@ -157,7 +157,7 @@ class _Sampler:
         )
         for beta in np.geomspace(first, self.beta, int(stages) + 1)[:-1]:
             homes = self._around_homes(beta)
-            self.core = [_Part(1, homes)]
+            self.core = [_BentPart(1, homes)]
             self.heated = _fitted(self.pool.sample(beta), homes, self.rng)
             self.draw(count, _COOLING)
         if stages:
@@ -191,7 +191,7 @@ def by_frugal_importance(
     most: float = np.inf,
 ) -> tuple[Weighed, str | None]:
     """The result from at most `most` values, and why its error is in doubt if it is."""
-    sampler, size = _Sampler(target, prior, summits, rng), target.dimension
+    sampler, size = _PoolingSampler(target, prior, summits, rng), target.dimension
     end, count = prior.size + min(most, _MOST_CALLS * size), 70 * size + 100
 
     def left() -> int:

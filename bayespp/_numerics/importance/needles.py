@@ -38,7 +38,7 @@ _CHUNK, _CHECKED = 10_000, 2000
 
 
 @dataclass(frozen=True)
-class _Mixture:
+class _PeakMixture:
     """An angle reaches half a turn from each centre, and a draw beyond that is lost.
 
     The first `guards` components stay as they are, so that no refit can close in on a few draws.
@@ -103,7 +103,7 @@ class _Mixture:
         )
         return joined([self._some(rng, chunk) for _ in range(-(-count // chunk))])
 
-    def with_more(self, means: Array, axes: Array, weights: Array) -> "_Mixture":
+    def with_more(self, means: Array, axes: Array, weights: Array) -> "_PeakMixture":
         angles, axes = self.landscape.target.angles, axes.copy()
         sds = np.linalg.norm(axes[:, angles], axis=2, keepdims=True)
         axes[:, angles] /= np.maximum(sds / _WIDEST_ANGLE, 1)
@@ -115,7 +115,7 @@ class _Mixture:
             axes=np.vstack([self.axes, axes]),
         )
 
-    def refitted(self, sample: Sample, rng: np.random.Generator) -> "_Mixture":
+    def refitted(self, sample: Sample, rng: np.random.Generator) -> "_PeakMixture":
         """One step of expectation-maximisation, in which the old shape counts as a few draws."""
         size = self.means.shape[1]
         weights = flattened(sample.log_weights, min(20 * size, sample.size / 20))
@@ -143,7 +143,7 @@ class _Mixture:
         new[: self.guards] = np.maximum(new[: self.guards], _GUARDS / self.guards)
         return replace(self, weights=new / new.sum(), means=means, axes=axes)
 
-    def split(self, heavy: Array) -> "_Mixture":
+    def split(self, heavy: Array) -> "_PeakMixture":
         """Put a copy of the nearest component on each of these draws, where a peak is not a t."""
         log_parts = self.log_parts(self.squares(heavy))
         flat = log_parts.reshape(-1, heavy.shape[1]).argmax(axis=0)
@@ -152,7 +152,7 @@ class _Mixture:
         return self.with_more(means, self.axes[nearest], self.weights[nearest].clip(None, 0.1) / 2)
 
 
-def _first_mixture(survey: Survey) -> _Mixture:
+def _first_mixture(survey: Survey) -> _PeakMixture:
     peaks, plains = survey.peaks, survey.plains
     shares = special.softmax(np.r_[peaks.log_masses, plains.log_masses])
     of_peaks, of_plains = np.split(shares, [len(peaks.heights)])
@@ -162,7 +162,7 @@ def _first_mixture(survey: Survey) -> _Mixture:
     peaks, roots = peaks.take(kept), np.sqrt(of_peaks[kept])
     guards = broad.beside(peaks.take(slice(3)))
     size, count = plains.points.shape[1], len(guards.heights)
-    empty = _Mixture(survey.landscape, np.zeros(0), *survey.landscape.no_peaks[:2], count)
+    empty = _PeakMixture(survey.landscape, np.zeros(0), *survey.landscape.no_peaks[:2], count)
     everything = (
         guards._replace(axes=(1 + 1.5 / size**0.5) * guards.axes).beside(broad).beside(peaks)
     )
@@ -181,7 +181,7 @@ class _Adaptation:
         self.survey, self.work, self.rng = survey, work, rng
         self.mixture, self.known = _first_mixture(survey), survey.peaks
 
-    def pilot(self, mixture: _Mixture) -> Sample:
+    def pilot(self, mixture: _PeakMixture) -> Sample:
         count = np.clip(_PILOT_WORK / (self.work + mixture.work), 6000, 60_000)
         return mixture.sample(self.rng, int(count))
 

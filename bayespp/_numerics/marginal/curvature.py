@@ -11,7 +11,7 @@ _ROUNDING = 1e-13
 _MANY_COLOURS = 48  # from here on, sharing one theta among them saves more than batching does
 
 
-class Curvature:
+class SparseCurvature:
     """The pattern is found at `theta` and near the block's start, which must be ordinary points."""
 
     def __init__(self, block: Block, theta: Array, rng: np.random.Generator) -> None:

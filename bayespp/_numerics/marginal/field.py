@@ -10,7 +10,7 @@ from scipy import special
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.flow import FLOWS
-from bayespp._numerics.marginal.curvature import Curvature
+from bayespp._numerics.marginal.curvature import SparseCurvature
 from bayespp._numerics.marginal.interface import Block
 from bayespp._numerics.marginal.noise import replicates, uniforms
 from bayespp._numerics.sparse.cholesky import Factor
@@ -28,7 +28,7 @@ class FieldIntegrator:
     gradient, is_exact = None, False
 
     def __init__(self, block: Block, theta: Array, rng: np.random.Generator) -> None:
-        self.block, self.curvature, self.rng = block, Curvature(block, theta, rng), rng
+        self.block, self.curvature, self.rng = block, SparseCurvature(block, theta, rng), rng
         self.home, self.origin = theta, block.start[:, None]
         self.slopes = np.zeros((len(self.origin), len(theta)))  # of the mode, in theta
         self.differences = 1e-6 * (1 + np.abs(block.start))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
-from bayespp._numerics.marginal.curvature import Curvature
+from bayespp._numerics.marginal.curvature import SparseCurvature
 from bayespp._numerics.marginal.interface import Block
 from bayespp._numerics.sparse.cholesky import Factor
 from bayespp._numerics.sparse.hessian import HessianPattern
@@ -49,7 +49,7 @@ class GaussianIntegrator:
     gradient, is_exact = None, True
 
     def __init__(self, block: Block, theta: Array, rng: np.random.Generator) -> None:
-        self.block, self.curvature = block, Curvature(block, theta, rng)
+        self.block, self.curvature = block, SparseCurvature(block, theta, rng)
         self.origin = block.start[:, None]
         self.span = self._find_span(theta, rng) if block.has_theta else None
         self._constant = None if block.has_theta else self._solve(theta)

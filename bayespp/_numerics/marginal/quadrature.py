@@ -61,7 +61,7 @@ class _NodeDistribution:
         return ((past_zero + self.below) / (self.below + self.above)).clip(1e-15, 1 - 1e-15)
 
 
-class Quadrature(GroupIntegrator):
+class GroupQuadrature(GroupIntegrator):
     """A randomly shifted lattice (Cranley and Patterson 1976) around each group's mode.
 
     The nodes are quantiles of a distribution with long tails. The random shift makes the rule

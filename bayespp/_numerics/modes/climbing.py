@@ -8,6 +8,7 @@ from bayespp._numerics.optimize.lbfgs import ascend, slopes_along
 from bayespp._numerics.proposals.mixture import Component, Mixture, lower_factor
 from bayespp._numerics.settings import Budget
 from bayespp._numerics.target import Target, Terms
+from bayespp._numerics.weighed import DeclinedError
 
 _PRIOR_DRAWS = 200
 _ITERATIONS = 60
@@ -69,12 +70,11 @@ def _along(peak: LaplacePeak, z: Array, step: Array, weight: float) -> Component
     return Component(weight, peak.point + peak.axes @ (z - step / 4), lower_factor(axes))
 
 
-def reference_around(target: Target, peak: LaplacePeak) -> Mixture | None:
+def reference_around(target: Target, peak: LaplacePeak) -> Mixture:
     """A Student-t at the peak, with more components along any tail that it would not cover.
 
     The tails are found by following the profile of each coordinate outwards. A scale that the
     data do not keep from zero, for one, has a shelf that the curvature at the peak does not show.
-    None if a profile does not fall off.
     """
     assert target.terms
     terms, size = target.terms(), target.dimension
@@ -97,6 +97,6 @@ def reference_around(target: Target, peak: LaplacePeak) -> Mixture | None:
             break
         last, step, normals = z[:, going], step[:, going] * _GROWTH, normals[:, going]
     if going.any() or (heights > top + 1).any():
-        return None
+        raise DeclinedError("the density does not fall away from its peak")
     weights, means, factors = map(np.array, zip(*components, strict=True))
     return Mixture(weights, means, factors, core.dof)

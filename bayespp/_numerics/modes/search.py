@@ -18,7 +18,6 @@ from bayespp._numerics.optimize.lbfgs import slopes_along
 from bayespp._numerics.optimize.multistart import multistart_ascent
 from bayespp._numerics.settings import Budget, SMCSettings
 from bayespp._numerics.target import Target, Terms
-from bayespp._numerics.weighed import DeclinedError
 
 MOST_BY_DIFFERENCES = 30  # dimensions in which to climb without a gradient
 LAPLACE_SLACK = 3.0  # nats by which Laplace's method may understate a mode
@@ -128,13 +127,13 @@ class PeakSearch:
         prior = prior_draws(self.target, self.rng, min(_PRIOR_DRAWS, 4 * self.budget.particles))
         return strained_priors(self.terms.outer or self.terms, prior, sample, tail)
 
-    def refuse_rivals(self, peak: LaplacePeak, depth: float) -> None:
-        """Decline at any sign of another peak that is under `depth` nats lower than this one."""
+    def sign_of_a_rival(self, peak: LaplacePeak, depth: float) -> str | None:
+        """Any sign of another peak that is under `depth` nats lower than this one."""
         size = len(peak.point)
         around = peak.student_t(5.0, np.arange(0))
         draws = peak.point[:, None] + peak.axes @ self.rng.standard_normal((size, 200))
         if self.strained(draws, self.validity.strained_tail):
-            raise DeclinedError("the posterior lies far out in the prior")
+            return "the posterior lies far out in the prior"
         near = stats.chi2.isf(0.02, size)
         ends, heights = self.climbs(lambda x: around.distances(x)[0] < near)
         # A climb that is merely slow ends no higher than the peak's own tail would have it.
@@ -144,4 +143,5 @@ class PeakSearch:
         home, ends = finder.climb(starts, data_side=self.validity.data_side)
         rivals = finder.distinct(np.c_[home, ends], [peak.point])
         if rivals.size and self.height(rivals).max() > self.height(peak.point[:, None])[0] - depth:
-            raise DeclinedError("the search found another peak")
+            return "the search found another peak"
+        return None

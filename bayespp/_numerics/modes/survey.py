@@ -5,7 +5,7 @@ little. A line along the axis through such a point is then much like a periodogr
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, islice, permutations
 from math import factorial
 
@@ -29,6 +29,7 @@ _BEAM, _WIDEST_BEAM, _MOST_ROUNDS, _MOST_NEWS = 2, 12, 8, 0.05
 _NEAR = 8  # widths, which is about half of the way to the next peak
 _WORTH_A_SCAN = 8.0  # nats below the heaviest peak
 _TOWERING = 15.0  # nats above every plain, so that no draw of those would find the peak
+_SAME_HEIGHT = 1e-3  # nats
 _COUPLED = 0.4  # the correlation of two scans, below which their axes are not searched apart
 
 
@@ -55,6 +56,13 @@ class Survey:
         chosen = list(dict.fromkeys(np.column_stack(orders).ravel()))[:count]
         return self.circles.to_logits(self.peaks.points[chosen].T)
 
+    def unequal_twins(self) -> Array:
+        """The peaks whose labellings differ in height, in the target's own coordinates."""
+        if len(self.landscape.labellings) == 1 or not len(points := self.peaks.points):
+            return np.zeros((self.landscape.target.dimension, 0))
+        heights = self.landscape.height(points[:, self.landscape.labellings])
+        return self.circles.to_logits(points[~(np.ptp(heights, axis=1) < _SAME_HEIGHT)].T)
+
 
 def _widths(landscape: Landscape, grids: list[Grid], points: Array) -> Array:
     widths = np.tile(landscape.spreads / 10, (len(points), 1))
@@ -72,14 +80,21 @@ class _Surveyor:
         rough: Mapping[int, Array],
         work: float,
         rng: np.random.Generator,
+        witnesses: Array | None = None,
     ) -> None:
+        """A symmetry must hold at the `witnesses`, as well as at draws of the prior."""
         self.rng, self.work, self.unsearched = rng, work, dict[int, str]()
         draws = prior_draws(target, rng)
         self.circles = Circles.of(target, draws)
         self.target, self.draws = self.circles.target, self.circles.to_angles(draws)
         self.rows = np.array(list(rough))
         self.smooth = np.setdiff1d(np.arange(target.dimension), self.rows)
-        group = labellings(lambda z: self.target.densities(z)[1], self.draws, list(rough))
+        tested = (
+            self.draws
+            if witnesses is None
+            else np.c_[self.circles.to_angles(witnesses), self.draws]
+        )
+        group = labellings(lambda z: self.target.densities(z)[1], tested, list(rough))
         if len(group) > MOST_LABELLINGS:
             self.unsearched[self.rows[0]], group = "too many parts are interchangeable", group[:1]
         self.landscape = Landscape(self.target, spreads_of(self.draws), group)
@@ -282,6 +297,24 @@ class _Surveyor:
         masses = self.peaks.log_masses[self._towers(self.peaks)]
         return len(masses) > 0 and kish_ess(special.softmax(masses)) > count / 2
 
+    def run(self, report: Callable[[str], None]) -> Survey:
+        count = int(np.clip(_CLIMB_WORK / (self.work * self.target.dimension**2), 16, 100))
+        first = int(self.rows[0])
+        self.climb(self.first_scans(count))
+        for _ in range(_MOST_ROUNDS if len(self.peaks.heights) else 0):
+            report(f"scanning for more peaks than the {len(self.peaks.heights):,} so far")
+            news = self.climb(self.further_scans(count))
+            if self.is_crowded(count):
+                self.unsearched.setdefault(first, "too many of them have a like mass")
+                break
+            if news < _MOST_NEWS / (10 if any(self.unscanned_towers()) else 1):
+                break
+        else:
+            self.unsearched.setdefault(first, "each scan of it found more mass")
+        return Survey(
+            self.circles, self.landscape, self.grids, self.peaks, self.plains, self.unsearched
+        )
+
 
 def survey(
     target: Target,
@@ -292,25 +325,12 @@ def survey(
 ) -> Survey:
     """`rough` is what `rough_rows` found, and `work` is that of one evaluation."""
     report("laying a grid over the peaks")
-    surveyor = _Surveyor(target, rough, work, rng)
-    count = int(np.clip(_CLIMB_WORK / (work * target.dimension**2), 16, 100))
-    first = int(surveyor.rows[0])
-    surveyor.climb(surveyor.first_scans(count))
-    for _ in range(_MOST_ROUNDS if len(surveyor.peaks.heights) else 0):
-        report(f"scanning for more peaks than the {len(surveyor.peaks.heights):,} so far")
-        news = surveyor.climb(surveyor.further_scans(count))
-        if surveyor.is_crowded(count):
-            surveyor.unsearched.setdefault(first, "too many of them have a like mass")
-            break
-        if news < _MOST_NEWS / (10 if any(surveyor.unscanned_towers()) else 1):
-            break
-    else:
-        surveyor.unsearched.setdefault(first, "each scan of it found more mass")
-    return Survey(
-        surveyor.circles,
-        surveyor.landscape,
-        surveyor.grids,
-        surveyor.peaks,
-        surveyor.plains,
-        surveyor.unsearched,
-    )
+    found = _Surveyor(target, rough, work, rng).run(report)
+    # Parts may be alike wherever the prior goes, and still differ on a narrow peak.
+    while (witnesses := found.unequal_twins()).size:
+        surveyor = _Surveyor(target, rough, work, rng, witnesses)
+        if len(surveyor.landscape.labellings) >= len(found.landscape.labellings):
+            reason = "its parts are interchangeable on some peaks and not on others"
+            return replace(found, unsearched=dict.fromkeys(rough, reason))
+        found = surveyor.run(report)
+    return found

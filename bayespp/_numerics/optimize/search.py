@@ -28,7 +28,7 @@ class Peak:
     edge: Edge = None
 
 
-class Search:
+class Climber:
     """Varies the rows `smooth` by Newton's method and the rows `integers` by jumps."""
 
     def __init__(
@@ -97,7 +97,7 @@ class Search:
                 ahead = self.objective.value(x[:, None] + np.diag(uphill)[:, self.smooth])
                 if not np.isneginf(ahead).any():
                     break
-                rest = Search(
+                rest = Climber(
                     self.objective, self.smooth[ahead > -np.inf], self.integers[:0], self.rng
                 )
                 inner = rest.climb(x)

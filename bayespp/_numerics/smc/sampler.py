@@ -16,7 +16,7 @@ from bayespp._numerics.smc.population import RUNS, WeighedMode
 from bayespp._numerics.smc.run import SmcRun
 from bayespp._numerics.smc.tempering import Tempering, starting_from, temper
 from bayespp._numerics.target import SamplingError, Target
-from bayespp._numerics.weighed import Weighed
+from bayespp._numerics.weighed import DeclinedError, Weighed
 
 
 def _finished(
@@ -115,8 +115,8 @@ def run_from_peak(
     tolerance: float,
     report: Callable[[str], None] = lambda _: None,
     settings: SMCSettings = DEFAULTS,
-) -> SmcRun | None:
-    """Temper from a reference at the peak. Give None at any sign that it is not the only mode."""
+) -> SmcRun:
+    """Temper from a reference at the peak. Decline at any sign that it is not the only mode."""
     validity = replace(
         settings.validity,
         target_ess_fraction=settings.validity.short_ess_fraction,
@@ -124,8 +124,7 @@ def run_from_peak(
     )
     search = ModeSearch(target, rng, budget, settings, tempered_from_the_prior=False)
     with np.errstate(all="ignore"):
-        if (reference := reference_around(target, peak)) is None:
-            return None
+        reference = reference_around(target, peak)
         try:
             tempering = temper(
                 starting_from(reference, target),
@@ -136,8 +135,8 @@ def run_from_peak(
                 validity.max_short_stages,
                 reference,
             )
-        except SamplingError:  # the reference was too far off, and the long road will say more
-            return None
+        except SamplingError as error:  # the reference was too far off
+            raise DeclinedError(str(error)) from None
         population = tempering.population
         if population.keeps_proposals:  # importance sampling has put the particles in equilibrium
             bridge, mixed, settled = one_round(population), tempering.mixed, True
@@ -149,7 +148,9 @@ def run_from_peak(
             or search.missed_modes(population, bridge.log_z)
             or search.unweighed
         ):
-            return None
+            raise DeclinedError("there may be another mode")
         bridge = reduce_error(population, bridge, tolerance, budget.evaluations, report)
     run = _finished(tempering, search, bridge, mixed=mixed, settled=settled)
-    return None if diagnose_smc(run) else run
+    if found := diagnose_smc(run):
+        raise DeclinedError(f"that run had the diagnostic {found[0].code}")
+    return run

@@ -10,7 +10,7 @@ from bayespp._numerics.subsets.space import ModelSpace
 from bayespp._numerics.subsets.squares import Squares
 
 
-class Weighed(NamedTuple):
+class WeightedModels(NamedTuple):
     """Models, one in each row, with their unnormalised log weights."""
 
     masks: Array
@@ -31,12 +31,12 @@ class SubsetScores:
         values = self.log_evidence(np.where(undefined, 1, residuals), columns)
         return np.where(undefined, -np.inf, values + self.space.log_priors[sizes])
 
-    def of_all(self) -> Weighed:
+    def of_all(self) -> WeightedModels:
         parts = [
             (masks, self._log_weights(residuals, masks @ self.squares.widths, masks.sum(axis=1)))
             for masks, residuals in self.squares.of_all(self.space)
         ]
-        return Weighed(*map(np.concatenate, zip(*parts, strict=True)))
+        return WeightedModels(*map(np.concatenate, zip(*parts, strict=True)))
 
     def around(self, mask: Array) -> tuple[float, Array]:
         """The model's log weight, and what the addition or removal of each term adds to it."""

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
-from bayespp._numerics.subsets.scores import SubsetScores, Weighed
+from bayespp._numerics.subsets.scores import SubsetScores, WeightedModels
 from bayespp._numerics.subsets.space import log_sum
 
 CHAINS = 4
@@ -24,7 +24,7 @@ _FOR_SWAPS, _EXPLORATION = 0.2, 0.2
 _MOST_REMEMBERED, _MOST_WORK = 4_000_000, 1.2e11  # array elements
 
 
-class Search(NamedTuple):
+class SubsetSearch(NamedTuple):
     """`visited` weighs models by the time spent in them, and `log_weights` has their scores.
 
     `leading` has the posterior probability of every model that was met.
@@ -34,10 +34,10 @@ class Search(NamedTuple):
     mcse: Array
     by_chain: Array  # the inclusion probabilities
     within_error: Array  # that of one chain's, judged from that chain alone
-    visited: Weighed
+    visited: WeightedModels
     log_weights: Array
     by_block: Array  # the time in each of them, in each of several stretches of the chains
-    leading: Weighed
+    leading: WeightedModels
     steps: int
 
 
@@ -101,7 +101,7 @@ def _random_model(scores: SubsetScores, size: int, rng: np.random.Generator) -> 
 
 
 def _inclusion(chains: list[_Chain]) -> tuple[Array, Array, Array, Array]:
-    """The first four fields of a `Search`."""
+    """The first four fields of a `SubsetSearch`."""
     sums = np.array([chain.after_warmup(chain.sums) for chain in chains])
     blocks = special.logsumexp(sums.reshape(CHAINS, _BLOCKS, -1, *sums.shape[2:]), axis=2)
     whole = special.logsumexp(blocks, axis=1)
@@ -112,17 +112,17 @@ def _inclusion(chains: list[_Chain]) -> tuple[Array, Array, Array, Array]:
     return inside - outside, mcse, by_chain, within
 
 
-def _models(chains: list[_Chain]) -> tuple[Weighed, Array, Array, Weighed]:
-    """The next four fields of a `Search`.
+def _models(chains: list[_Chain]) -> tuple[WeightedModels, Array, Array, WeightedModels]:
+    """The next four fields of a `SubsetSearch`.
 
     The models that one half of the chains found have known weights. The time that the other half
     spent in them gives their probability (George and McCulloch 1997).
     """
 
-    def weighed(values: dict[bytes, float]) -> Weighed:
+    def weighed(values: dict[bytes, float]) -> WeightedModels:
         packed = np.frombuffer(b"".join(values), np.uint8).reshape(len(values), -1)
         masks = np.unpackbits(packed, axis=1, count=len(chains[0].mask)).view(bool)
-        return Weighed(masks, np.array(list(values.values())))
+        return WeightedModels(masks, np.array(list(values.values())))
 
     times, known = [chain.time_in() for chain in chains], dict[bytes, float]()
     total: dict[bytes, float] = defaultdict(float)
@@ -146,7 +146,7 @@ def _models(chains: list[_Chain]) -> tuple[Weighed, Array, Array, Weighed]:
 
 def search(
     scores: SubsetScores, mcse: float, rng: np.random.Generator, report: Callable[[str], None]
-) -> Search:
+) -> SubsetSearch:
     """Run chains from scattered starts, until each inclusion probability is within `mcse`."""
     space, empty = scores.space, np.zeros(scores.space.size, dtype=bool)
     large = min(space.most, 30) if space.most == space.size else min(space.most // 3, 30)
@@ -162,4 +162,4 @@ def search(
             report(f"searching, with errors in inclusion of up to {error:.3f}")
             if error <= mcse or sum(chain.work for chain in chains) > _MOST_WORK:
                 break
-    return Search(*_inclusion(chains), *_models(chains), CHAINS * batches * _STEPS_IN_A_BATCH)
+    return SubsetSearch(*_inclusion(chains), *_models(chains), CHAINS * batches * _STEPS_IN_A_BATCH)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,16 +15,19 @@ from bayespp._core.runtime.metering import OutOfEvaluationsError, current_meter
 from bayespp._core.runtime.progress import Progress
 from bayespp._numerics.settings import DEFAULTS, LONG_ROAD, SMCSettings
 from bayespp._numerics.smc.tempering import NoSupportError
-from bayespp._numerics.target import SamplingError, Target
-from bayespp._numerics.weighed import DeclinedError, Weighed
+from bayespp._numerics.target import SamplingError
+from bayespp._numerics.weighed import DeclinedError, Weighed, first_to_pass
 from bayespp._pymc.backend import CALL
 from bayespp._pymc.integration.conflict import prior_conflicts
 from bayespp._pymc.integration.frugal import by_few_evaluations, is_frugal, place_reference
 from bayespp._pymc.integration.guards import check_densities, check_rounding, no_support_error
-from bayespp._pymc.integration.integral import DivergentMassError, Integral
-from bayespp._pymc.integration.mixed_models import by_matrices
-from bayespp._pymc.integration.reduction import MOST_SAMPLED, reductions
-from bayespp._pymc.integration.roads import Request, by_all_parameters, by_reduction
+from bayespp._pymc.integration.integral import Integral
+from bayespp._pymc.integration.mixed_models import by_matrices, read_matrices
+from bayespp._pymc.integration.roads import (
+    Request,
+    by_climbing,
+    locate_reference,
+)
 from bayespp._pymc.integration.rough import RoughModel, probe
 from bayespp._pymc.integration.twins import with_twins
 from bayespp._pymc.model.density import Density
@@ -47,43 +50,6 @@ def one_thread() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def _locate_reference(integral: Integral, rng: np.random.Generator) -> None:
-    try:
-        integral.locate_reference(rng)
-    except DivergentMassError as error:
-        raise ModelError(
-            f"The posterior is improper: the data do not confine {error.names}. Give those "
-            "variables proper priors."
-        ) from None
-
-
-def whole_target(integral: Integral, rng: np.random.Generator) -> Target:
-    """The target with nothing integrated out, if the model is small enough for that."""
-    if (dimension := integral.layout.dimension) > MOST_SAMPLED:
-        raise ModelError(
-            f"The model has {dimension:,} parameters. Beyond {MOST_SAMPLED:,}, SMC must "
-            "integrate most of them out: as a Gaussian block, as independent groups, or as a "
-            "field with normal priors and a log-concave likelihood. This model has no such "
-            "structure, or this method cannot use it."
-        )
-    _locate_reference(integral, rng)
-    return integral.target
-
-
-def _by_climbing(integral: Integral, request: Request) -> Weighed:
-    declined = {}
-    for reduced in reductions(integral, request.settings, request.rng):
-        try:
-            found = by_reduction(reduced, request)
-            break
-        except DeclinedError as reason:
-            declined[f"integrating out {', '.join(reduced.integrated)}"] = str(reason)
-    else:
-        whole_target(integral, request.rng)
-        found = by_all_parameters(integral, request)
-    return replace(found, declined=declined | dict(found.declined))
-
-
 def _by_scanning(rough: RoughModel, request: Request) -> Weighed:
     """SMC has its turn if it was asked for, or if the scan alone is not enough."""
     try:
@@ -94,7 +60,7 @@ def _by_scanning(rough: RoughModel, request: Request) -> Weighed:
         found = found.with_diagnostics(rough.doubts(found.points, fault))
         if request.quick and (found.doubts or (rough.is_enough and not fault)):
             return found
-    run = _by_climbing(rough.integral, replace(request, quick=False))
+    run = by_climbing(rough.integral, replace(request, quick=False))
     if not found:
         return run.with_diagnostics(rough.doubts(run.points, fault))
     gap, limit = found.log_z - run.log_z, _AGREEMENT * np.hypot(found.mcse, run.mcse)
@@ -123,21 +89,24 @@ def _by_fewest_calls(integral: Integral, request: Request) -> Weighed:
     return replace(other, declined={**other.declined, "importance": fault})
 
 
-def _shortest_road(integral: Integral, request: Request) -> Weighed:
-    declined = {}
-    try:
-        if request.quick and (found := by_matrices(integral, request)):
-            return found
-    except DeclinedError as reason:
-        declined["importance of the effects"] = str(reason)
+def _by_the_graph(integral: Integral, request: Request) -> Weighed:
     has_data = len(integral.names) == len(integral.graph.terms)  # a prior's constant has none
     rough = has_data and probe(
         integral, integral.layout.start[:, None], request.rng, request.report
     )
-    found = _by_scanning(rough, request) if rough else _by_climbing(integral, request)
+    found = _by_scanning(rough, request) if rough else by_climbing(integral, request)
     if has_data and found.method == "smc":
         found = with_twins(integral, found, request.rng, one_labelling=request.quick)
-    return replace(found, declined=declined | dict(found.declined))
+    return found
+
+
+def _shortest_road(integral: Integral, request: Request) -> Weighed:
+    roads = [("smc", partial(_by_the_graph, integral, request))]
+    if request.quick and (matrices := read_matrices(integral, request.rng)):
+        roads.insert(
+            0, ("importance of the effects", partial(by_matrices, matrices, integral, request))
+        )
+    return first_to_pass(roads)
 
 
 def integrate(integral: Integral, request: Request) -> Weighed:
@@ -195,7 +164,7 @@ class Joint:
         if graph.has_black_box:
             place_reference(integral)
         elif graph.layout.dimension <= _LOCATED_AT_ONCE:
-            _locate_reference(integral, self.rng)
+            locate_reference(integral, self.rng)
         return integral
 
     def weigh(

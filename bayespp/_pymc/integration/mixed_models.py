@@ -16,8 +16,8 @@ from bayespp._pymc.integration.integral import Integral
 from bayespp._pymc.integration.roads import Request
 from bayespp._pymc.model.distributions import family_name
 from bayespp._pymc.structure.mixed_model import (
-    Columns,
-    Predictor,
+    GraphPredictor,
+    ModelColumns,
     is_normal,
     read_columns,
     read_response,
@@ -64,7 +64,7 @@ class _GraphPrior:
 
 
 def _loadings(
-    predictor: Predictor, columns: Columns, rng: np.random.Generator
+    predictor: GraphPredictor, columns: ModelColumns, rng: np.random.Generator
 ) -> Callable[[Array], Array]:
     """One value of the predictor, at normals that are random but fixed, gives all the loadings."""
     u, width = np.zeros((len(columns.order), 1)), columns.fixed.shape[1]
@@ -99,12 +99,16 @@ def read_matrices(integral: Integral, rng: np.random.Generator) -> Matrices[Arra
         or any(family_name(p.rv.owner.op) not in known for p in others)
         or any(graph.parents([p.name]) != [p] for p in others)
         or (response := read_response(graph)) is None
-        or not (predictor := Predictor(graph, response)).is_linear
+        or not (predictor := GraphPredictor(graph, response)).is_linear
     ):
         return None
     layout = predictor.split.outer
     probed = layout.start[:, None] + rng.uniform(-1, 1, (layout.dimension, _PROBED))
-    if (columns := read_columns(predictor, probed if others else probed[:, :2])) is None:
+    try:
+        columns = read_columns(predictor, probed if others else probed[:, :2])
+    except TooDenseError:  # effects that nearly all share rows are no groups
+        return None
+    if columns is None:
         return None
     varying, prior = None, None
     if others or len(columns.kinds):
@@ -128,14 +132,8 @@ def read_matrices(integral: Integral, rng: np.random.Generator) -> Matrices[Arra
     return Matrices(response.y, response.trials, columns.offset, columns.fixed, varying, points)
 
 
-def by_matrices(integral: Integral, request: Request) -> Weighed | None:
-    """None if the model is of another kind. The graph has the last word on what was read."""
-    try:
-        matrices = read_matrices(integral, request.rng)
-    except TooDenseError:
-        raise DeclinedError("the effects are too densely linked") from None
-    if matrices is None:
-        return None
+def by_matrices(matrices: Matrices[Array], integral: Integral, request: Request) -> Weighed:
+    """The graph has the last word on what was read."""
     found = weigh(matrices, request.rng, request.tolerance, DRAWS, request.report)
     points = matrices.variables(*matrices.split(found.points))
     every, latent = DRAWS // _CHECKED, Latent(matrices)

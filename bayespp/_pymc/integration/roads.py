@@ -4,29 +4,28 @@ A road may integrate a block out. What remains is weighed by quadrature, by impo
 by SMC, whichever is the first to pass its checks. SMC from the prior is always there.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
+from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import note
 from bayespp._core.runtime.progress import Progress
-from bayespp._numerics.importance import quadrature
 from bayespp._numerics.importance.adaptive import by_importance
+from bayespp._numerics.importance.quadrature import MOST_DIMENSIONS, by_quadrature
 from bayespp._numerics.modes.climbing import best_of_the_prior, climb_to_a_peak, reference_around
 from bayespp._numerics.modes.peaks import LaplacePeak
 from bayespp._numerics.modes.search import MOST_BY_DIFFERENCES, PeakSearch
-from bayespp._numerics.settings import SMCSettings
-from bayespp._numerics.smc.run import SmcRun
+from bayespp._numerics.settings import Budget, SMCSettings
 from bayespp._numerics.smc.sampler import as_weighed, run_from_peak, run_smc
 from bayespp._numerics.target import SamplingError, Target
-from bayespp._numerics.weighed import DeclinedError, Weighed
+from bayespp._numerics.weighed import DeclinedError, Route, Weighed, first_to_pass
 from bayespp._pymc.integration.budget import plan
-from bayespp._pymc.integration.integral import Integral
-from bayespp._pymc.integration.reduction import Reduced
+from bayespp._pymc.integration.integral import DivergentMassError, Integral
+from bayespp._pymc.integration.reduction import MOST_SAMPLED, Reduced, reductions
 
-_QUICK = ("quadrature", "importance")
 _NEGLIGIBLE_PEAK = 100.0  # nats
 _MOST_WEIGHTED = 64  # dimensions, for importance sampling
 
@@ -44,74 +43,121 @@ class Request:
     most_tempered: float = np.inf  # dimensions, above which SMC declines
 
 
-def _unsuited_to_a_peak(target: Target) -> str | None:
-    if len(target.integers) or len(target.angles):
-        return "a variable is discrete or an angle"
-    if target.hierarchy:
-        return "the peak of a hierarchy lies far from its mass"
-    if target.dimension > MOST_BY_DIFFERENCES and not target.has_gradient():
-        return "there are many parameters and no gradient"
-    return None
-
-
-def _is_costly(dimension: int, work: float, request: Request) -> bool:
-    return dimension * work > request.settings.shortcuts.start_at_peak
-
-
-def _by_quadrature(
-    target: Target, work: float, peak: LaplacePeak, request: Request, is_exact: bool
-) -> Weighed:
-    if target.dimension > quadrature.MOST_DIMENSIONS:
-        raise DeclinedError(f"over {quadrature.MOST_DIMENSIONS} parameters remain")
-    if not is_exact:
-        raise DeclinedError("the density is itself an estimate")
-    if work < request.settings.shortcuts.quadrature:
-        raise DeclinedError("the density is cheap enough to sample")
-    request.report("quadrature")
-    return quadrature.by_quadrature(target, peak, request.rng, request.tolerance)
-
-
-def _quickly(
-    target: Target, work: float, climb: Callable[[], LaplacePeak], request: Request, is_exact: bool
-) -> Weighed | dict[str, str]:
-    """The result of a quick route, or else why each declined."""
-    declined, rng, budget = {}, request.rng, plan(target, work, short=True)
+def locate_reference(integral: Integral, rng: np.random.Generator) -> None:
     try:
-        if reason := _unsuited_to_a_peak(target):
-            raise DeclinedError(reason)
-        if target.dimension > _MOST_WEIGHTED:
-            raise DeclinedError(f"over {_MOST_WEIGHTED} parameters remain")
-        if not (peak := climb()).converged:
+        integral.locate_reference(rng)
+    except DivergentMassError as error:
+        raise ModelError(
+            f"The posterior is improper: the data do not confine {error.names}. Give those "
+            "variables proper priors."
+        ) from None
+
+
+def whole_target(integral: Integral, rng: np.random.Generator) -> Target:
+    """The target with nothing integrated out, if the model is small enough for that."""
+    if (dimension := integral.layout.dimension) > MOST_SAMPLED:
+        raise ModelError(
+            f"The model has {dimension:,} parameters. Beyond {MOST_SAMPLED:,}, SMC must "
+            "integrate most of them out: as a Gaussian block, as independent groups, or as a "
+            "field with normal priors and a log-concave likelihood. This model has no such "
+            "structure, or this method cannot use it."
+        )
+    locate_reference(integral, rng)
+    return integral.target
+
+
+@dataclass(frozen=True)
+class _Remainder:
+    """The parameters that are not integrated out, with the routes that can weigh them.
+
+    `searched` is the same target, perhaps with a gradient that is quicker to build. Unless it
+    `is_exact`, its density is a random estimate.
+    """
+
+    target: Target
+    searched: Target
+    work: float
+    is_exact: bool
+    climb: Callable[[], LaplacePeak]
+    request: Request
+
+    @cached_property
+    def _highest(self) -> LaplacePeak:
+        return self.climb()
+
+    def _peak(self) -> LaplacePeak:
+        target = self.searched
+        if len(target.integers) or len(target.angles):
+            raise DeclinedError("a variable is discrete or an angle")
+        if target.hierarchy:
+            raise DeclinedError("the peak of a hierarchy lies far from its mass")
+        if target.dimension > MOST_BY_DIFFERENCES and not target.has_gradient():
+            raise DeclinedError("there are many parameters and no gradient")
+        if not self._highest.converged:
             raise DeclinedError("the density has no smooth peak")
+        return self._highest
+
+    @cached_property
+    def _budget(self) -> Budget:
+        return plan(self.searched, self.work, short=True)
+
+    @cached_property
+    def _rival(self) -> str | None:
+        request = self.request
         request.report("looking for other modes")
         # For a costly model SMC too would start at this peak, and pay no heed to one so low.
-        depth = _NEGLIGIBLE_PEAK if _is_costly(target.dimension, work, request) else np.inf
-        PeakSearch(target, rng, budget, request.settings).refuse_rivals(peak, depth)
-        try:
-            return _by_quadrature(target, work, peak, request, is_exact)
-        except DeclinedError as reason:
-            declined["quadrature"] = str(reason)
-        if (start := reference_around(target, peak)) is None:
-            raise DeclinedError("the density does not fall away from its peak")
-        found = by_importance(target, start, rng, budget, request.tolerance, request.report)
-        return replace(found, declined=declined)
-    except DeclinedError as reason:
-        return dict.fromkeys(_QUICK, str(reason)) | declined
+        is_costly = _is_costly(self.target, self.work, request)
+        search = PeakSearch(self.searched, request.rng, self._budget, request.settings)
+        return search.sign_of_a_rival(self._highest, _NEGLIGIBLE_PEAK if is_costly else np.inf)
+
+    def _only_peak(self) -> LaplacePeak:
+        if self.target.dimension > _MOST_WEIGHTED:
+            raise DeclinedError(f"over {_MOST_WEIGHTED} parameters remain")
+        peak = self._peak()
+        if self._rival:
+            raise DeclinedError(self._rival)
+        return peak
+
+    def _by_quadrature(self) -> Weighed:
+        request = self.request
+        if self.target.dimension > MOST_DIMENSIONS:
+            raise DeclinedError(f"over {MOST_DIMENSIONS} parameters remain")
+        if not self.is_exact:
+            raise DeclinedError("the density is itself an estimate")
+        if self.work < request.settings.shortcuts.quadrature:
+            raise DeclinedError("the density is cheap enough to sample")
+        peak = self._only_peak()
+        request.report("quadrature")
+        return by_quadrature(self.searched, peak, request.rng, request.tolerance)
+
+    def _by_importance(self) -> Weighed:
+        request, target = self.request, self.searched
+        start = reference_around(target, self._only_peak())
+        return by_importance(
+            target, start, request.rng, self._budget, request.tolerance, request.report
+        )
+
+    def _by_smc(self) -> Weighed:
+        """It starts at the peak where it can. A cheap model gains too little by that."""
+        target, request = self.target, self.request
+        if target.dimension > request.most_tempered:
+            raise DeclinedError(f"{target.dimension} parameters are too many for SMC to be quick")
+        rng, rest = request.rng, (request.tolerance, request.report, request.settings)
+        if _is_costly(target, self.work, request):
+            try:
+                budget = plan(target, self.work, request.particles, short=True)
+                return as_weighed(run_from_peak(target, self._peak(), rng, budget, *rest))
+            except DeclinedError as reason:
+                request.report(f"starting from the prior, since {reason}")
+        return as_weighed(run_smc(target, rng, plan(target, self.work, request.particles), *rest))
+
+    def weighed(self) -> Weighed:
+        quick = [("quadrature", self._by_quadrature), ("importance", self._by_importance)]
+        return first_to_pass([*(quick if self.request.quick else []), ("smc", self._by_smc)])
 
 
-def _by_smc(
-    target: Target, work: float, climb: Callable[[], LaplacePeak], request: Request
-) -> SmcRun:
-    """A cheap model gains too little by starting at its peak."""
-    if target.dimension > request.most_tempered:
-        raise DeclinedError(f"{target.dimension} parameters are too many for SMC to be quick")
-    rng, rest = request.rng, (request.tolerance, request.report, request.settings)
-    may_start_at_peak = _is_costly(target.dimension, work, request)
-    if may_start_at_peak and not _unsuited_to_a_peak(target) and (peak := climb()).converged:
-        budget = plan(target, work, request.particles, short=True)
-        if run := run_from_peak(target, peak, rng, budget, *rest):
-            return run
-    return run_smc(target, rng, plan(target, work, request.particles), *rest)
+def _is_costly(target: Target, work: float, request: Request) -> bool:
+    return target.dimension * work > request.settings.shortcuts.start_at_peak
 
 
 def by_reduction(reduced: Reduced, request: Request) -> Weighed:
@@ -123,39 +169,42 @@ def by_reduction(reduced: Reduced, request: Request) -> Weighed:
     if not reduced.collapsed.calibrate(peak.point, peak.axes, request.rng):
         raise DeclinedError("its integral was not precise enough")
 
-    @cache
     def climb() -> LaplacePeak:  # an uncalibrated rule's errors add up over many groups
         return peak if peak.converged else climb_to_a_peak(target, peak.point, peak.axes)
 
-    work, exact = integrator.work, integrator.is_exact
-    found = _quickly(target, work, climb, request, exact) if request.quick else {}
-    if not isinstance(found, Weighed):
-        try:
-            found = replace(as_weighed(_by_smc(target, work, climb, request)), declined=found)
-        except SamplingError as error:  # the next road will succeed, or say why it cannot
-            raise DeclinedError(str(error)) from None
+    remainder = _Remainder(target, target, integrator.work, integrator.is_exact, climb, request)
+    try:
+        found = remainder.weighed()
+    except SamplingError as error:  # the next road will succeed, or say why it cannot
+        raise DeclinedError(str(error)) from None
     return reduced.completed(found)
 
 
 def by_all_parameters(integral: Integral, request: Request) -> Weighed:
-    target, work = integral.target, integral.work
-    is_costly = _is_costly(target.dimension, work, request)
-    searched = target if is_costly else integral.rough_target
+    target, work = whole_target(integral, request.rng), integral.work
+    searched = target if _is_costly(target, work, request) else integral.rough_target
 
-    @cache
     def climb() -> LaplacePeak:
         request.report("climbing to the peak")
         start, axes = best_of_the_prior(searched, request.rng, plan(searched, work))
         return climb_to_a_peak(searched, start, axes)
 
-    found = _quickly(searched, work, climb, request, True) if request.quick else {}
-    if isinstance(found, Weighed):
-        return found
-    run = _by_smc(target, work, climb, request)
-    found = replace(as_weighed(run), declined=found)
-    if not integral.lacks_gradient:
+    found = _Remainder(target, searched, work, True, climb, request).weighed()
+    if found.method != "smc" or not integral.lacks_gradient:
         return found
     message = "The model has no usable gradient, so SMC made slower, random moves."
-    if not run.searched_from_the_prior:
+    if target.dimension - len(target.integers) > MOST_BY_DIFFERENCES or len(target.integers) > 1:
         message += " Nor did it search from the prior for narrow modes."
     return found.with_diagnostics([note("no-gradient", message)])
+
+
+def by_climbing(integral: Integral, request: Request) -> Weighed:
+    """Each block that can be integrated out is tried in turn, and then none."""
+
+    def roads() -> Iterator[Route]:
+        for reduced in reductions(integral, request.settings, request.rng):
+            name = f"integrating out {', '.join(reduced.integrated)}"
+            yield name, partial(by_reduction, reduced, request)
+        yield "smc", partial(by_all_parameters, integral, request)
+
+    return first_to_pass(roads())

@@ -39,7 +39,7 @@ def _of_values(graph: ModelGraph, rv: Any) -> tuple[Any, Any]:
     return Rebuilder(graph.snapshot, values)(rv), pt.constant(data)
 
 
-class _Draws:
+class _RandomInnovations:
     """`Innovations` that are ordinary random variables."""
 
     def standard_normal(self, shape: Shape) -> Any:
@@ -78,7 +78,9 @@ class SeriesRows(Pointwise):
         """The density of each row from `start` on, after a path from the `known` rows to it."""
         shape = self.graph.snapshot.evaluate([self.x])[0].shape
         past = self.x[:known]
-        path = self.series.continued(past, (known, *shape[1:]), self.rows - known, _Draws())
+        path = self.series.continued(
+            past, (known, *shape[1:]), self.rows - known, _RandomInnovations()
+        )
         rv = self.series.one_step(pt.concatenate([past, path]))
         densities = pm.logp(rv, self.x[self.series.start :], warn_rvs=False)
         output = self.graph.snapshot.freeze([densities.reshape((densities.shape[0], -1)).sum(1)])

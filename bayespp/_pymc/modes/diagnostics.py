@@ -5,7 +5,7 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import Diagnostic, doubt, graded, note
 from bayespp._numerics.optimize.newton import MAX_NEWTON_DECREMENT
-from bayespp._numerics.optimize.search import Peak, Search
+from bayespp._numerics.optimize.search import Climber, Peak
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.layout import Layout
 
@@ -17,7 +17,7 @@ def near_a_bound(layout: Layout, x: Array) -> Array:
     return layout.transformed[np.abs(x[layout.transformed]) > _NEAR_A_BOUND]
 
 
-def _on_boundary(graph: ModelGraph, search: Search, peak: Peak) -> bool:
+def _on_boundary(graph: ModelGraph, search: Climber, peak: Peak) -> bool:
     """Whether the density and the variables have reached their limits in the loose directions."""
     steps = peak.mode.loose / np.abs(peak.mode.loose).max(axis=0)
     x = np.repeat(peak.point[:, None], 2 * steps.shape[1] + 1, axis=1)
@@ -30,7 +30,7 @@ def _on_boundary(graph: ModelGraph, search: Search, peak: Peak) -> bool:
     return bool(level and still and peak.mode.newton_decrement < _LEVEL)
 
 
-def diagnose_peak(graph: ModelGraph, search: Search, peak: Peak, goal: str) -> list[Diagnostic]:
+def diagnose_peak(graph: ModelGraph, search: Climber, peak: Peak, goal: str) -> list[Diagnostic]:
     mode, layout = peak.mode, graph.layout
     if peak.edge == "wall":
         return [note("on-boundary", "The mode lies against the edge of the density's support.")]

@@ -22,7 +22,7 @@ from bayespp._numerics.optimize.data_side import data_side_starts
 from bayespp._numerics.optimize.lbfgs import ascend
 from bayespp._numerics.optimize.least_squares import best_fits
 from bayespp._numerics.optimize.multistart import multistart_ascent
-from bayespp._numerics.optimize.search import Peak, Search
+from bayespp._numerics.optimize.search import Climber, Peak
 from bayespp._numerics.settings import DEFAULTS
 from bayespp._pymc.backend import interpreted
 from bayespp._pymc.integration.frugal import highest_summits, is_frugal, unsearched
@@ -141,7 +141,7 @@ def _necks(centred: ScaledVariables, around: Array) -> Array:
 
 
 def _other_starts(
-    graph: ModelGraph, prior: Integral, search: Search, density: Density, peaks: Sequence[Peak]
+    graph: ModelGraph, prior: Integral, search: Climber, density: Density, peaks: Sequence[Peak]
 ) -> Iterator[tuple[Array, int]]:
     """Ends of short climbs: from the prior, from the residuals, and from the side of the data.
 
@@ -192,7 +192,7 @@ def _other_starts(
 
 
 def _climb_from_new(
-    search: Search, density: Density, starts: Array, left: int, peaks: list[Peak], report: Progress
+    search: Climber, density: Density, starts: Array, left: int, peaks: list[Peak], report: Progress
 ) -> None:
     """Newton's method is costly in many dimensions, so there a start must show promise."""
     heights, angles = density.value(starts), density.layout.angles
@@ -207,7 +207,7 @@ def _climb_from_new(
             left -= 1
 
 
-def _from_a_survey(rough: RoughModel, search: Search, density: Density) -> list[Peak]:
+def _from_a_survey(rough: RoughModel, search: Climber, density: Density) -> list[Peak]:
     """A survey ranks peaks by the posterior, and so gives more than are climbed."""
     starts = rough.leading(_SURVEYED)
     heights = density.value(starts)
@@ -223,7 +223,7 @@ def _highest(peaks: Sequence[Peak]) -> Peak:
 
 
 def _first_peaks(
-    graph: ModelGraph, goal: Goal, search: Search, start: Array, options: Mapping[str, Any]
+    graph: ModelGraph, goal: Goal, search: Climber, start: Array, options: Mapping[str, Any]
 ) -> list[Peak]:
     """Climb from the start, with short steps first, and from the MAP that PyMC finds if asked."""
     is_careful = start.any() and len(start) <= _MANY_DIMENSIONS
@@ -244,7 +244,7 @@ def _first_peaks(
 def _from_the_start(
     graph: ModelGraph,
     goal: Goal,
-    search: Search,
+    search: Climber,
     density: Density,
     options: Mapping[str, Any],
     near: Array | None,
@@ -261,7 +261,7 @@ def _from_the_start(
     return _first_peaks(graph, goal, search, start, options)
 
 
-def _finished(goal: Goal, search: Search, density: Density, peak: Peak) -> Peak:
+def _finished(goal: Goal, search: Climber, density: Density, peak: Peak) -> Peak:
     """Climb on from a peak that is not verified. It may lie against a wall, or on a kink."""
     if peak.mode.status != "verified":
         peak = search.climb(peak.point)
@@ -277,7 +277,7 @@ def _finished(goal: Goal, search: Search, density: Density, peak: Peak) -> Peak:
 
 
 def _best_and_others(
-    graph: ModelGraph, goal: Goal, search: Search, best: Peak, peaks: Sequence[Peak]
+    graph: ModelGraph, goal: Goal, search: Climber, best: Peak, peaks: Sequence[Peak]
 ) -> tuple[Peak, list[Peak], list[Diagnostic]]:
     """The peak to report, each other verified mode from the highest down, and the diagnostics."""
 
@@ -313,7 +313,7 @@ def _by_few_calls(
 
 def _by_many_starts(
     prior: Integral,
-    search: Search,
+    search: Climber,
     density: Density,
     peaks: list[Peak],
     report: Progress,
@@ -349,7 +349,7 @@ def find_optimum(
     layout, (density, absent) = graph.layout, _density(graph, goal)
     free = layout.rows(p for p in layout.parameters if p not in absent)
     integers = np.intersect1d(free, layout.integers)
-    search = Search(objective(density), np.setdiff1d(free, integers), integers, rng)
+    search = Climber(objective(density), np.setdiff1d(free, integers), integers, rng)
     prior = Integral(graph, layout, [], drawable_parameters(graph))
     peaks, fault, rough = list[Peak](), None, None
     is_sparing = is_frugal(graph) and not (absent or options or is_local)

@@ -23,7 +23,7 @@ def is_text(values: Any) -> bool:
     return any(isinstance(x, str) and not x.isdigit() for x in np.ravel(np.array(values, object)))
 
 
-class Groups:
+class GroupDimensions:
     """After `reach`, `lengths` maps each number of groups that grew to its new value, and
     `members` maps every number of groups to the position of each query among them."""
 

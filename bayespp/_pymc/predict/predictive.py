@@ -31,7 +31,7 @@ def _simulations(rows: int) -> int:
     return int(np.clip(MOST_UNSPLIT_ELEMENTS // rows, _RANKED_AMONG, _SIMULATIONS))
 
 
-class _Block:
+class _QueryBlock:
     """Some queries under all the draws or, given `picks`, query i under draw `picks[i]` alone.
 
     The hypotheses are on the last axis of every array.
@@ -181,9 +181,9 @@ class DrawsPredictive:
             found += unstable_moments(self.likelihood.name, self._squared_deviations())
         return tuple(found)
 
-    def _block(self, rows: Array | slice) -> _Block:
+    def _block(self, rows: Array | slice) -> _QueryBlock:
         picks = None if self.picks is None else self.picks[rows]
-        return _Block(self.likelihood, self.arguments.of_rows(rows), picks)
+        return _QueryBlock(self.likelihood, self.arguments.of_rows(rows), picks)
 
     def _squared_deviations(self) -> Array:
         """For a spread of the queries, the terms whose mean is the predictive variance."""
@@ -203,7 +203,7 @@ class DrawsPredictive:
         terms = terms.reshape(-1, terms.shape[-1])
         return terms[:: max(1, len(terms) // _CHECKED_QUERIES)]
 
-    def _blocks(self, columns: int = 1) -> Iterator[tuple[slice, _Block]]:
+    def _blocks(self, columns: int = 1) -> Iterator[tuple[slice, _QueryBlock]]:
         if not (self.likelihood.has("mean") and (columns == 1 or self.likelihood.has("log_cdf"))):
             columns = max(columns, _SIMULATIONS // 16)
         step = max(_BLOCK_ELEMENTS // max(self.count, columns), 1)
@@ -214,7 +214,7 @@ class DrawsPredictive:
             rows = slice(start, start + step)
             yield rows, self._block(rows)
 
-    def _gather(self, summary: Callable[[slice, _Block], Array], columns: int = 1) -> Array:
+    def _gather(self, summary: Callable[[slice, _QueryBlock], Array], columns: int = 1) -> Array:
         return np.concatenate([summary(rows, block) for rows, block in self._blocks(columns)])
 
     def mean(self) -> Array:
@@ -254,7 +254,7 @@ def replicate(
     """A copy of the data under each of `count` draws. Without a CDF, ranks stand in for it."""
     if likelihood.classes(training):
         raise ModelError(NO_RESIDUALS)
-    block, at = _Block(likelihood, training, None), _checked_entries(y, rng)
+    block, at = _QueryBlock(likelihood, training, None), _checked_entries(y, rng)
     y = np.where(np.isnan(y), np.nanmax(y), y).astype(y.dtype)
     seen, jitter = y[at][:, None], rng.random((len(at[0]), count))
     simulated = block.sample(rng, np.arange(count))[at]

@@ -11,7 +11,7 @@ from bayespp._core.errors import ModelError
 from bayespp._core.inputs.checks import real_array
 from bayespp._core.interfaces.predictive import Query
 from bayespp._core.results.diagnostics import Diagnostic
-from bayespp._pymc.predict.groups import Groups, is_text
+from bayespp._pymc.predict.groups import GroupDimensions, is_text
 from bayespp._pymc.predict.inputs import Input, ModelInputs
 
 
@@ -38,7 +38,7 @@ class QueryReader:
 
     def __init__(self, model: ModelInputs, inputs: Mapping[str, Input], query: Query) -> None:
         self.model, self.inputs, self.query = model, inputs, query
-        self.groups = Groups(model, query)
+        self.groups = GroupDimensions(model, query)
         self.given = self._by_name(query.inputs)
 
     def _known_keys(self) -> set[str]:

@@ -24,7 +24,7 @@ _ELEMENT = re.compile(r"(`[^`]+`|[^\W\d][\w.]*)\[([^\[\]]*)\]")
 _KINDS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: "<", ast.GtE: "<=", ast.Eq: "=="}
 
 
-class _Reader(Interpreter):
+class _StatementReader(Interpreter):
     functions = _FUNCTIONS
 
     def __init__(self, graph: ModelGraph) -> None:
@@ -122,7 +122,7 @@ class Statement:
     """
 
     def __init__(self, graph: ModelGraph, text: str, unit: str | None = None) -> None:
-        names, reader, margins, kinds = Names(), _Reader(graph), [], []
+        names, reader, margins, kinds = Names(), _StatementReader(graph), [], []
         for lower, kind, upper in _comparisons(
             names.parse(names.hide(reader.with_labels_quoted(text)))
         ):

@@ -28,7 +28,7 @@ _MOST_FIXED = 200  # elements of a variable, for its columns to be dense
 
 
 @dataclass(frozen=True)
-class Response:
+class GraphResponse:
     """Without `trials` it is a count. `predictor` is a graph of the value variables."""
 
     y: Array
@@ -36,7 +36,7 @@ class Response:
     predictor: Any
 
 
-def read_response(graph: ModelGraph) -> Response | None:
+def read_response(graph: ModelGraph) -> GraphResponse | None:
     """The one observed variable, if it is Poisson with a log link or binomial with a logit."""
     if len(graph.observed) != 1 or graph.potentials:
         return None
@@ -52,7 +52,7 @@ def read_response(graph: ModelGraph) -> Response | None:
     if (eta := _inside(mean, is_count, lambda v: bool(graph.reads(v, everything)))) is None:
         return None
     n = None if is_count else np.broadcast_to(trials[0] if trials else 1, y.shape).ravel()
-    return Response(y.ravel(), n, (graph.of_values([eta])[0] + np.zeros(y.shape)).ravel())
+    return GraphResponse(y.ravel(), n, (graph.of_values([eta])[0] + np.zeros(y.shape)).ravel())
 
 
 def _inside(mean: Any, is_count: bool, varies: Callable[[Any], bool]) -> Any | None:
@@ -86,10 +86,10 @@ def _standardised(graph: ModelGraph, normals: Sequence[Parameter]) -> dict[Any, 
     return values
 
 
-class Predictor:
+class GraphPredictor:
     """The linear predictor as a function of theta and the standard normals u."""
 
-    def __init__(self, graph: ModelGraph, response: Response) -> None:
+    def __init__(self, graph: ModelGraph, response: GraphResponse) -> None:
         normals = [p for p in graph.layout.parameters if is_normal(p)]
         self.split, self.rows = Split(graph.layout, {}, normals), len(response.y)
         self._values = _standardised(graph, normals)
@@ -142,7 +142,7 @@ def _combinations(values: Array) -> Array | None:
 
 
 @dataclass(frozen=True)
-class Columns:
+class ModelColumns:
     """As in `Matrices` and `Varying`. `order` has the normals that are fixed, then the others."""
 
     offset: Array
@@ -153,7 +153,7 @@ class Columns:
     kinds: Array
 
 
-def read_columns(predictor: Predictor, thetas: Array) -> Columns | None:
+def read_columns(predictor: GraphPredictor, thetas: Array) -> ModelColumns | None:
     """`thetas` are ordinary values. None if the predictor is not of the form that is needed."""
     inner, rows = predictor.split.inner, predictor.rows
     offsets = predictor(thetas, np.zeros((inner.dimension, 1)))
@@ -185,7 +185,7 @@ def read_columns(predictor: Predictor, thetas: Array) -> Columns | None:
         columns.append(block[:, used])
         of_columns.append(rest.searchsorted(own[used]))
         kinds.append(np.full(used.sum(), kind))
-    return Columns(
+    return ModelColumns(
         offset[:, 0],
         np.hstack(fixed),
         np.r_[first, rest],

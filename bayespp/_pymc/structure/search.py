@@ -13,7 +13,7 @@ from bayespp._numerics.marginal.field import FieldIntegrator
 from bayespp._numerics.marginal.gaussian import GaussianIntegrator
 from bayespp._numerics.marginal.groups import Enumeration, GroupIntegrator
 from bayespp._numerics.marginal.interface import Integrator
-from bayespp._numerics.marginal.quadrature import Quadrature
+from bayespp._numerics.marginal.quadrature import GroupQuadrature
 from bayespp._numerics.settings import Shortcuts
 from bayespp._numerics.sparse.cholesky import TooDenseError
 from bayespp._pymc.internals import BernoulliRV, CategoricalRV
@@ -189,7 +189,7 @@ class StructureSearch:
             [labels[name] for name in names],
         )
         if candidate.kind == "quadrature":
-            return Quadrature(groups, **precision)
+            return GroupQuadrature(groups, **precision)
         return Enumeration(groups, [int(n) for n in self._value_counts(candidate.members)])
 
     def _candidates(self) -> Iterator[Candidate]:

@@ -20,7 +20,7 @@ from bayespp._inference.fitted import Fit
 from bayespp._inference.fitting import closed_form, exact_fit, model_of, solved, wants_closed_form
 from bayespp._selection.cv.exact import exact_scores, refuse_too_many
 from bayespp._selection.cv.result import CrossValidation
-from bayespp._selection.cv.split import Scored, Split, split_rows
+from bayespp._selection.cv.split import RowSplit, Scored, split_rows
 from bayespp._selection.folding import Folding
 from bayespp._selection.job import Job, Settings
 
@@ -32,7 +32,7 @@ _REPEATS = 5  # of a closed form that is partly sampled, to find its error
 
 
 def _exact(
-    model: Model, split: Split, rng: np.random.Generator, report: Progress
+    model: Model, split: RowSplit, rng: np.random.Generator, report: Progress
 ) -> CrossValidation:
     form = solved(model, rng)
     fit, scored = exact_fit(model, form, rng), Scored(exact_scores(form, split.scheme))

@@ -22,14 +22,14 @@ from bayespp._selection.cv.mending import MOST_REFITS, Mender
 from bayespp._selection.cv.psis import leave_one_out
 from bayespp._selection.cv.refits import Refits
 from bayespp._selection.cv.result import CrossValidation
-from bayespp._selection.cv.split import Scored, Split, split_rows
+from bayespp._selection.cv.split import RowSplit, Scored, split_rows
 from bayespp._selection.job import Job, Settings
 from bayespp._selection.schemes import Folds, Future, OneOut, Scheme
 
 _ENGINES = {"nuts": "NUTS", "smc": "SMC"}
 
 
-def _without_parameters(pointwise: Pointwise, split: Split, report: Progress) -> CrossValidation:
+def _without_parameters(pointwise: Pointwise, split: RowSplit, report: Progress) -> CrossValidation:
     """Nothing is learnt, so the one point serves every fold."""
     draws, scheme = Draws.at(pointwise.graph, np.zeros((0, 1))), split.scheme
     scores = np.empty(len(scheme.rows))

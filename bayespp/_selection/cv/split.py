@@ -28,7 +28,7 @@ class Scored(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Split:
+class RowSplit:
     """How the rows of one model are held out.
 
     Entries with the same value in `units` count as one independent observation.
@@ -65,7 +65,7 @@ class Split:
         )
 
 
-def split_rows(observations: Observations, rows: int, folding: Folding) -> Split:
+def split_rows(observations: Observations, rows: int, folding: Folding) -> RowSplit:
     if rows < 2:
         raise ModelError(f"Cross-validation needs at least 2 rows, and the model has {rows}.")
     y = np.concatenate([np.zeros(0), *map(np.ravel, observations.arrays)])
@@ -77,4 +77,4 @@ def split_rows(observations: Observations, rows: int, folding: Folding) -> Split
     units = np.unique(folding.units(rows)[scheme.rows], return_inverse=True)[1]
     if folding.horizon > 1:  # blocks that overlap share rows, so they count in long batches
         units //= _HORIZONS_IN_A_BATCH * folding.horizon
-    return Split(DataSignature(observations, frozenset()), scheme, units)
+    return RowSplit(DataSignature(observations, frozenset()), scheme, units)

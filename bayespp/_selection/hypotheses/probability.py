@@ -33,7 +33,7 @@ class LogValue(NamedTuple):
     diagnostics: tuple[Diagnostic, ...] = ()
 
 
-class Sample(NamedTuple):
+class MarginDraws(NamedTuple):
     """The margins at some draws, one chain after another. Independent draws have no `chains`."""
 
     margins: Array
@@ -64,24 +64,28 @@ class Sample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Engine:
+class StatementIntegrator:
     statement: Statement
     rng: np.random.Generator
     tolerance: float
     report: Progress
 
-    def integrate(self, graph: ModelGraph) -> tuple[LogValue, Sample]:
+    def integrate(self, graph: ModelGraph) -> tuple[LogValue, MarginDraws]:
         joint = Joint(graph, self.rng)
         run = joint.weigh(self.tolerance / 2, self.report, quick=graph.has_black_box)
         margins = self.statement.at(graph.constrained(run.points))
-        return LogValue(run.log_z, run.mcse, run.doubts), Sample(margins, RUNS)
+        return LogValue(run.log_z, run.mcse, run.doubts), MarginDraws(margins, RUNS)
 
 
 class Distribution:
     """A prior or a posterior, with draws of it. Its constant is found only if it is needed."""
 
     def __init__(
-        self, graph: ModelGraph, sample: Sample, constant: Callable[[], LogValue], engine: Engine
+        self,
+        graph: ModelGraph,
+        sample: MarginDraws,
+        constant: Callable[[], LogValue],
+        engine: StatementIntegrator,
     ) -> None:
         self.graph, self.sample, self._constant, self.engine = graph, sample, constant, engine
         self.used_engine = False
@@ -90,11 +94,11 @@ class Distribution:
     def constant(self) -> LogValue:
         return self._constant()
 
-    def _hits(self, sample: Sample, softening: Softening) -> Array:
+    def _hits(self, sample: MarginDraws, softening: Softening) -> Array:
         holds = self.engine.statement.holds(sample.margins)[~softening.points].all(axis=0)
         return holds != softening.complement
 
-    def integrated(self, softening: Softening) -> tuple[LogValue, Sample]:
+    def integrated(self, softening: Softening) -> tuple[LogValue, MarginDraws]:
         """Also give the draws under the soft factor, which is narrowed until enough qualify."""
         self.used_engine = True
         for _ in range(_ATTEMPTS):

@@ -17,7 +17,12 @@ from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.restriction.prior_draws import PriorDraws
 from bayespp._pymc.restriction.statement import Statement
 from bayespp._pymc.restriction.variants import improper_among, prior_of
-from bayespp._selection.hypotheses.probability import Distribution, Engine, LogValue, Sample
+from bayespp._selection.hypotheses.probability import (
+    Distribution,
+    LogValue,
+    MarginDraws,
+    StatementIntegrator,
+)
 from bayespp._selection.hypotheses.result import Hypothesis
 from bayespp._selection.job import Settings
 from bayespp._selection.marginal_likelihood.jobs import evidence_job
@@ -46,7 +51,7 @@ def _read(graph: ModelGraph, text: str, rng: np.random.Generator) -> tuple[State
     )
 
 
-def _prior(draws: PriorDraws, engine: Engine) -> Distribution:
+def _prior(draws: PriorDraws, engine: StatementIntegrator) -> Distribution:
     graph, statement = draws.prior, engine.statement
     improper = [p.name for p in improper_among(statement.graph, statement.parameters)]
     can_be_drawn = draws.held == improper and len(graph.potentials) == len(improper)  # its anchors
@@ -54,13 +59,15 @@ def _prior(draws: PriorDraws, engine: Engine) -> Distribution:
         constant, sample = engine.integrate(graph)
         return Distribution(graph, sample, lambda: constant, engine)
     count = int(np.clip(_MOST_PRIOR_CELLS / graph.layout.dimension, 4000, _PRIOR_DRAWS))
-    sample = Sample(draws.margins(engine.rng, count), None)
+    sample = MarginDraws(draws.margins(engine.rng, count), None)
     if improper:
         return Distribution(graph, sample, lambda: engine.integrate(graph)[0], engine)
     return Distribution(graph, sample, lambda: LogValue(0.0, 0.0), engine)
 
 
-def _posterior(source: Any, engine: Engine) -> tuple[Distribution, Sequence[Diagnostic]]:
+def _posterior(
+    source: Any, engine: StatementIntegrator
+) -> tuple[Distribution, Sequence[Diagnostic]]:
     """With what there is to know about the draws that it rests on."""
     graph = engine.statement.graph
     model, fit = graph.model, source if isinstance(source, Fit) else None
@@ -83,7 +90,7 @@ def _posterior(source: Any, engine: Engine) -> tuple[Distribution, Sequence[Diag
     fit = fit or exact_fit(model, solved(model, engine.rng), engine.rng)
     if not isinstance(draws := fit._posterior, Draws):
         draws = Draws.read(graph, draws.idata())
-    sample = Sample(engine.statement.at(draws.free), draws.chains)
+    sample = MarginDraws(engine.statement.at(draws.free), draws.chains)
     return Distribution(graph, sample, constant_of_fit, engine), fit.diagnostics
 
 
@@ -105,6 +112,9 @@ def _densities(
         off_centre, tilt = np.abs(offsets[0]).max(), np.abs(offsets[1] - offsets[0]).max()
         if off_centre > _OUTSIDE:
             return LogValue(-np.inf, np.inf), after
+        # At an edge of the support, half of the normal that stands for the point lies outside.
+        halves = np.log(2) * np.sum(np.abs(np.sign(at_prior.margins[points]).mean(axis=1)) == 1)
+        before, after = (each._replace(value=each.value + halves) for each in (before, after))
         # At an edge the slope counts in full, and not squared, so the width must be smaller.
         if tilt <= _MOST_TILT and (attempt or off_centre < _AT_AN_EDGE):
             return before, after
@@ -124,7 +134,7 @@ def _log_odds(whole: Distribution, inside: LogValue) -> tuple[LogValue, LogValue
     return (larger, smaller) if flipped else (smaller, larger)
 
 
-def _points(statement: Statement, prior: Sample, posterior: Sample) -> Array:
+def _points(statement: Statement, prior: MarginDraws, posterior: MarginDraws) -> Array:
     """The equalities that have a density. One of a discrete quantity has a probability."""
     has_mass = np.any(prior.margins == 0, axis=1) | np.any(posterior.margins == 0, axis=1)
     return (statement.kinds == "==") & ~has_mass & np.any(prior.margins % 1 != 0, axis=1)
@@ -135,7 +145,7 @@ def weigh(
 ) -> Hypothesis:
     graph = graph_of(source)
     statement, draws = _read(graph, text, rng)
-    engine = Engine(statement, rng, tolerance, report)
+    engine = StatementIntegrator(statement, rng, tolerance, report)
     (posterior, inherited), prior = _posterior(source, engine), _prior(draws, engine)
     points = _points(statement, prior.sample, posterior.sample)
     if points.any():

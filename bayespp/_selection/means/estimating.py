@@ -59,7 +59,7 @@ def marginal_means(
     # These load pandas, which `import bayespp` does not.
     import pandas as pd
 
-    from bayespp._selection.means.grid import Grid
+    from bayespp._selection.means.grid import ReferenceGrid
     from bayespp._selection.means.margins import Member, summarised
     from bayespp._selection.means.result import MarginalMeans
 
@@ -77,7 +77,7 @@ def marginal_means(
         origin = f"From {source.model._family.title}"
     if predictor is None:
         raise ModelError("Marginal means need a formula. Use models.regression, or Bambi.")
-    grid = Grid(predictor, variable, by, at)
+    grid = ReferenceGrid(predictor, variable, by, at)
     functions = grid.functions()
     columns = summarised(members, functions, prob, rng, as_response=True)
     inherited = [item for item in source.diagnostics if item.code != "improper-prior"]

@@ -19,7 +19,7 @@ _ALONG, _ACROSS = 9, 3  # values of a number that is the variable, and of one in
 _MOST_CELLS, _MOST_AVERAGED = 5000, 1_000_000
 
 
-class Grid:
+class ReferenceGrid:
     """`cells` has a column for the variable and for each of `by`. The first changes slowest."""
 
     def __init__(self, predictor: LinearPredictor, variable: Any, by: Any, at: Any) -> None:

@@ -14,7 +14,7 @@ from bayespp._core.errors import ModelError
 from bayespp._core.interfaces.linear_predictor import RATIOS, Functions, with_ratios
 from bayespp._core.results.result import Block, Result
 from bayespp._core.results.text import Table, and_more, cells_of, estimate, number, ratio
-from bayespp._selection.means.grid import Grid, label
+from bayespp._selection.means.grid import ReferenceGrid, label
 from bayespp._selection.means.margins import Member, against_zero, summarised
 
 _MOST_CONTRASTS, _MOST_SHOWN = 5000, 45
@@ -34,7 +34,7 @@ class MarginalMeans(Result):
     """The mean response at each level of a variable, from `marginal_means`."""
 
     prob: float
-    _grid: Grid
+    _grid: ReferenceGrid
     _members: Sequence[Member]
     _functions: Functions
     _table: pd.DataFrame

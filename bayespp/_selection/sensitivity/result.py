@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Labels(NamedTuple):
+class SweepLabels(NamedTuple):
     """What the two models and the setting are called, and the setting's default values."""
 
     model: str = "the model"
@@ -27,7 +27,7 @@ class Labels(NamedTuple):
         return f" (default{marks[setting]})" if setting in marks else ""
 
 
-class Row(NamedTuple):
+class SettingRow(NamedTuple):
     setting: float
     log_evidence: float
     log_bayes_factor: float
@@ -53,8 +53,8 @@ class PriorSensitivity(Result):
     """
 
     flips: tuple[float, ...]
-    _rows: tuple[Row, ...]
-    _labels: Labels
+    _rows: tuple[SettingRow, ...]
+    _labels: SweepLabels
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -70,7 +70,7 @@ class PriorSensitivity(Result):
         return f"The checks of each evidence passed. {FIT_UNCHECKED}"
 
     def _blocks(self) -> list[Block]:
-        def side(row: Row) -> str:
+        def side(row: SettingRow) -> str:
             if abs(row.log_bayes_factor) <= 2 * np.nan_to_num(row.mcse):
                 return "neither"
             name = labels.model if row.log_bayes_factor > 0 else labels.rival

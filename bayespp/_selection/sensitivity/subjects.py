@@ -9,7 +9,7 @@ from bayespp._core.errors import ModelError
 from bayespp._core.interfaces.family import Scalable
 from bayespp._core.model import Model
 from bayespp._selection.comparison.result import Comparison
-from bayespp._selection.sensitivity.result import Labels
+from bayespp._selection.sensitivity.result import SweepLabels
 
 _SPAN = 2.0 ** np.arange(-3, 2.5, 0.5)  # around the default
 
@@ -19,7 +19,7 @@ class Subject(NamedTuple):
 
     build: Callable[[float], Any]
     rival: Any
-    labels: Labels
+    labels: SweepLabels
     least: float = 0.0
 
     @property
@@ -43,7 +43,7 @@ def _scaled(
     defaults = {*first.defaults, *(second.defaults if second else ())}
     if not defaults:
         raise ModelError("The model has no term whose prior depends on prior_scale.")
-    labels = Labels(names[0], names[1], "prior_scale", tuple(sorted(defaults)))
+    labels = SweepLabels(names[0], names[1], "prior_scale", tuple(sorted(defaults)))
     return Subject(
         first.build, second.build if second and second.defaults else rival, labels, first.least
     )
@@ -53,7 +53,7 @@ def subject_of(build: Any, rival: Any) -> Subject:
     if callable(build):
         if rival is None:
             raise ModelError("Give a rival: a model of the same data, or its Evidence.")
-        return Subject(build, rival, Labels())
+        return Subject(build, rival, SweepLabels())
     if isinstance(build, Comparison):
         if rival is not None or len(build.scores) < 2 or build.by != "evidence":
             raise ModelError("Give a comparison of two or more models by evidence, and no rival.")

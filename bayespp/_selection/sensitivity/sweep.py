@@ -22,7 +22,7 @@ from bayespp._selection.comparison.criteria import prepare
 from bayespp._selection.job import Settings, run_jobs
 from bayespp._selection.marginal_likelihood.jobs import EstimatorJob
 from bayespp._selection.marginal_likelihood.result import Evidence
-from bayespp._selection.sensitivity.result import PriorSensitivity, Row
+from bayespp._selection.sensitivity.result import PriorSensitivity, SettingRow
 from bayespp._selection.sensitivity.subjects import Subject, subject_of
 
 _MOST_SETTINGS = 1000
@@ -66,15 +66,15 @@ class _Sweep:
             own = [item for item in score.diagnostics if item.code not in seen]
             self.diagnostics += about("The rival" if key == _RIVAL else f"Setting {key:g}", own)
 
-    def row(self, setting: float, reused: tuple[float, float] | None = None) -> Row:
+    def row(self, setting: float, reused: tuple[float, float] | None = None) -> SettingRow:
         if callable(self.subject.rival):
             self.finish({_RIVAL: self.rival_job(setting)})
         value, mcse = reused or self.scores[setting]._nats
         rival, method = self.scores[_RIVAL], "reweighted" if reused else self.scores[setting].method
         error = float(np.hypot(mcse, rival.mcse))
-        return Row(setting, value, value - rival.log_evidence, error, method)
+        return SettingRow(setting, value, value - rival.log_evidence, error, method)
 
-    def curve(self, rival: Any, jobs: Mapping[float, Any]) -> tuple[Row, ...]:
+    def curve(self, rival: Any, jobs: Mapping[float, Any]) -> tuple[SettingRow, ...]:
         """Halve each span in turn. Its middle reuses the draws of its ends where that is sound."""
         first, *inner, last = jobs
         self.finish({_RIVAL: rival, first: jobs[first], last: jobs[last]})
@@ -95,7 +95,7 @@ class _Sweep:
             spans = halves
         return tuple(self.row(setting, reused.get(setting)) for setting in jobs)
 
-    def flip(self, low: Row, high: Row) -> float:
+    def flip(self, low: SettingRow, high: SettingRow) -> float:
         """False position, on a log scale for positive settings."""
         there, back = (np.log, np.exp) if low.setting > 0 else (float, float)
         for step in range(_REFINEMENTS + 1):

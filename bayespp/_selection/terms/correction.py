@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
-from bayespp._numerics.subsets.scores import Weighed
+from bayespp._numerics.subsets.scores import WeightedModels
 from bayespp._numerics.subsets.space import log_inclusion_odds
 
 # For some rows of the masks: the true log weight minus the screened one, and its error.
@@ -30,11 +30,11 @@ class Corrected(NamedTuple):
 
     log_odds: Array
     mcse: Array
-    evaluated: Weighed
+    evaluated: WeightedModels
     stand_ins: Array
     sampled_share: float
     factors: Array  # by which each model's screened weight was multiplied, up to a constant
-    every: Weighed
+    every: WeightedModels
 
 
 def _predicted(masks: Array, rows: Array, gaps: Array, relevance: Array) -> Array:
@@ -62,7 +62,7 @@ def _raked(masks: Array, weights: Array, inclusion: Array) -> Array:
 
 
 class _Correction:
-    def __init__(self, screened: Weighed, gaps_of: Gaps) -> None:
+    def __init__(self, screened: WeightedModels, gaps_of: Gaps) -> None:
         self.masks, self.screened, self.gaps_of = *screened, gaps_of
         self.log_weights, self.errors = self.screened.copy(), np.zeros(len(self.masks))
         self.known = np.zeros(len(self.masks), dtype=bool)
@@ -97,7 +97,9 @@ class _Correction:
             self.predict()
 
 
-def correct(screened: Weighed, gaps_of: Gaps, budget: int, rng: np.random.Generator) -> Corrected:
+def correct(
+    screened: WeightedModels, gaps_of: Gaps, budget: int, rng: np.random.Generator
+) -> Corrected:
     """Evaluate about `budget` models, or all if they are no more."""
     work, masks = _Correction(screened, gaps_of), screened.masks
     if len(masks) <= budget:
@@ -140,7 +142,7 @@ def correct(screened: Weighed, gaps_of: Gaps, budget: int, rng: np.random.Genera
     stand_ins = carried[rows] / total
     if share > _NEGLIGIBLE:
         stand_ins = _raked(masks[rows], stand_ins, special.expit(log_odds))
-    evaluated = Weighed(masks[rows], true - max(special.logsumexp(true), 0))
+    evaluated = WeightedModels(masks[rows], true - max(special.logsumexp(true), 0))
     factors = np.exp((log_weights - special.log_softmax(screened.log_weights)).clip(-700, 700))
-    every, share = Weighed(masks, log_weights), share * factor / total
+    every, share = WeightedModels(masks, log_weights), share * factor / total
     return Corrected(log_odds, variance**0.5, evaluated, stand_ins, share, factors, every)

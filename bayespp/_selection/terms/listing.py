@@ -8,7 +8,7 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._numerics.subsets.scores import Weighed
+from bayespp._numerics.subsets.scores import WeightedModels
 from bayespp.models._formula.submodels import Submodels
 
 
@@ -20,7 +20,7 @@ def _keys(masks: Array) -> Array:
 class Listing:
     """The models whose probabilities are known."""
 
-    def __init__(self, submodels: Submodels, models: Weighed) -> None:
+    def __init__(self, submodels: Submodels, models: WeightedModels) -> None:
         self.submodels, self.masks, self.log_weights = submodels, *models
 
     @cached_property

@@ -11,8 +11,8 @@ from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import Diagnostic, graded, note
 from bayespp._core.results.text import counted
 from bayespp._core.runtime.progress import Progress
-from bayespp._numerics.subsets.scores import Weighed
-from bayespp._numerics.subsets.search import Search, search
+from bayespp._numerics.subsets.scores import WeightedModels
+from bayespp._numerics.subsets.search import SubsetSearch, search
 from bayespp._numerics.subsets.space import log_inclusion_odds
 from bayespp._numerics.weights import thin
 from bayespp._selection.terms.correction import Corrected, correct
@@ -34,15 +34,15 @@ class ModelPosterior:
 
     log_odds: Array  # of each term's inclusion
     mcse: Array  # of its probability
-    listed: Weighed
-    stand_ins: Weighed
+    listed: WeightedModels
+    stand_ins: WeightedModels
     source: str
     moments: AveragedCoefficients | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
-    every: Weighed | None = None  # all that were scored or visited, if more than are listed
+    every: WeightedModels | None = None  # all that were scored or visited, if more than are listed
 
 
-def _diagnose_search(found: Search, names: list[str]) -> tuple[Diagnostic, ...]:
+def _diagnose_search(found: SubsetSearch, names: list[str]) -> tuple[Diagnostic, ...]:
     gaps = np.ptp(found.by_chain, axis=0)
     gaps[gaps < _MOST_Z * found.within_error] = 0
     term = int(np.argmax(gaps))
@@ -55,7 +55,7 @@ def _diagnose_search(found: Search, names: list[str]) -> tuple[Diagnostic, ...]:
     return (disagreement,) if gaps[term] > _GAP_THAT_MATTERS else ()
 
 
-def _thinned(models: Weighed, count: int) -> tuple[Array, Array]:
+def _thinned(models: WeightedModels, count: int) -> tuple[Array, Array]:
     rows, weights = thin(special.softmax(models.log_weights), count)
     return models.masks[rows], weights
 
@@ -71,7 +71,7 @@ def _after_correction(found: Corrected) -> ModelPosterior:
         )
         notes.append(note("screened", message, found.sampled_share))
     with np.errstate(divide="ignore"):
-        stand_ins = Weighed(found.evaluated.masks, np.log(found.stand_ins))
+        stand_ins = WeightedModels(found.evaluated.masks, np.log(found.stand_ins))
     return ModelPosterior(
         found.log_odds,
         found.mcse,
@@ -84,7 +84,7 @@ def _after_correction(found: Corrected) -> ModelPosterior:
     )
 
 
-def _error_of_reweighting(found: Search, factors: Array) -> Array:
+def _error_of_reweighting(found: SubsetSearch, factors: Array) -> Array:
     """That of the change in inclusion, which rests on the time that was spent in each model."""
     plain, reweighted = (
         (times @ found.visited.masks) / times.sum(axis=1, keepdims=True)
@@ -116,7 +116,7 @@ class Weighing:
             screen = self._screen_near(mask := better)
         return screen
 
-    def _correct(self, models: Weighed, screened: Array, budget: int) -> Corrected:
+    def _correct(self, models: WeightedModels, screened: Array, budget: int) -> Corrected:
         """`screened` has the log weights in `models` as the screen gave them, before any search."""
         space = self.evaluator.submodels.space
 
@@ -127,13 +127,13 @@ class Weighing:
 
         return correct(models, gaps, budget, self.rng)
 
-    def _exact(self, screen: Screen, models: Weighed, log_odds: Array) -> ModelPosterior:
+    def _exact(self, screen: Screen, models: WeightedModels, log_odds: Array) -> ModelPosterior:
         masks, weights = _thinned(models, _MOST_STAND_INS)
         return ModelPosterior(
             log_odds,
             np.zeros(len(log_odds)),
-            Weighed(models.masks, special.log_softmax(models.log_weights)),
-            Weighed(masks, np.log(weights)),
+            WeightedModels(models.masks, special.log_softmax(models.log_weights)),
+            WeightedModels(masks, np.log(weights)),
             "closed form",
             screen.average(*_thinned(models, _MOST_AVERAGED)),
         )
@@ -175,7 +175,7 @@ class Weighing:
         if not searches and log_count <= np.log(budget) and (design.groupings or not has_one_g):
             masks = submodels.space.every_model()
             zeros = np.zeros(len(masks))
-            return _after_correction(self._correct(Weighed(masks, zeros), zeros, budget))
+            return _after_correction(self._correct(WeightedModels(masks, zeros), zeros, budget))
         screen = self._screen()
         quick = _QUICKLY_ENUMERATED if screen.is_exact else _QUICKLY_SCREENED
         if searches or (searches is None and log_count > np.log(quick)):
@@ -186,7 +186,9 @@ class Weighing:
             return self._exact(screen, models, log_inclusion_odds(*models))
         # Where rounding hid a model from the screen, it starts from the lowest score.
         values = models.log_weights.clip(models.log_weights[models.log_weights > -np.inf].min())
-        return _after_correction(self._correct(Weighed(models.masks, values), values, budget))
+        return _after_correction(
+            self._correct(WeightedModels(models.masks, values), values, budget)
+        )
 
     def run(self, searches: bool | None) -> ModelPosterior:
         found, tolerance = self._by_any_means(searches), self.evaluator.settings.tolerance

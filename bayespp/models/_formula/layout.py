@@ -12,7 +12,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.interfaces.linear_predictor import CONSTANT, Functions
 from bayespp._exact.g_priors.blocks import Blocks, Correlated, Rows
-from bayespp._exact.g_priors.conditional import Draws
+from bayespp._exact.g_priors.conditional import CoefficientDraws
 from bayespp.models._formula.design import MOST_CELLS, WhiteColumns
 from bayespp.models._formula.groups import Grouping, Slope
 from bayespp.models._formula.naming import part_name
@@ -154,7 +154,7 @@ class BlockLayout:
             across = functions[factor.name] @ factor.cells.T + constants / self.blocks.groups
         return self._of_fixed(self.white.of(constants, columns), across)
 
-    def fixed_weights(self, draws: Draws) -> dict[str, Array]:
+    def fixed_weights(self, draws: CoefficientDraws) -> dict[str, Array]:
         """The twin's intercept, and its weights by block."""
         found = {part_name("weights", k): draws.dense[:, at] for k, at in self.white.blocks.items()}
         if not self.factor:
@@ -178,7 +178,7 @@ class BlockLayout:
         sds = [np.exp(hyper[:, self.block_of[slope]] / 2) for slope in each.slopes]
         return sds, [found.correlations(hyper).T for found in self.sets[each]]
 
-    def weights(self, draws: Draws, each: Grouping, slope: Slope) -> Array:
+    def weights(self, draws: CoefficientDraws, each: Grouping, slope: Slope) -> Array:
         """Of one group term, in the shape (draws, groups, columns)."""
         places = self.places[slope]
         return draws.own[:, :, places[0]] if each is self.largest else draws.dense[:, places]

@@ -83,7 +83,7 @@ def _refuse_a_vast_expansion(hidden: str) -> None:
         raise ModelError(f"The formula has over {MOST_TERMS:,} terms.")
 
 
-class _Reader:
+class _FormulaReader:
     def __init__(self) -> None:
         self.names = Names()
         self.expressions: dict[str, ast.expr] = {}
@@ -146,7 +146,7 @@ def _with_dot_expanded(right: str, taken: list[str], aliases: Iterable[str]) -> 
 
 def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
     """A dot stands for those of `columns` that are not in the response, an offset or a grouping."""
-    reader = _Reader()
+    reader = _FormulaReader()
     left, tilde, right = reader.names.hide(formula).partition("~")
     if not (left.strip() and tilde and right.strip()) or "~" in right:
         raise ModelError(f"A formula is a response, a ~ and the terms, as in {_EXAMPLE}.")
@@ -176,5 +176,5 @@ def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
 
 def parse_terms(text: str) -> list[Product]:
     """Those of a right-hand side alone, such as the label of a model."""
-    reader = _Reader()
+    reader = _FormulaReader()
     return list(filter(None, reader.terms(reader.names.hide(text))))

@@ -10,7 +10,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.interfaces.predictive import Predictive, Query, Replicas, subsample_rows
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._exact.draws import DRAWS, as_idata
-from bayespp._exact.g_priors.conditional import Draws
+from bayespp._exact.g_priors.conditional import CoefficientDraws
 from bayespp._exact.g_priors.marginal import Marginal
 from bayespp._exact.mixtures import Normals, ScaleMixture, TabulatedMixture, WeightedValues
 from bayespp.models._formula.groups import Grouping
@@ -82,7 +82,7 @@ class FormulaPosterior:
     def quantile(self, level: float) -> dict[str, Array]:
         return self._summary(lambda x: x.quantile(level, "mean"), lambda x: x.quantile(level))
 
-    def _of_grouping(self, draws: Draws, each: Grouping) -> dict[str, Array]:
+    def _of_grouping(self, draws: CoefficientDraws, each: Grouping) -> dict[str, Array]:
         """The twin has standard normals for the coefficients that are correlated."""
         layout, found = self.layout, {}
         roots, partials = layout.hyperparameters(draws.hyper, each)

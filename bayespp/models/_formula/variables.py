@@ -93,7 +93,7 @@ def _series(name: str, column: Any) -> pd.Series:
     return series
 
 
-class _Evaluator(Interpreter):
+class _TableInterpreter(Interpreter):
     functions = (
         {name: getattr(np, name) for name in ELEMENTARY}
         | dict.fromkeys(("I", "offset", *FACTORS), lambda values: values)
@@ -136,7 +136,7 @@ class _Evaluator(Interpreter):
 def evaluate(tree: ast.expr, table: pd.DataFrame, states: dict[str, Any]) -> Array:
     """Floats, or else labels. `states` keeps what the transforms learn at their first use."""
     with np.errstate(all="ignore"):
-        values = np.asarray(_Evaluator(table, states).value(tree))
+        values = np.asarray(_TableInterpreter(table, states).value(tree))
     if values.shape[:1] != (len(table),):
         raise ModelError(f"{ast.unparse(tree)} must give a value for each row.")
     if values.dtype.kind == "O":

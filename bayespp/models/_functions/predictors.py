@@ -12,7 +12,7 @@ from bayespp._core.inputs.columns import has_names, read_columns
 from bayespp.models._curves import as_numbers, is_dated
 
 
-class _Table(dict[Any, Any]):
+class _SymbolTable(dict[Any, Any]):
     """Columns that answer to x["a"], x.a, x[:, 0] and x.T, as a table of numbers would."""
 
     def __getattr__(self, name: str) -> Any:
@@ -81,7 +81,7 @@ class Predictors:
     def as_symbols(self, columns: Sequence[Any]) -> Any:
         if self.form in ("vector", "rows"):
             return columns[0] if self.form == "vector" else tuple(columns)
-        return _Table(zip(self.names, columns, strict=True))
+        return _SymbolTable(zip(self.names, columns, strict=True))
 
     def by_name(self, columns: Sequence[Any]) -> dict[str, Any]:
         """For a text: x, and any names of its columns."""

@@ -23,7 +23,7 @@ _NAMES = {function: name for name, function in _OPERATIONS.items()}
 _MOST_STEPS = 2000
 
 
-class Step(NamedTuple):
+class TracedStep(NamedTuple):
     """An operand is the place of an input or of an earlier step, or else a float."""
 
     operation: str
@@ -32,7 +32,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Trace:
-    steps: tuple[Step, ...]
+    steps: tuple[TracedStep, ...]
 
     def run(
         self, inputs: Sequence[Any], operation: Callable[[str], Any] = _OPERATIONS.__getitem__
@@ -46,7 +46,7 @@ class Trace:
 class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
     """Stands for a parameter or a column, and raises a TypeError at all that is not elementwise."""
 
-    def __init__(self, place: int, steps: list[Step], inputs: int) -> None:
+    def __init__(self, place: int, steps: list[TracedStep], inputs: int) -> None:
         self._place, self._steps, self._inputs = place, steps, inputs
 
     def _record(self, function: Any, given: Sequence[Any]) -> "Symbol":
@@ -55,7 +55,7 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
         if any(not isinstance(x, Symbol) and np.ndim(x) for x in given):
             raise TypeError("an array is tied to the rows of the data")
         operands = tuple(x._place if isinstance(x, Symbol) else float(x) for x in given)
-        self._steps.append(Step(_NAMES[function], operands))
+        self._steps.append(TracedStep(_NAMES[function], operands))
         return Symbol(self._inputs + len(self._steps) - 1, self._steps, self._inputs)
 
     def __array_ufunc__(self, function: Any, method: str, *given: Any, **settings: Any) -> "Symbol":
@@ -78,7 +78,7 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
 
 def trace(function: Callable[..., Any], inputs: int) -> Trace:
     """Call it with a symbol for each input."""
-    steps: list[Step] = []
+    steps: list[TracedStep] = []
     symbols = [Symbol(place, steps, inputs) for place in range(inputs)]
     symbols[0]._record(np.positive, [function(*symbols)])
     return Trace(tuple(steps))

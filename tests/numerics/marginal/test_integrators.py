@@ -7,7 +7,7 @@ from scipy import special, stats
 from bayespp._numerics.marginal.field import FieldIntegrator
 from bayespp._numerics.marginal.gaussian import GaussianIntegrator
 from bayespp._numerics.marginal.noise import replicates, uniforms
-from bayespp._numerics.marginal.quadrature import Quadrature
+from bayespp._numerics.marginal.quadrature import GroupQuadrature
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -44,7 +44,7 @@ class Rates:
 def calibrated(kind, theta):
     rng = np.random.default_rng(0)
     rates = Rates(rng.poisson(np.exp(theta.item()), 30), members=2 if kind == "pairs" else 1)
-    integrator = FieldIntegrator(rates, theta, rng) if kind == "field" else Quadrature(rates)
+    integrator = FieldIntegrator(rates, theta, rng) if kind == "field" else GroupQuadrature(rates)
     assert integrator.calibrate(theta)
     return rates, integrator, rng
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from bayespp._numerics.subsets.scores import Weighed
+from bayespp._numerics.subsets.scores import WeightedModels
 from bayespp._numerics.subsets.space import ModelSpace, log_inclusion_odds
 from bayespp._numerics.subsets.squares import Squares
 from bayespp._numerics.weights import thin
@@ -57,7 +57,9 @@ def test_the_correction_of_a_poor_screen_has_an_honest_error():
         rng = np.random.default_rng(seed)
         true = masks @ rng.normal(0, 1.5, 10)
         gaps = masks @ rng.normal(0, 1, 10) + rng.normal(0, 0.4, len(masks))
-        found = correct(Weighed(masks, true - gaps), lambda r, g=gaps: (g[r], 0.0 * r), 48, rng)
+        found = correct(
+            WeightedModels(masks, true - gaps), lambda r, g=gaps: (g[r], 0.0 * r), 48, rng
+        )
         errors = special.expit(found.log_odds) - special.expit(log_inclusion_odds(masks, true))
         scores.append(errors / found.mcse)
         stated.append(found.mcse)

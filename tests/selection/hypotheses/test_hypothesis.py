@@ -57,7 +57,8 @@ def test_a_density_is_in_the_parameter_as_written():
 
 
 def test_a_point_on_the_edge_and_one_on_a_kink():
-    assert_near(bp.models.beta_binomial(0, 10), "p == 0", np.log(11))
+    edge = assert_near(bp.models.beta_binomial(0, 10), "p == 0", np.log(11))
+    assert (edge.prior, edge.posterior) == pytest.approx((1, 11), rel=0.1)
     with pm.Model() as lasso:
         pm.Normal("y", pm.Laplace("b", 0, 0.3), observed=2.0)
     total = integrate.quad(

@@ -23,8 +23,9 @@ from bayespp._numerics.bridge.estimator import Bridge
 from bayespp._numerics.settings import DEFAULTS
 from bayespp._pymc.integration.budget import plan
 from bayespp._pymc.integration.guards import check_rounding
-from bayespp._pymc.integration.joint import evaluation_notes, one_thread, whole_target, with_options
+from bayespp._pymc.integration.joint import evaluation_notes, one_thread, with_options
 from bayespp._pymc.integration.reduction import reductions
+from bayespp._pymc.integration.roads import whole_target
 from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
 from bayespp._selection.marginal_likelihood.result import Evidence
 

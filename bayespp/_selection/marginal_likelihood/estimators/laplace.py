@@ -4,7 +4,8 @@ import numpy as np
 
 from bayespp._core.runtime.progress import Progress
 from bayespp._inference import engines
-from bayespp._pymc.integration.joint import evaluation_notes, whole_target
+from bayespp._pymc.integration.joint import evaluation_notes
+from bayespp._pymc.integration.roads import whole_target
 from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
 from bayespp._selection.marginal_likelihood.result import Evidence
 
