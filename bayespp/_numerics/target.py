@@ -38,9 +38,9 @@ class Terms:
     `priors` maps the term of each variable's prior to that variable's rows. `misfits` builds other
     terms, each of which peaks where one location in the likelihood matches its data.
 
-    Where variables were integrated out, the last term is that costly integral, and `outer` has the
-    others. `data_side` then takes a point and its axes, and gives points of high likelihood that
-    were found with those variables in place.
+    `priors_alone` builds the first terms without the likelihood, which may be costly. Where
+    variables were integrated out, `data_side` takes a point and its axes, and gives points of high
+    likelihood that were found with those variables in place.
     """
 
     count: int
@@ -48,7 +48,7 @@ class Terms:
     gradient: Callable[[Array, Array], Array] | None
     priors: Mapping[int, Array] = field(default_factory=dict)
     misfits: Callable[[], "Terms | None"] = lambda: None
-    outer: "Terms | None" = None
+    priors_alone: "Callable[[], Terms] | None" = None
     data_side: Callable[[Array, Array], Array] | None = None
     difference_step: float = 1e-5  # in standard deviations, for slopes where there is no gradient
     is_costly: bool = False  # so that a line search should try few lengths at a time

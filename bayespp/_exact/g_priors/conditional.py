@@ -184,8 +184,12 @@ class GivenScales:
             _, (log_determinant,), (left,) = self._without_groups(hyper[None])
             left[:, -1] = left[-1]
             large = np.setdiff1d(np.arange(len(left)), kept)
-            factor = linalg.cholesky(left[large][:, large], True, True, check_finite=False)
-            white = linalg.solve_triangular(factor, left[kept][:, large].T, lower=True)
+            # The transposed view is in the order that LAPACK reads.
+            block = left.take(large, axis=0).take(large, axis=1).T
+            factor, failure = linalg.lapack.dpotrf(block, overwrite_a=True, clean=False)
+            if failure:
+                raise np.linalg.LinAlgError("the precision is not positive definite")
+            white = linalg.blas.dtrsm(1, factor, left[kept][:, large].T, trans_a=True)
             found = (
                 log_determinant + _log_determinant(factor),
                 left[kept][:, kept] - white.T @ white,
@@ -212,18 +216,22 @@ class GivenScales:
             factor = np.linalg.cholesky(left)
         return log_determinant + _log_determinant(factor[:, :-1, :-1]), factor[:, -1, -1]
 
+    def _determinants_and_roots(self, hyper: Array) -> Array:
+        if len(self._small_blocks):  # then a value takes only a small matrix
+            parts = np.array_split(hyper, 1 + len(hyper) * _MOST_SMALL**2 // _CHUNK)
+        else:
+            parts = list(self._chunks(hyper))
+        return np.hstack([self._determinant_and_root(part) for part in parts])
+
     def noise(self, hyper: Array) -> Array:
         """The squared scale of sigma."""
-        roots = [self._determinant_and_root(part)[1] for part in self._chunks(hyper)]
-        return np.concatenate(roots) ** 2 / self.dof
+        return self._determinants_and_roots(hyper)[1] ** 2 / self.dof
 
     def log_likelihood(self, hyper: Array) -> Array:
         """log p(y | g)"""
-        half, each = self.dof / 2, []
-        for part in self._chunks(hyper):
-            log_determinant, root = self._determinant_and_root(part)
-            each.append(-log_determinant / 2 - self.dof * np.log(root))
-        return np.concatenate(each) + special.gammaln(half) - np.log(2) - half * np.log(np.pi)
+        half, (log_determinants, roots) = self.dof / 2, self._determinants_and_roots(hyper)
+        constant = special.gammaln(half) - np.log(2) - half * np.log(np.pi)
+        return constant - log_determinants / 2 - self.dof * np.log(roots)
 
     def at(self, hyper: Array, rows: Rows) -> tuple[Array, Array]:
         """Each row's mean, and its variance over sigma^2, in the shape (rows, values)."""

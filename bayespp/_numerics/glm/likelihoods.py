@@ -13,6 +13,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.interfaces.matrices import Matrices
 
 LEAST_DISPERSION = 1e-4
+_FACTORS = 1000  # so many numbers up to 2 have a finite product
 
 
 class Poisson:
@@ -45,16 +46,18 @@ class Poisson:
 class Binomial(Poisson):
     def __init__(self, y: Array, trials: Array) -> None:
         super().__init__(y)
-        self.trials = 1.0 * trials[:, None]
+        self.trials, self._is_binary = 1.0 * trials[:, None], bool(np.all(trials == 1))
         self.constant += (special.gammaln(trials + 1) - special.gammaln(trials - y + 1)).sum()
 
     def start(self) -> Array:
         return np.log((self.y + 0.5) / (self.trials + 0.5 - self.y))
 
     def expected(self, eta: Array, dispersion: Array) -> Array:
-        np.exp(np.negative(eta, out=eta), out=eta)  # in place, since this is most of the work
-        eta += 1
-        return np.divide(self.trials, eta, out=eta)
+        # This is most of the work, and only shapes proposals, so single precision is enough.
+        odds = np.negative(eta, dtype=np.float32)
+        np.exp(odds, out=odds)
+        odds += 1
+        return np.divide(self.trials, odds, out=eta)
 
     def curvature(self, eta: Array, dispersion: Array) -> Array:
         chances = special.expit(eta)
@@ -66,7 +69,10 @@ class Binomial(Poisson):
         value -= (trials @ eta + trials @ np.abs(eta, out=eta)) / 2
         np.exp(np.negative(eta, out=eta), out=eta)
         eta += 1
-        return value - trials @ np.log(eta, out=eta)
+        if not self._is_binary:
+            return value - trials @ np.log(eta, out=eta)
+        parts = np.array_split(eta, len(eta) // _FACTORS + 1)  # one log serves many rows
+        return value - sum(np.log(part.prod(axis=0)) for part in parts)
 
 
 class NegativeBinomial(Poisson):

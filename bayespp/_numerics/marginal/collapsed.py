@@ -100,9 +100,10 @@ class Collapsed:
             each,
             gradient if self.has_gradient() else None,
             own.priors,
-            outer=own,
+            priors_alone=lambda: own,
             data_side=self.data_side,
             difference_step=_DIFFERENCE_STEP,
+            is_costly=True,
         )
 
     @property

@@ -1,6 +1,6 @@
 """The peaks of a density that a sample has not reached, each with a guess at its mass."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from scipy import special
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.optimize.data_side import data_side_starts
+from bayespp._numerics.optimize.differences import slopes_and_bends, stencil
 from bayespp._numerics.optimize.lbfgs import ascend, slopes_along
 from bayespp._numerics.proposals.clusters import moments
 from bayespp._numerics.proposals.mixture import Mixture, lower_factor
@@ -40,13 +41,15 @@ class LaplacePeak(NamedTuple):
 class PeakFinder:
     """Climbs in the metric of a known mode, in which the point `typical` lies.
 
-    `stepped` are the integers of which each value counts as a mode of its own.
+    `stepped` are the integers of which each value counts as a mode of its own. Points that have
+    `arrived` in the known mode are of no more interest.
     """
 
     terms: Terms
     typical: Array
     axes: Array
     stepped: Array
+    arrived: Callable[[Array], Array] | None = None
 
     @classmethod
     def of_sample(cls, terms: Terms, sample: Array, integers: Array) -> tuple["PeakFinder", float]:
@@ -72,40 +75,46 @@ class PeakFinder:
     def height(self, x: Array) -> Array:
         return self.terms.value(x, self.ones)
 
-    def apart(self, x: Array, other: Array) -> Array:
+    def _apart(self, x: Array, heights: Array, other: Array) -> Array:
         """Whether a valley, or a step in a small integer, lies between each column and `other`."""
         # A density with variables integrated out is smoother, and costs far more.
-        between = _BETWEEN[5:18:2] if self.terms.outer else _BETWEEN
+        between = _BETWEEN[5:18:2] if self.terms.data_side else _BETWEEN
         line = other[:, None, None] + (x - other[:, None])[:, None] * between[:, None]
-        lowest = self.height(line.reshape(len(x), -1)).reshape(len(between), -1).min(axis=0)
-        valley = lowest < np.minimum(self.height(x), self.height(other[:, None])) - _VALLEY
+        values = self.height(np.c_[other, line.reshape(len(x), -1)])
+        lowest = values[1:].reshape(-1, x.shape[1]).min(axis=0)
+        valley = lowest < np.minimum(heights, values[0]) - _VALLEY
         return valley | (np.floor(other[self.stepped]) != np.floor(x[self.stepped]).T).any(axis=1)
+
+    def _elsewhere(self, x: Array) -> Array:
+        return x[:, ~self.arrived(x)] if self.arrived else x
 
     def distinct(self, x: Array, known: Sequence[Array]) -> Array:
         """The highest few columns that lie apart from each other and from the known points."""
-        if not x.size:
+        if not (x := self._elsewhere(x)).size:
             return x
-        heights, chosen = self.height(x), [x[:, :0]]
-        x = x[:, np.argsort(-heights)[: np.sum(heights > -np.inf)]]
-        for point in known:
-            x = x[:, self.apart(x, point)] if x.size else x
-        while x.size and len(chosen) <= _MOST_PEAKS:
-            chosen.append(x[:, :1])
-            x = x[:, self.apart(x, x[:, 0])]
-        return np.hstack(chosen)
+        heights, chosen = self.height(x), list[int]()
+        left = np.argsort(-heights)[: np.sum(heights > -np.inf)]
 
-    def climb(self, starts: Array, *, data_side: bool) -> tuple[Array, Array]:
-        """Return the home peak, and the ends of climbs from `starts` and from the data's side."""
-        columns = [self.typical[:, None], starts]
-        if data_side and self.terms.data_side:
-            leads = self.terms.data_side(self.typical, self.axes)
-            columns.append(self.distinct(leads, [self.typical]))
-        elif data_side:
-            columns.append(data_side_starts(self.terms, self.typical, self.axes))
-        if (x := np.hstack(columns)).shape[1] == 1:
-            return self.typical, x[:, 1:]
-        x = ascend(self.terms, x, np.repeat(self.ones, x.shape[1], axis=1), self.axes, _ITERATIONS)
-        return x[:, 0], x[:, 1:]
+        def apart_from(point: Array, some: Array) -> Array:
+            return some[self._apart(x[:, some], heights[some], point)] if len(some) else some
+
+        for point in known:
+            left = apart_from(point, left)
+        while len(left) and len(chosen) < _MOST_PEAKS:
+            chosen.append(left[0])
+            left = apart_from(x[:, left[0]], left[1:])
+        return x[:, chosen]
+
+    def from_the_data_side(self) -> Array:
+        if self.terms.data_side:
+            return self.distinct(self.terms.data_side(self.typical, self.axes), [self.typical])
+        return data_side_starts(self.terms, self.typical, self.axes)
+
+    def climb(self, x: Array) -> Array:
+        if not (x := self._elsewhere(x)).size:
+            return x
+        weights = np.repeat(self.ones, x.shape[1], axis=1)
+        return ascend(self.terms, x, weights, self.axes, _ITERATIONS, self.arrived)
 
     def describe(self, point: Array) -> LaplacePeak:
         return laplace_peak(self.terms, point, self.axes)
@@ -114,14 +123,23 @@ class PeakFinder:
 def laplace_peak(terms: Terms, point: Array, axes: Array) -> LaplacePeak:
     """Take the curvature by differences. Short of a true peak, no axis grows longer."""
     count, ones, step = axes.shape[1], np.ones((terms.count, 1)), 100 * terms.difference_step
-    offsets = step * np.hstack([axes, -axes, np.zeros((len(point), 1))])
-    slopes = slopes_along(terms, point[:, None] + offsets, ones, axes)
-    curvature = np.nan_to_num((slopes[:, count:-1] - slopes[:, :count]) / (4 * step))
-    values, vectors = np.linalg.eigh(curvature + curvature.T)
-    decrement = np.sum((vectors.T @ slopes[:, -1]) ** 2 / np.abs(values)) / 2
+    if terms.gradient or not count:
+        offsets = step * np.hstack([axes, -axes, np.zeros((len(point), 1))])
+        each = slopes_along(terms, point[:, None] + offsets, ones, axes)
+        slopes, bends = each[:, -1], (each[:, count:-1] - each[:, :count]) / (2 * step)
+    else:
+        heights = terms.value(point[:, None] + step * axes @ stencil(count), ones)
+        slopes, bends = (x[..., 0] for x in slopes_and_bends(heights[None], count))
+        slopes, bends = np.nan_to_num(slopes / step, posinf=0, neginf=0), bends / step**2
+    values, vectors = np.linalg.eigh(np.nan_to_num((bends + bends.T) / 2, posinf=0, neginf=0))
+    decrement = np.sum((vectors.T @ slopes) ** 2 / np.abs(values)) / 2
     converged = bool(np.all(values > 0) and decrement < 0.5)
     values = values if converged else np.maximum(np.abs(values), 1)
     axes = axes @ vectors / np.sqrt(values)
     log_volume = np.linalg.slogdet(np.sqrt(2 * np.pi) * axes[axes.any(axis=1)])[1]
-    log_mass = float(terms.value(point[:, None], ones)[0] + log_volume)
-    return LaplacePeak(point, axes, log_mass, converged)
+    # A climb by one-sided differences ends a little off the top, so try one step of Newton's.
+    ends = np.c_[point, point + converged * axes @ (vectors.T @ slopes / np.sqrt(values))]
+    heights = terms.value(ends, ones)
+    return LaplacePeak(
+        ends[:, heights.argmax()], axes, float(heights.max() + log_volume), converged
+    )

@@ -97,7 +97,10 @@ class PeakSearch:
         if not smooth.any():
             return starts, self.height(starts)
         ones = np.ones((self.terms.count, 1))
-        gradient = partial(slopes_along, self.terms, weights=ones, axes=smooth)
+
+        def gradient(x: Array, heights: Array) -> Array:
+            return slopes_along(self.terms, x, ones, smooth, heights)
+
         steps = _SHORT_CLIMB if arrived else _LONG_CLIMB
         return multistart_ascent(self.height, gradient, starts, steps, arrived)
 
@@ -107,8 +110,12 @@ class PeakSearch:
         """New peaks that may hold this share of the sample's own mass, whose log is `log_z`."""
         finder, sample_log_mass = PeakFinder.of_sample(self.terms, sample, self.target.integers)
         starts = finder.distinct(starts[:, :_MOST_CLIMBERS], [])
-        home, ends = finder.climb(starts, data_side=self.validity.data_side)
-        ends = finder.distinct(ends, [home, *self.seen])
+        if self.validity.data_side:
+            starts = np.c_[starts, finder.from_the_data_side()]
+        if not starts.size:
+            return []
+        ends = finder.climb(np.c_[finder.typical, starts])
+        ends = finder.distinct(ends[:, 1:], [home := ends[:, 0], *self.seen])
         self.seen += list(ends.T)
         if not ends.size:
             return []
@@ -125,7 +132,8 @@ class PeakSearch:
         if not (self.terms.priors and self.validity.data_side):
             return []
         prior = prior_draws(self.target, self.rng, min(_PRIOR_DRAWS, 4 * self.budget.particles))
-        return strained_priors(self.terms.outer or self.terms, prior, sample, tail)
+        terms = self.terms.priors_alone() if self.terms.priors_alone else self.terms
+        return strained_priors(terms, prior, sample, tail)
 
     def sign_of_a_rival(self, peak: LaplacePeak, depth: float) -> str | None:
         """Any sign of another peak that is under `depth` nats lower than this one."""
@@ -134,14 +142,19 @@ class PeakSearch:
         draws = peak.point[:, None] + peak.axes @ self.rng.standard_normal((size, 200))
         if self.strained(draws, self.validity.strained_tail):
             return "the posterior lies far out in the prior"
-        near = stats.chi2.isf(0.02, size)
-        ends, heights = self.climbs(lambda x: around.distances(x)[0] < near)
+        reach = stats.chi2.isf(0.02, size)
+
+        def arrived(x: Array) -> Array:
+            return around.distances(x)[0] < reach
+
+        ends, heights = self.climbs(arrived)
         # A climb that is merely slow ends no higher than the peak's own tail would have it.
         excess = heights - around.log_density(ends)
-        finder = PeakFinder(self.terms, peak.point, peak.axes, np.arange(0))
+        finder = PeakFinder(self.terms, peak.point, peak.axes, np.arange(0), arrived)
         starts = finder.distinct(ends[:, np.argsort(-excess)[:_MOST_CLIMBERS]], [peak.point])
-        home, ends = finder.climb(starts, data_side=self.validity.data_side)
-        rivals = finder.distinct(np.c_[home, ends], [peak.point])
+        if self.validity.data_side:
+            starts = np.c_[starts, finder.from_the_data_side()]
+        rivals = finder.distinct(finder.climb(starts), [peak.point])
         if rivals.size and self.height(rivals).max() > self.height(peak.point[:, None])[0] - depth:
             return "the search found another peak"
         return None

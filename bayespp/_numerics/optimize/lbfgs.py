@@ -18,17 +18,23 @@ def _dot(a: Array, b: Array) -> Array:
     return np.einsum("ij,ij->j", a, b)
 
 
-def slopes_along(terms: Terms, x: Array, weights: Array, axes: Array) -> Array:
-    """The derivatives along the columns of `axes`, by differences if there is no gradient."""
+def slopes_along(
+    terms: Terms, x: Array, weights: Array, axes: Array, heights: Array | None = None
+) -> Array:
+    """The derivatives along the columns of `axes`, by differences if there is no gradient.
+
+    Given the `heights` at x, the differences are one-sided, which is enough for a climb.
+    """
     if terms.gradient:
         return np.nan_to_num(axes.T @ terms.gradient(x, weights), posinf=0, neginf=0)
     if not (count := axes.shape[1]):
         return np.zeros((0, x.shape[1]))
-    offsets = terms.difference_step * np.hstack([axes, -axes])
-    points = (x[:, None] + offsets[..., None]).reshape(len(x), -1)
-    weights = np.tile(np.broadcast_to(weights, (len(weights), x.shape[1])), 2 * count)
-    ahead, behind = terms.value(points, weights).reshape(2, count, -1)
-    return np.nan_to_num((ahead - behind) / (2 * terms.difference_step), posinf=0, neginf=0)
+    sides = [axes, -axes] if heights is None else [axes]
+    points = (x[:, None] + terms.difference_step * np.hstack(sides)[..., None]).reshape(len(x), -1)
+    weights = np.tile(np.broadcast_to(weights, (len(weights), x.shape[1])), len(sides) * count)
+    values = terms.value(points, weights).reshape(len(sides), count, -1)
+    rises = (values[0] - values[1]) / 2 if heights is None else values[0] - heights
+    return np.nan_to_num(rises / terms.difference_step, posinf=0, neginf=0)
 
 
 def _direction(slopes: Array, history: list[tuple[Array, Array, Array]], scale: Array) -> Array:
@@ -60,7 +66,7 @@ def _heights(terms: Terms, trials: Array, weights: Array, start: Array) -> Array
         if wanted.any():
             heights[wanted] = terms.value(trials[:, wanted], weights[:, wanted.nonzero()[1]])
 
-    first = np.isin(_LENGTHS, _USUAL if terms.outer or terms.is_costly else _LENGTHS)[:, None]
+    first = np.isin(_LENGTHS, _USUAL if terms.is_costly else _LENGTHS)[:, None]
     fill(np.broadcast_to(first, heights.shape))
     fill((_LENGTHS[:, None] < min(_USUAL)) & ~first & (heights.max(axis=0) <= start))
     still_rising = heights[max(_USUAL) == _LENGTHS][0] >= np.maximum(heights.max(axis=0), start)
@@ -84,7 +90,7 @@ def ascend(
         return x
     end = x.copy()
     active: Array = np.arange(x.shape[1])
-    height, slopes = terms.value(x, weights), slopes_along(terms, x, weights, axes)
+    slopes = slopes_along(terms, x, weights, axes, height := terms.value(x, weights))
     scale = 1 / (np.linalg.norm(slopes, axis=0) + 1e-150)
     history: list[tuple[Array, Array, Array]] = []
     stalls: Array = np.zeros(len(active), dtype=int)
@@ -100,7 +106,7 @@ def ascend(
         end[:, active] = x
 
         step = direction * np.where(rose, _LENGTHS[best], 0)
-        new_slopes = slopes_along(terms, x, weights, axes)
+        new_slopes = slopes_along(terms, x, weights, axes, height)
         fall, slopes = slopes - new_slopes, new_slopes
         concave = _dot(step, fall) > 0
         # Where the density is not concave, forget the past and repeat the length that worked.

@@ -9,23 +9,23 @@ from bayespp._core.arrays import Array
 
 def multistart_ascent(
     value: Callable[[Array], Array],
-    gradient: Callable[[Array], Array],
+    gradient: Callable[[Array, Array], Array],
     x: Array,
     steps: int = 25,
     arrived: Callable[[Array], Array] | None = None,
 ) -> tuple[Array, Array]:
     """Gradient ascent for every column at once, with the steps of Barzilai and Borwein (1988).
 
-    Columns are dropped from the result once they have `arrived`.
+    The `gradient` gets points with their values. Columns that have `arrived` are dropped.
     """
     lower, upper = np.quantile(x, [0.16, 0.84], axis=1, keepdims=True)
     scales = (upper - lower) / 2
-    height, slope = value(x), np.nan_to_num(scales * gradient(x))
+    slope = np.nan_to_num(scales * gradient(x, height := value(x)))
     length = 0.5 / (np.linalg.norm(slope, axis=0) + 1e-300)
     for _ in range(steps):
         step = length * slope
         moved = x + scales * step
-        new_height, new_slope = value(moved), scales * gradient(moved)
+        new_slope = scales * gradient(moved, new_height := value(moved))
         better = (new_height > height) & np.isfinite(new_slope).all(axis=0)
         bend = np.einsum("ij,ij->j", step, slope - new_slope)
         secant = np.where(bend > 0, np.einsum("ij,ij->j", step, step) / bend, 3 * length)

@@ -18,6 +18,12 @@ _SINGULAR = 4 * _EPSILON
 _RIDGE = 1e-8
 MAX_NEWTON_DECREMENT = 1e-8  # nats that a Newton step may still promise at a mode
 _QUASI_NEWTON_FROM = 60
+# From so many dimensions on, a step that gains so few nats keeps its curvature for the last test.
+_COSTLY_FROM, _SETTLED = 500, 1e-4
+
+type GiveUp = Callable[
+    [Array, list[float]], bool
+]  # given a point, and the heights on the way to it
 
 
 @dataclass(frozen=True)
@@ -38,13 +44,17 @@ class Objective:
         return min(1e-4 + 10 * self.noise(), 0.02) if self.noise else MAX_NEWTON_DECREMENT
 
 
+def _scales(hessian: Array) -> Array:
+    scales = np.sqrt(np.abs(np.nan_to_num(np.diagonal(hessian), posinf=0, neginf=0)))
+    return np.where(scales > 1e-140, scales, 1.0)
+
+
 class Curvature:
     """Minus the Hessian, as eigenvalues and directions, scaled so that units do not matter."""
 
     def __init__(self, hessian: Array) -> None:
         self._hessian = hessian = np.nan_to_num(hessian, posinf=0, neginf=0)
-        scales = np.sqrt(np.abs(np.diagonal(hessian)))
-        self.scales = np.where(scales > 1e-140, scales, 1.0)
+        self.scales = scales = _scales(hessian)
         scaled = np.clip(-hessian / np.outer(self.scales, self.scales), -1e100, 1e100)
         self.values, self.vectors = np.linalg.eigh(scaled)
         self.directions = self.vectors / self.scales[:, None]
@@ -114,12 +124,14 @@ def _within(steps: Array, limits: Array) -> Array:
     return steps / np.maximum(1, (np.abs(steps) / limits[:, None]).max(axis=0))
 
 
-def _climb(objective: Objective, x: Array, iterations: int, caution: float) -> Array:
-    value = objective.value(x[:, None])[0]
+def _climb(
+    objective: Objective, x: Array, iterations: int, caution: float, give_up: GiveUp | None
+) -> tuple[Array, Curvature | None]:
+    """Also give the curvature at the end, if the last step took it there."""
     floor = np.where(x == 0, np.inf, 0.1 * np.abs(x))
-    trail = [x]
+    trail, heights = [x], [objective.value(x[:, None])[0]]
     for _ in range(iterations):
-        curvature = Curvature(objective.hessian(x))
+        curvature, value = Curvature(objective.hessian(x)), heights[-1]
         gradient = np.nan_to_num(objective.gradient(x[:, None])[:, 0], posinf=0, neginf=0)
         steps = _candidates(curvature, gradient)
         # Carrying on as in the last few steps makes headway along a curved valley.
@@ -129,17 +141,20 @@ def _climb(objective: Objective, x: Array, iterations: int, caution: float) -> A
         values = objective.value(x[:, None] + steps)
         best = int(np.argmax(values))
         if not values[best] > value + 2 * _EPSILON * max(abs(value), 1):
+            return x, None if objective.noise else curvature
+        x, heights = x + steps[:, best], [*heights, values[best]]
+        if objective.noise and values[best] - value < 1e-9 + objective.noise():
             break
-        gain, x, value = values[best] - value, x + steps[:, best], values[best]
-        if objective.noise and gain < 1e-9 + objective.noise():
+        if len(x) >= _COSTLY_FROM and values[best] - value < _SETTLED:
+            return x, curvature
+        if give_up and give_up(x, heights):
             break
         trail = [*trail[-3:], x]
-    return x
+    return x, None
 
 
-def _polish(objective: Objective, x: Array) -> tuple[Array, Curvature, float]:
+def _polish(objective: Objective, x: Array, curvature: Curvature) -> tuple[Array, float]:
     """Go on by the gradient, which still has digits where differences of values have none."""
-    curvature = Curvature(objective.hessian(x))
     axes = curvature.axes[:, curvature.values > curvature.floor]
     floor = objective.value(x[:, None])[0]
     floor -= 1e-9 * max(abs(floor), 1)
@@ -151,36 +166,45 @@ def _polish(objective: Objective, x: Array) -> tuple[Array, Curvature, float]:
         if not (better and objective.value(moved[:, None])[0] >= floor):
             break
         x, slopes = moved, new_slopes
-    return x, curvature, float(slopes @ slopes / 2)
+    return x, float(slopes @ slopes / 2)
 
 
-def _quasi_newton(objective: Objective, x: Array) -> Array:
-    def loss(point: Array) -> tuple[float, Array]:
-        value = objective.value(point[:, None])[0]
-        return -max(value, -1e300), -np.nan_to_num(objective.gradient(point[:, None])[:, 0])
+def _quasi_newton(objective: Objective, x: Array, units: Array) -> Array:
+    def loss(z: Array) -> tuple[float, Array]:
+        point = (z / units)[:, None]
+        slopes = np.nan_to_num(objective.gradient(point)[:, 0] / units)
+        return -max(objective.value(point)[0], -1e300), -slopes
 
-    return optimize.minimize(loss, x, jac=True, method="L-BFGS-B", options={"maxiter": 500}).x
+    settings = {"maxiter": 500, "ftol": 1e-13}
+    return (
+        optimize.minimize(loss, x * units, jac=True, method="L-BFGS-B", options=settings).x / units
+    )
 
 
 def _loose_directions(objective: Objective, x: Array, value: float, curvature: Curvature) -> Array:
     """The principal and coordinate axes along which the density does not fall as at a mode."""
 
     def drop(steps: Array) -> Array:
-        return value - objective.value(x[:, None] + steps)
+        return value - objective.value(x[:, None] + steps) if steps.size else np.zeros(0)
 
     singular = np.abs(curvature.values) <= curvature.floor
     principal = np.where(singular, curvature.directions, curvature.axes)
+    # The principal axes go from the weakest up, and only a weak one can lie along a ridge.
+    principal = principal[:, : max(_COSTLY_FROM, np.sum(singular | (curvature.values < _RIDGE)))]
     axes = np.hstack([principal, np.diag(1 / curvature.scales)])
     # One standard deviation may land in overflow, so look closer in as well.
     reach = np.minimum(1, (1 + np.abs(x)) @ np.abs(axes) / (axes**2).sum(axis=0))
     noise = min(8 * _EPSILON * max(abs(value), 1), 0.01)
-    loose = np.zeros(axes.shape[1], dtype=bool)
+    loose, closer = np.zeros(axes.shape[1], dtype=bool), (reach > 1e-3) & (reach < 1)
     for length in (1, -1):
         loose |= drop(axes * length) < max(1e-4, noise)
-        loose |= (drop(axes * length * reach) < 1e-4 * reach**2 - noise) & (reach > 1e-3)
+        loose[closer] |= (
+            drop((axes * length * reach)[:, closer]) < 1e-4 * reach[closer] ** 2 - noise
+        )
     # A curved ridge leaves a straight line at once, far sooner than its curvature says.
-    ridge = (np.abs(curvature.values) < _RIDGE) & (drop(1e-3 * principal) > 1e-4)
-    loose[: len(x)] |= singular | ridge
+    weak = np.flatnonzero(np.abs(curvature.values) < _RIDGE)
+    loose[weak] |= drop(1e-3 * principal[:, weak]) > 1e-4
+    loose[np.flatnonzero(singular)] = True
     return axes[:, loose]
 
 
@@ -190,7 +214,12 @@ def _usual_iterations(size: int) -> int:
 
 
 def find_mode(
-    objective: Objective, start: Array, *, iterations: int | None = None, caution: float = 0
+    objective: Objective,
+    start: Array,
+    *,
+    iterations: int | None = None,
+    caution: float = 0,
+    give_up: GiveUp | None = None,
 ) -> Mode:
     """Climb from `start` by damped Newton steps, then test the end point.
 
@@ -204,9 +233,15 @@ def find_mode(
         value = float(objective.value(start[:, None])[0])
         return Mode(start, value, Curvature(nothing), 0.0, "verified", nothing)
     with np.errstate(all="ignore"):
-        x = _quasi_newton(objective, start) if len(start) >= _QUASI_NEWTON_FROM else start
-        x = _climb(objective, x, iterations or _usual_iterations(len(x)), caution)
-        x, curvature, newton_decrement = _polish(objective, x)
+        x = start
+        if len(x) >= _QUASI_NEWTON_FROM:
+            x = _quasi_newton(objective, x, np.ones(len(x)))
+        if len(x) >= _COSTLY_FROM:  # in apt units, it leaves Newton's method hardly anything to do
+            units = _scales(objective.hessian(x))
+            x = _quasi_newton(objective, x, units.clip(1e-3 * np.median(units)))
+        x, known = _climb(objective, x, iterations or _usual_iterations(len(x)), caution, give_up)
+        curvature = known or Curvature(objective.hessian(x))
+        x, newton_decrement = _polish(objective, x, curvature)
         value = float(objective.value(x[:, None])[0])
         loose = _loose_directions(objective, x, value, curvature)
 

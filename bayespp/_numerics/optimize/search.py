@@ -1,7 +1,8 @@
 """The modes of a density over reals and integers, from several starting points."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,6 +18,9 @@ _MOST_WALLS = 10
 _ILL_DETERMINED = 1e-2  # an eigenvalue of the scaled curvature
 _MOST_JUMPS = 500
 _NEIGHBOURS = 400
+_ARRIVED = 0.5  # sds
+# A climb is hopeless if many times the gain of its last few steps would still leave it far below.
+_PATIENCE, _FURTHER, _FAR_BELOW = 10, 100, 20.0
 
 
 @dataclass(frozen=True)
@@ -55,11 +59,8 @@ class Climber:
         point[self.smooth] = mode.point
         return Peak(point, mode, edge)
 
-    def _smooth_peak(self, start: Array, iterations: int | None, caution: float = 0) -> Peak:
-        objective = self.slice_through(start)
-        return self._at(
-            start, find_mode(objective, start[self.smooth], iterations=iterations, caution=caution)
-        )
+    def _smooth_peak(self, start: Array, **settings: Any) -> Peak:
+        return self._at(start, find_mode(self.slice_through(start), start[self.smooth], **settings))
 
     def _beats_its_surroundings(self, peak: Peak, point: Array) -> bool:
         objective, curvature = self.slice_through(peak.point), peak.mode.curvature
@@ -143,11 +144,33 @@ class Climber:
             lengths = np.where(better, np.minimum(2 * lengths, 1), lengths / 4)
         return x[:, np.argsort(-values)[:3]]
 
-    def climb(self, start: Array, iterations: int | None = None, caution: float = 0) -> Peak:
-        peak = self._smooth_peak(start, iterations, caution)
+    def climb(
+        self,
+        start: Array,
+        iterations: int | None = None,
+        caution: float = 0,
+        known: Sequence[Peak] = (),
+    ) -> Peak:
+        """A climb ends early if it reaches one of the `known` modes, or crawls far below them."""
+
+        def give_up(z: Array, heights: list[float]) -> bool:
+            x = start.copy()
+            x[self.smooth] = z
+            gain = heights[-1] - heights[-_PATIENCE:][0] if len(heights) > 2 * _PATIENCE else np.inf
+            lag = max(peak.mode.value for peak in known) - heights[-1]
+            return lag > _FAR_BELOW + _FURTHER * gain or any(
+                self.distance(peak, x, self.integers[:0]) < _ARRIVED
+                and abs(peak.mode.value - heights[-1]) < _ARRIVED**2
+                for peak in known
+            )
+
+        rule = give_up if known and not len(self.integers) else None
+        peak = self._smooth_peak(start, iterations=iterations, caution=caution, give_up=rule)
         for _ in range(_MOST_JUMPS if len(self.integers) else 0):
             with np.errstate(all="ignore"):
-                rivals = (self._smooth_peak(x, iterations) for x in self._neighbours(peak).T)
+                rivals = (
+                    self._smooth_peak(x, iterations=iterations) for x in self._neighbours(peak).T
+                )
                 better = next((r for r in rivals if r.mode.value > peak.mode.value + 1e-9), None)
             if better is None:
                 break

@@ -70,6 +70,12 @@ class _Round:
     to_rows: sparse.csr_array
     to_owners: sparse.csr_array
 
+    def subtract(self, column: Array, entries: Array) -> None:
+        left = entries.take(self.targets, axis=0) - self.updates(column)
+        if entries.shape[1] == 1:  # NumPy scatters into a flat array several times faster
+            entries, left = entries[:, 0], left[:, 0]
+        entries[self.targets] = left
+
 
 def _summing(destinations: Array, count: int) -> sparse.csr_array:
     """The matrix that adds each row of an array into its destination."""
@@ -115,13 +121,16 @@ class SparseCholesky:
             graph, self.tail = (graph[rest][:, rest] + links.T @ links).tocsr(), self.tail[rest]
         if len(self.tail) > _MOST_DENSE:
             raise TooDenseError
-        self._in_tail = sparse.tril(graph).nonzero()
-        in_tail = self._key(*(self.tail[side] for side in self._in_tail))
+        lower = sparse.tril(graph).nonzero()
+        in_tail = self._key(*(self.tail[side] for side in lower))
         filled = [self._key(np.r_[p, below], np.r_[p, p[owners]]) for p, below, owners, _ in steps]
         self._keys = np.sort(np.concatenate([in_tail, *filled]))
         self.rounds = [self._round(*step) for step in steps]
-        self._given = self._find(rows, columns)
-        self._tail_entries = self._keys.searchsorted(in_tail)
+        # Gathering is much quicker than scattering. The last entry is zero, and fills the gaps.
+        self._sources = np.full(len(self._keys) + 1, len(rows))
+        self._sources[self._find(rows, columns)] = np.arange(len(rows))
+        self._tail_entries = np.full((len(self.tail),) * 2, len(self._keys))
+        self._tail_entries[lower] = self._keys.searchsorted(in_tail)
         self._diagonal = self._find(np.arange(size), np.arange(size))
         updates, dense = sum(step.updates.elements for step in self.rounds), len(self.tail)
         self.elements = len(self._keys) + updates + dense**2  # that one matrix needs
@@ -158,16 +167,13 @@ class SparseCholesky:
 
     def factorise(self, values: Array) -> "Factor":
         """`values` has a row for each entry of the pattern, and a column for each matrix."""
-        entries = np.zeros((len(self._keys), values.shape[1]))
-        entries[self._given] = values
+        entries = np.r_[values, np.zeros((1, values.shape[1]))].take(self._sources, axis=0)
         diagonal, roots, columns = entries[self._diagonal], np.empty_like(entries[: self.size]), []
         for step in self.rounds:
             roots[step.pivots] = root = np.sqrt(entries[step.diagonal])
-            columns.append(column := entries[step.below] / root[step.owners])
-            entries[step.targets] -= step.updates(column)
-        dense = np.zeros((values.shape[1], len(self.tail), len(self.tail)))
-        dense[:, *self._in_tail] = entries[self._tail_entries].T
-        dense = _dense_factors(dense)
+            columns.append(column := entries.take(step.below, axis=0) / root.take(step.owners, 0))
+            step.subtract(column, entries)
+        dense = _dense_factors(np.ascontiguousarray(entries.T).take(self._tail_entries, axis=1))
         roots[self.tail] = dense.diagonal(axis1=1, axis2=2).T
         sound = (roots**2 > _LEAST_PIVOT * diagonal).all(axis=0)
         return Factor(self, roots, columns, dense, np.where(sound, np.log(roots).sum(0), np.nan))

@@ -48,13 +48,26 @@ def _truncated(op: TruncatedRV, node: Apply, looped: set[str]) -> Step:
     inputs = list(op.inner_inputs[:-2])
     base = Program(inputs, [op.base_rv_op.make_node(*inputs).default_output()], looped)
 
+    def only(given: list[Any], wanted: Array) -> list[Any]:
+        """The same arguments for these entries alone, each as a point of its own."""
+        stream, size, *parameters = given
+        own = (np.broadcast_to(x, wanted.shape)[wanted] for x in parameters)
+        shaped = (
+            x.reshape(*[1] * (like.ndim - 1), -1) for x, like in zip(own, parameters, strict=True)
+        )
+        return [
+            Stream(stream.rng, int(wanted.sum())),
+            None if size is None else 0 * size + 1,
+            *shaped,
+        ]
+
     def step(*values: Any) -> Any:
         *given, lower, upper = values
         (draws,), stream = base.run(*given), next(v for v in given if isinstance(v, Stream))
         for _ in range(op.max_n_steps):
             if not (outside := (draws < lower) | (draws > upper)).any():
                 return [draws, *[stream] * (len(node.outputs) - 1)]
-            draws = np.where(outside, base.run(*given)[0], draws)
+            draws[outside] = base.run(*only(given, outside))[0].ravel()
         raise ModelError(f"Too little of {op.base_rv_op.name} lies within its bounds to draw from.")
 
     return step

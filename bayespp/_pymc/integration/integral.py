@@ -178,14 +178,18 @@ class Integral:
     def _misfits(self) -> Callable[[], Terms | None]:
         return cache(partial(misfits, self.graph, self.layout, self.names))
 
+    def _terms_of(self, density: Density) -> Terms:
+        terms = density.as_terms(self._misfits)
+        return replace(terms, priors_alone=lambda: self.priors.as_priors())
+
     @cached_property
     def terms(self) -> Terms:
-        return self.density.as_terms(self._misfits)
+        return self._terms_of(self.density)
 
     @cached_property
     def rough_terms(self) -> Terms:
         """For a short search, which takes less time than building a good gradient would."""
-        return self.density.roughened().as_terms(self._misfits)
+        return self._terms_of(self.density.roughened())
 
     @property
     def rough_target(self) -> Target:

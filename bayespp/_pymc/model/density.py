@@ -11,6 +11,8 @@ import pytensor.tensor as pt
 
 from bayespp._core.arrays import Array
 from bayespp._core.runtime.metering import current_meter
+from bayespp._numerics.sparse.cholesky import TooDenseError
+from bayespp._numerics.sparse.hessian import HessianPattern
 from bayespp._numerics.target import Terms
 from bayespp._pymc.backend import BatchedFunction, has_call
 from bayespp._pymc.internals import MethodNotDefined, NullTypeGradError, Scan, ancestors, scalar
@@ -21,7 +23,8 @@ from bayespp._pymc.model.repeats import with_distinct_rows
 FEW_DIMENSIONS = 12  # for which a short search by differences beats building a gradient
 _BY_SERIES = (scalar.BetaInc, scalar.GammaInc, scalar.GammaIncC, scalar.Hyp2F1)
 _NO_DERIVATIVE = (NotImplementedError, NullTypeGradError, MethodNotDefined)
-_MOST_PROBED = 30
+_MOST_PROBED, _LARGE = 30, 500  # dimensions
+_COSTLY = 1e4  # array elements; from here on, more points cost more than more calls do
 
 
 def derivatives(cost: Any, layout: Layout) -> list[Any]:
@@ -174,7 +177,8 @@ class Density:
     def as_terms(self, misfits: Callable[[], Terms | None] = lambda: None) -> Terms:
         short = self._rough and self.layout.dimension <= FEW_DIMENSIONS
         gradient = self.gradient if not short and self.has_fast_gradient else None
-        return replace(self.as_priors(), gradient=gradient, misfits=misfits)
+        is_costly = self.function.work > _COSTLY and not self.function.has_long_loop
+        return replace(self.as_priors(), gradient=gradient, misfits=misfits, is_costly=is_costly)
 
     @cached_property
     def hessian_function(self) -> BatchedFunction | None:
@@ -190,10 +194,38 @@ class Density:
             return None
         return BatchedFunction([*self.layout.values, *self._weights, *directions], products)
 
+    def _hessian_times(self, x: Array, directions: Array) -> Array:
+        assert self.hessian_function is not None
+        arguments = *self.layout.unpack(x[:, None]), *self._ones, *self.layout.reshape(directions)
+        return self.layout.pack(self.hessian_function(*arguments))
+
+    @cached_property
+    def _hessian_pattern(self) -> HessianPattern | None:
+        """Where the Hessian is large and sparse, a few products give all of it."""
+        if self.layout.dimension < _LARGE or not self._ordinary_points.size:
+            return None
+        steps = np.random.default_rng(0).uniform(1, 2, (self.layout.dimension, 1))
+
+        def probe(moved: Array) -> Array:
+            each = [self._hessian_times(x, steps * moved) for x in self._ordinary_points.T]
+            return np.any(np.array(each) != 0, axis=0)
+
+        try:
+            return HessianPattern(probe, [p.start.size for p in self.layout.parameters])
+        except TooDenseError:
+            return None
+
     def hessian(self, x: Array) -> Array:
         """The exact Hessian at one point."""
-        assert self.hessian_function is not None
-        axes = self.layout.reshape(np.eye(len(x)))
-        columns = self.hessian_function(*self.layout.unpack(x[:, None]), *self._ones, *axes)
-        hessian = self.layout.pack(columns)
+        if pattern := self._hessian_pattern:
+            ones, hessian = np.ones(len(x)), np.zeros((len(x), len(x)))
+            products = self._hessian_times(x, pattern.directions(ones))[..., None]
+            hessian[pattern.rows, pattern.columns] = entries = pattern.read(products, ones)[:, 0]
+            hessian[pattern.columns, pattern.rows] = entries
+            # The pattern was found elsewhere, and a branch of the density may differ here.
+            probe = np.cos(np.arange(len(x)))
+            error = np.abs(self._hessian_times(x, probe[:, None])[:, 0] - hessian @ probe)
+            if not np.any(error > 1e-8 * np.abs(hessian) @ np.abs(probe)):
+                return hessian
+        hessian = self._hessian_times(x, np.eye(len(x)))
         return (hessian + hessian.T) / 2

@@ -49,6 +49,7 @@ _RESTARTS = 6
 _RESTART_ITERATIONS, _NECK_ITERATIONS = 100, 10
 _MOST_FITS, _MOST_ROUNDS = 120, 4
 _MANY_DIMENSIONS, _RIVAL = 30, 10.0  # the second in nats
+_VERY_MANY_DIMENSIONS = 500
 _TIE = 1e-6
 _SURVEYED, _CLIMBED = 40, 5  # peaks of a rough model
 
@@ -167,7 +168,7 @@ def _other_starts(
     x = np.hstack([x, home.point[:, None]])
     x = x[:, np.isfinite(density.value(x))]
     if density.has_fast_gradient:
-        x = multistart_ascent(density.value, density.gradient, x)[0]
+        x = multistart_ascent(density.value, lambda at, _: density.gradient(at), x)[0]
     axes = np.zeros((len(x), len(search.smooth)))
     axes[search.smooth] = home.mode.curvature.axes if is_verified else np.eye(len(search.smooth))
     terms = density.as_terms(partial(misfits, graph, layout, list(graph.terms)))
@@ -203,7 +204,8 @@ def _climb_from_new(
             continue
         if is_small or heights[place] > _highest(peaks).mode.value - (_RIVAL if verified else -1):
             report(f"climb {len(peaks) + 1}")
-            peaks.append(search.climb(starts[:, place], _RESTART_ITERATIONS if is_small else None))
+            iterations = _RESTART_ITERATIONS if is_small else None
+            peaks.append(search.climb(starts[:, place], iterations, known=verified))
             left -= 1
 
 
@@ -263,7 +265,8 @@ def _from_the_start(
 
 def _finished(goal: Goal, search: Climber, density: Density, peak: Peak) -> Peak:
     """Climb on from a peak that is not verified. It may lie against a wall, or on a kink."""
-    if peak.mode.status != "verified":
+    is_costly = peak.mode.status == "flat" and len(search.smooth) > _VERY_MANY_DIMENSIONS
+    if peak.mode.status != "verified" and not is_costly:
         peak = search.climb(peak.point)
     if peak.mode.status == "verified":
         return search.unless_on_a_ridge(peak)

@@ -14,6 +14,7 @@ from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._numerics.angles import unwrapped
 from bayespp._numerics.quantiles import invert_cdf, invert_counting_cdf
 from bayespp._pymc.backend import Stream
+from bayespp._pymc.model.distributions import family_name
 from bayespp._pymc.predict.likelihood import Arguments, Likelihood, evenly
 from bayespp._pymc.predict.tails import unstable_moments
 
@@ -93,9 +94,17 @@ class _QueryBlock:
             return self.each("variance").mean(axis=-1) + self.each("mean").var(axis=-1)
         return self.simulated(self.simulations).var(axis=-1)
 
+    @cached_property
+    def _means_and_sds(self) -> tuple[Array, Array]:
+        """A quantile takes many CDFs, each of which would else evaluate the whole graph again."""
+        return self.each("mean"), np.sqrt(self.each("variance"))
+
     def cdf(self, values: Array, of: Of) -> Array:
         if of == "mean":
             return np.mean(self.curves() <= values[..., None], axis=-1)
+        if family_name(self.likelihood.rv.owner.op) == "Normal":
+            means, sds = self._means_and_sds
+            return special.ndtr((values[..., None] - means) / sds).mean(axis=-1)
         if self.likelihood.has("log_cdf"):
             values = np.floor(values) if self.likelihood.discrete else values
             return np.exp(self.each("log_cdf", values)).mean(axis=-1)
