@@ -21,6 +21,11 @@ import bayespp as bp
 
 MOST_SECONDS = 300
 PIMA = "rbind(MASS::Pima.tr, MASS::Pima.te)"
+SHORT_TEST = """local({
+    set.seed(1); rows <- expand.grid(item = letters[1:5], id = 1:2000)
+    eta <- rnorm(2000, 0, 1.5)[rows$id] + as.integer(rows$item) / 2 - 1
+    cbind(rows, r2 = factor(ifelse(rlogis(10000) < eta, "Y", "N")))
+})"""
 MODELS = {  # the data in R, the formula, and the likelihood
     "sleepstudy": ("sleepstudy", "Reaction ~ Days + (Days | Subject)", "normal"),
     "herds": (
@@ -38,6 +43,7 @@ MODELS = {  # the data in R, the formula, and the likelihood
         "r2 ~ scale(Anger) + Gender + btype + situ + (1 | id) + (1 | item)",
         "bernoulli",
     ),
+    "short test": (SHORT_TEST, "r2 ~ item + (1 | id)", "bernoulli"),
     "ratings": ("InstEval[1:20000, ]", "y ~ factor(service) + (1 | s) + (1 | d)", "normal"),
     "all ratings": ("InstEval", "y ~ factor(service) + (1 | s) + (1 | d)", "normal"),
 }

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.interfaces.family import Curve
-from bayespp._core.interfaces.posterior import unknown
+from bayespp._core.interfaces.posterior import Extensible, unknown
 from bayespp._core.interfaces.predictive import Predictive, Query, Replicas
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic
@@ -16,12 +16,12 @@ from bayespp._core.results.result import FrozenDict
 from bayespp._numerics.angles import unwrapped
 from bayespp._pymc.mcmc import traces
 from bayespp._pymc.model.graph import ModelGraph
-from bayespp._pymc.predict.predictor import Predictor, predictor_for
+from bayespp._pymc.predict.predictor import Predictor
 
 _DELTA_STEP = 1e-4  # standard errors
 
 
-class Draws:
+class Draws(Extensible):
     """`free` holds the free variables, with points last and one chain after another."""
 
     def __init__(
@@ -29,19 +29,18 @@ class Draws:
         graph: ModelGraph,
         free: Mapping[str, Array],
         chains: int,
-        predictor: Predictor,
         *,
         idata: Any = None,
         points: Array | None = None,
     ) -> None:
         self.graph, self.free, self.chains = graph, free, chains
-        self.model, self.predictor = graph.model, predictor
+        self.model = graph.model
         self.count = max((values.shape[-1] for values in free.values()), default=1)
         self._idata, self._points = idata, points
 
     @classmethod
     def at(cls, graph: ModelGraph, points: Array, chains: int = 1) -> "Draws":
-        return cls(graph, graph.constrained(points), chains, predictor_for(graph), points=points)
+        return cls(graph, graph.constrained(points), chains, points=points)
 
     @classmethod
     def read(
@@ -49,7 +48,11 @@ class Draws:
     ) -> "Draws":
         """Without `complete`, a variable may be NaN, as a hyperparameter of an ML fit is."""
         free, chains = traces.read_draws(graph, idata, complete=complete)
-        return cls(graph, free, chains, predictor_for(graph), idata=idata, points=points)
+        return cls(graph, free, chains, idata=idata, points=points)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.graph)
 
     @property
     def points(self) -> Array:
@@ -118,12 +121,6 @@ class Draws:
     def history(self) -> Array:
         return self.predictor.history()
 
-    def predictive(self, inputs: Any) -> Predictive:
-        return self.extended(Query(inputs), np.random.default_rng(0), False)[0]
-
-    def gibbs(self, inputs: Any, rng: np.random.Generator) -> Predictive:
-        return self.extended(Query(inputs), rng, True)[0]
-
     def replicate(self, rng: np.random.Generator, count: int) -> Replicas:
         return self.predictor.replicate(self.free, rng.integers(self.count, size=count), rng)
 
@@ -134,7 +131,7 @@ class PointDraws(Draws):
     def __init__(
         self, graph: ModelGraph, free: Mapping[str, Array], point: Array, axes: Array
     ) -> None:
-        super().__init__(graph, free, 1, predictor_for(graph), points=point[:, None])
+        super().__init__(graph, free, 1, points=point[:, None])
         self._axes = axes
 
     def error_axes(self) -> dict[str, Array]:
@@ -190,7 +187,3 @@ class MatrixDraws(Draws):
     @cached_property
     def graph(self) -> ModelGraph:  # type: ignore[override]
         return ModelGraph(self.model)
-
-    @cached_property
-    def predictor(self) -> Predictor:  # type: ignore[override]
-        return predictor_for(self.graph)

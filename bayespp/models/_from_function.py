@@ -63,13 +63,10 @@ def curve(
         >>> round(bp.fit(decay, "ml", random_seed=1).point["t"], 2)
         1.95
     """
-    if isinstance(x, tuple) and x and all(hasattr(column, "iloc") for column in x):
-        x, targets, noise_sd = read_rows(
-            dict(enumerate(x)), y, likelihood_name(likelihood), noise_sd
-        )
-        x = list(x.values())
-    else:
-        x, targets, noise_sd = read_rows(x, y, likelihood_name(likelihood), noise_sd)
+    are_series = isinstance(x, tuple) and x and all(hasattr(column, "iloc") for column in x)
+    x = dict(enumerate(x)) if are_series else x
+    x, targets, noise_sd = read_rows(x, y, likelihood_name(likelihood), noise_sd)
+    x = list(x.values()) if are_series else x
     predictors, given = Predictors(x, len(targets.values)), read_priors(priors)
     check_targets(len(predictors.values), targets.values, "x")
     has_noise = targets.likelihood in ("normal", "student-t")

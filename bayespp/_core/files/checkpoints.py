@@ -1,4 +1,4 @@
-"""The folder of a checkpoint, and the JSON records in it."""
+"""The folder of a checkpoint, with its JSON records and its journals of calls."""
 
 import json
 import logging
@@ -6,11 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError, reason_for
 from bayespp._core.files.writing import check_writable, write_whole
 
 FORMAT = 1
 _SEED = "bayespp-seed.json"
+_DOUBLE = np.dtype("<f8")
 
 
 def folder_of(checkpoint: Any) -> Path | None:
@@ -54,3 +58,21 @@ def lasting_seed(checkpoint: Any, fresh: int) -> int:
             warn_of_damage(path, error)
     write_record(path, {"seed": fresh})
     return fresh
+
+
+class Journal:
+    """The calls of a costly function, kept as they are made, so that a run can resume.
+
+    It has rows of little-endian doubles: the arguments, and then the values.
+    """
+
+    def __init__(self, path: Path, arguments: int, values: int) -> None:
+        self.path, width = path, arguments + values
+        with path.open("ab") as file:  # a run that was killed may have left a part of a row
+            file.truncate(file.tell() - file.tell() % (width * _DOUBLE.itemsize))
+        rows = np.fromfile(path, _DOUBLE).reshape(-1, width).astype(float, copy=False)
+        self.arguments, self.values = rows[:, :arguments], rows[:, arguments:]
+
+    def append(self, arguments: Array, values: Array) -> None:
+        with self.path.open("ab") as file:
+            file.write(np.c_[arguments, values].astype(_DOUBLE).tobytes())

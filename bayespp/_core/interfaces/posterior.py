@@ -43,6 +43,12 @@ class Extensible(Protocol):
     def history(self) -> Array:
         """The rows of the target that were fitted."""
 
+    def predictive(self, inputs: Any) -> Predictive:
+        return self.extended(Query(inputs), np.random.default_rng(0), False)[0]
+
+    def gibbs(self, inputs: Any, rng: np.random.Generator) -> Predictive:
+        return self.extended(Query(inputs), rng, True)[0]
+
 
 @runtime_checkable
 class Curved(Protocol):

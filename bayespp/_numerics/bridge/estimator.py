@@ -1,4 +1,4 @@
-"""The optimal bridge estimator of a normalising constant, and its error."""
+"""The optimal bridge estimator of a normalising constant, its error, and when to doubt it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ import numpy as np
 from scipy import optimize, special
 
 from bayespp._core.arrays import Array
+from bayespp._core.results.diagnostics import Diagnostic, graded
+from bayespp._numerics.settings import DEFAULTS, Validity
 from bayespp._numerics.target import SamplingError
 
 
@@ -52,3 +54,14 @@ def solve_bridge(
     variance = variance_of_mean((returned - reached) / level)
     effective = min(part.sum() ** 2 / (np.sum(part**2) + 1e-300) for part in (reached, returned))
     return Bridge(float(log_z), float(np.sqrt(variance)), 2 * level, float(effective))
+
+
+def diagnose_bridge(bridge: Bridge, validity: Validity = DEFAULTS.validity) -> list[Diagnostic]:
+    shared = bridge.effective_overlap
+    if shared >= validity.min_effective_overlap:
+        return []
+    message = (
+        f"The bridge rests on about {shared:.0f} draws where proposal and posterior overlap, so "
+        "its error bar may be too narrow. Use more draws, or reparameterise."
+    )
+    return [graded("poor-overlap", message, shared, validity.min_effective_overlap, bad=True)]

@@ -20,6 +20,7 @@ from bayespp._core.interfaces.matrices import Matrices
 from bayespp._core.runtime.progress import Progress
 from bayespp._numerics.flow import FLOWS, Flow
 from bayespp._numerics.glm.density import Latent
+from bayespp._numerics.glm.short_groups import Patterns, by_short_groups, has_short_groups
 from bayespp._numerics.glm.sites import Gaussian, at_the_mode
 from bayespp._numerics.glm.theta import FAR_OUT, ThetaProposal, student_t
 from bayespp._numerics.importance.estimator import (
@@ -33,7 +34,7 @@ from bayespp._numerics.importance.estimator import (
 )
 from bayespp._numerics.proposals.mixture import log_t_density
 from bayespp._numerics.sparse.cholesky import TooDenseError
-from bayespp._numerics.weighed import DeclinedError, Weighed
+from bayespp._numerics.weighed import DeclinedError, Weighed, first_to_pass
 from bayespp._numerics.weights import kish_ess
 
 MOST_THETA, _MOST_PAIRS = 10, 2e7
@@ -44,6 +45,7 @@ _FEWEST_FITTED = 25  # effective draws
 _SMALL_VARIANCE, _WANTED_VARIANCE, _MOST_VARIANCE = 0.03, 0.3, 1.0
 _CHEAP_FLOW = 2e4  # array elements for each draw
 _WIDER = 1.5
+_STEPS_OF_A_QUADRATURE = 8  # of a flow that costs as much
 _LEAST_SHARE = 0.25  # below it, groups that are all of one class can hide a long tail
 _SWEEP, _VALLEY, _NEGLIGIBLE = np.geomspace(1e-3, 30, 24), 2.0, 15.0  # ratios, and nats
 _CHUNK_ELEMENTS, _LEAST_CHUNK = 2e5, 8
@@ -146,7 +148,7 @@ def _with_flow(
             break
     if variance > _MOST_VARIANCE:
         raise DeclinedError("the effects are too far from Gaussian")
-    _refuse_conflict(latent, pilot)
+    _refuse_conflict(latent, pilot.theta, pilot.u, normalised(pilot.log_weights))
     for _ in range(_SETTLED_ROUNDS if len(pilot.theta) else 0):
         weights, is_settled = _tempered(pilot.log_weights)
         proposal = replace(proposal, of_theta=proposal.of_theta.fitted(pilot.theta, weights))
@@ -156,11 +158,11 @@ def _with_flow(
     return proposal
 
 
-def _refuse_conflict(latent: Latent, pilot: _Drawn) -> None:
+def _refuse_conflict(latent: Latent, theta: Array, u: Array, weights: Array) -> None:
     """Where the data conflict with a prior, a scale may swell into a mode of its own."""
-    prior, weights = latent.varying.prior, normalised(pilot.log_weights)
-    fixed = np.nan_to_num(pilot.u[: latent.width]) @ weights
-    scales, (low, high) = np.nan_to_num(pilot.theta[: prior.scales]) @ weights, prior.limits
+    prior = latent.varying.prior
+    fixed = np.nan_to_num(u[: latent.width]) @ weights
+    scales, (low, high) = np.nan_to_num(theta[: prior.scales]) @ weights, prior.limits
     if (np.abs(fixed) > FAR_OUT).any() or ((scales < low) | (scales > high)).any():
         raise DeclinedError("the posterior lies far out in the prior")
 
@@ -194,23 +196,56 @@ def _latent(matrices: Matrices) -> Latent:
         raise DeclinedError("the precision of the effects is too dense") from None
 
 
+def _by_flow(
+    proposal: _LatentProposal,
+    flows: Sequence[Flow],
+    rng: np.random.Generator,
+    tolerance: float,
+    draws: int,
+    report: Progress,
+) -> Weighed:
+    while True:
+        proposal = _with_flow(proposal, rng, flows)
+        sample = enough(partial(proposal.sample, rng), tolerance, EFFECTIVE_SHARE * draws, report)
+        if not (fault := unevenness(sample, _LEAST_SHARE)):
+            break
+        if not (flows := flows[flows.index(proposal.flow) + 1 :]):
+            raise DeclinedError(fault)
+    of_theta = replace(proposal.of_theta, factor=_WIDER * proposal.of_theta.factor)
+    wider = partial(replace(proposal, of_theta=of_theta).sample, rng)
+    return concluded(sample, wider if len(of_theta.centre) else None, rng, draws)
+
+
 def weigh(
     matrices: Matrices, rng: np.random.Generator, tolerance: float, draws: int, report: Progress
 ) -> Weighed:
     """Raises `DeclinedError` if the answer could not be trusted."""
     latent = _latent(matrices)
     report("fitting a proposal")
+
+    def by_flow(flows: Sequence[Flow]) -> Weighed:
+        return _by_flow(proposal, flows, rng, tolerance, draws, report)
+
+    def by_group(patterns: Patterns) -> Weighed:
+        pilot = proposal.draw(rng, _PILOT)
+        points, weights = (
+            np.vstack([pilot.theta, pilot.u[: latent.width]]),
+            _tempered(pilot.rough)[0],
+        )
+        found = by_short_groups(patterns, points, weights, rng, tolerance, draws, report)
+        _refuse_conflict(latent, *matrices.split(found.points), np.full(draws, 1 / draws))
+        return found
+
     with np.errstate(all="ignore"):
-        proposal, flows = _with_sites(latent, rng), FLOWS
-        _refuse_second_peak(proposal)
-        while True:
-            proposal = _with_flow(proposal, rng, flows)
-            sampler = partial(proposal.sample, rng)
-            sample = enough(sampler, tolerance, EFFECTIVE_SHARE * draws, report)
-            if not (fault := unevenness(sample, _LEAST_SHARE)):
-                break
-            if not (flows := FLOWS[FLOWS.index(proposal.flow) + 1 :]):
-                raise DeclinedError(fault)
-        of_theta = replace(proposal.of_theta, factor=_WIDER * proposal.of_theta.factor)
-        wider = partial(replace(proposal, of_theta=of_theta).sample, rng)
-        return concluded(sample, wider if matrices.varying else None, rng, draws)
+        _refuse_second_peak(proposal := _with_sites(latent, rng))
+        if not has_short_groups(matrices):
+            return by_flow(FLOWS)
+        patterns = Patterns(matrices)
+        quicker = sum(flow.steps <= _STEPS_OF_A_QUADRATURE * patterns.share for flow in FLOWS)
+        return first_to_pass(
+            [
+                ("short flow", lambda: by_flow(FLOWS[:quicker])),
+                ("group quadrature", lambda: by_group(patterns)),
+                ("long flow", lambda: by_flow(FLOWS[quicker:])),
+            ]
+        )

@@ -37,6 +37,13 @@ class Poisson:
         """This may overwrite eta."""
         return self.constant + self.y[:, 0] @ eta - np.exp(eta, out=eta).sum(axis=0)
 
+    def by_row(self, eta: Array, dispersion: Array) -> Array:
+        """Each row's log likelihood, but for the `rest`, which does not depend on eta."""
+        return self.y * eta - np.exp(eta)
+
+    def rest(self, dispersion: Array) -> Array:
+        return np.full(len(dispersion), self.constant)
+
     def averaged(self, eta: Array, dispersion: Array, weights: Array) -> tuple[Array, Array]:
         """Each row's slope and curvature, averaged over its columns."""
         curvature = self.curvature(eta, dispersion)
@@ -74,6 +81,13 @@ class Binomial(Poisson):
         parts = np.array_split(eta, len(eta) // _FACTORS + 1)  # one log serves many rows
         return value - sum(np.log(part.prod(axis=0)) for part in parts)
 
+    def by_row(self, eta: Array, dispersion: Array) -> Array:
+        logs = np.exp(eta)
+        logs += 1
+        np.log(logs, out=logs)
+        logs *= self.trials
+        return np.subtract(self.y * eta, logs, out=logs)
+
 
 class NegativeBinomial(Poisson):
     """The variance is mean + (dispersion * mean)^2."""
@@ -95,11 +109,16 @@ class NegativeBinomial(Poisson):
         return (self.y + shape) * chances * (1 - chances)
 
     def log_likelihood(self, eta: Array, dispersion: Array) -> Array:
+        return self.rest(dispersion) + self.by_row(eta, dispersion).sum(axis=0)
+
+    def by_row(self, eta: Array, dispersion: Array) -> Array:
+        shape = self._shape(dispersion)
+        return self.y * eta - (self.y + shape) * np.log1p(np.exp(eta) / shape)
+
+    def rest(self, dispersion: Array) -> Array:
         shape, values = self._shape(dispersion), self._values[:, None]
         rising = special.gammaln(values + shape) - special.gammaln(shape) - values * np.log(shape)
-        logs = np.log1p(np.exp(eta) / shape)
-        value = self.constant + self._repeats @ rising + self.y[:, 0] @ (eta - logs)
-        return value - shape * logs.sum(axis=0)
+        return self.constant + self._repeats @ rising
 
 
 class Ordinal(Poisson):
@@ -133,9 +152,15 @@ class Ordinal(Poisson):
         of_gaps = counts / (2 * np.sinh(gaps / 2)) ** 2
         return np.r_[slope, counts / np.expm1(gaps)], np.r_[curvature, of_gaps]
 
+    def _of_gaps(self, eta: Array) -> Array:
+        return self._counts * np.log(-np.expm1(-eta[self._rows :].clip(0)))
+
     def log_likelihood(self, eta: Array, dispersion: Array) -> Array:
-        of_gaps = self._counts[:, 0] @ np.log(-np.expm1(-eta[self._rows :].clip(0)))
+        of_gaps = self._of_gaps(eta).sum(axis=0)
         return self.constant + of_gaps + self._binary.log_likelihood(eta[: self._rows], dispersion)
+
+    def by_row(self, eta: Array, dispersion: Array) -> Array:
+        return np.r_[self._binary.by_row(eta[: self._rows], dispersion), self._of_gaps(eta)]
 
 
 def likelihood_of(matrices: Matrices[Any]) -> Poisson:

@@ -53,16 +53,13 @@ class Proposal:
         return Sample(x, np.where(log_target > -np.inf, log_target - log_proposal, -np.inf))
 
 
-def refitted(core: Mixture, sample: Sample) -> Mixture:
-    weights = flattened(sample.log_weights, min(8 * core.dimension + 20, sample.size / 4))
+def _refitted(sample: Sample) -> Mixture:
+    weights = flattened(sample.log_weights, min(8 * len(sample.points) + 20, sample.size / 4))
     matter = weights > 1e-6 * weights.max()
     return fit_mixture(sample.points.compress(matter, axis=1), weights[matter], iterations=3)
 
 
-type Refit = Callable[[Mixture, Sample], Mixture]
-
-
-def _adapted(proposal: Proposal, rng: np.random.Generator, pilot: int, refit: Refit) -> Proposal:
+def _adapted(proposal: Proposal, rng: np.random.Generator, pilot: int) -> Proposal:
     """Refit while that makes the weights more even. A better pilot has more say in the next fit."""
     best, best_share, pilots = proposal, 0.0, list[Sample]()
     for _ in range(_MOST_ROUNDS):
@@ -73,7 +70,7 @@ def _adapted(proposal: Proposal, rng: np.random.Generator, pilot: int, refit: Re
         if share > _GOOD_SHARE or not (has_gained or best_share < _GOOD_SHARE / 3):
             break
         pilots.append(Sample(sample.points, sample.log_weights - sample.log_z + np.log(share)))
-        proposal = replace(proposal, core=refit(proposal.core, joined(pilots)))
+        proposal = replace(proposal, core=_refitted(joined(pilots)))
     return best
 
 
@@ -84,15 +81,14 @@ def by_importance(
     budget: Budget,
     tolerance: float,
     report: Callable[[str], None],
-    refit: Refit = refitted,
 ) -> Weighed:
     """The draws that shaped the proposal play no part in the estimate, which is so unbiased."""
     report("fitting a proposal")
-    proposal = _adapted(Proposal(target, start), rng, budget.pilot, refit)
+    proposal = _adapted(Proposal(target, start), rng, budget.pilot)
     for _ in range(2):
         sampler = partial(proposal.sample, rng)
         sample = enough(sampler, tolerance, budget.effective, report, budget.evaluations)
         if not (fault := unevenness(sample)):
             return concluded(sample, partial(replace(proposal, widened=_WIDER).sample, rng), rng)
-        proposal = Proposal(target, refit(proposal.core, sample), 2 * _WIDENED)
+        proposal = Proposal(target, _refitted(sample), 2 * _WIDENED)
     raise DeclinedError(fault)

@@ -115,7 +115,7 @@ class _PeakMixture:
             axes=np.vstack([self.axes, axes]),
         )
 
-    def refitted(self, sample: Sample, rng: np.random.Generator) -> "_PeakMixture":
+    def refitted(self, sample: Sample) -> "_PeakMixture":
         """One step of expectation-maximisation, in which the old shape counts as a few draws."""
         size = self.means.shape[1]
         weights = flattened(sample.log_weights, min(20 * size, sample.size / 20))
@@ -186,13 +186,13 @@ class _Adaptation:
         return mixture.sample(self.rng, int(count))
 
     def learn(self, pilot: Sample) -> None:
-        landscape, rng = self.survey.landscape, self.rng
+        landscape = self.survey.landscape
         heavy = pilot.points[:, np.argsort(-pilot.log_weights)[:_HEAVY_DRAWS]]
         new = landscape.climb(heavy.T, self.survey.widths(heavy.T), self.known)
         self.known = self.known.beside(new)
         shares = np.exp(new.log_masses + np.log(len(landscape.labellings)) - pilot.log_z)
         new, shares = new.take(shares > _NEGLIGIBLE), shares[shares > _NEGLIGIBLE]
-        mixture = self.mixture.split(heavy[:, :_SPLITS]).refitted(pilot, rng).refitted(pilot, rng)
+        mixture = self.mixture.split(heavy[:, :_SPLITS]).refitted(pilot).refitted(pilot)
         self.mixture = mixture.with_more(new.points, new.axes, shares.clip(0.002, 0.2))
 
     def settle(self) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.modes.peaks import LaplacePeak, laplace_peak
-from bayespp._numerics.optimize.lbfgs import ascend, slopes_along
+from bayespp._numerics.optimize.ascent import ascend, slopes_along
 from bayespp._numerics.proposals.mixture import Component, Mixture, lower_factor
 from bayespp._numerics.settings import Budget
 from bayespp._numerics.target import Target, Terms

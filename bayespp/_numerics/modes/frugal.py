@@ -15,9 +15,9 @@ from scipy import signal, spatial, stats
 from bayespp._core.arrays import Array
 from bayespp._core.runtime.metering import OutOfEvaluationsError
 from bayespp._numerics.modes.roughness import spreads_of
+from bayespp._numerics.optimize.ascent import ascend
 from bayespp._numerics.optimize.data_side import data_side_starts
 from bayespp._numerics.optimize.differences import Differences, Value, widths
-from bayespp._numerics.optimize.lbfgs import ascend
 from bayespp._numerics.optimize.least_squares import least_squares
 from bayespp._numerics.optimize.newton import Mode, Objective, find_mode
 from bayespp._numerics.target import Terms

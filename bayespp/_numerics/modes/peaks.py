@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.optimize.ascent import ascend, slopes_along
 from bayespp._numerics.optimize.data_side import data_side_starts
 from bayespp._numerics.optimize.differences import slopes_and_bends, stencil
-from bayespp._numerics.optimize.lbfgs import ascend, slopes_along
 from bayespp._numerics.proposals.clusters import moments
 from bayespp._numerics.proposals.mixture import Mixture, lower_factor
 from bayespp._numerics.proposals.tails import wide_counts

@@ -14,8 +14,7 @@ from scipy.ndimage import maximum_filter1d
 from bayespp._core.arrays import Array
 from bayespp._numerics.modes.peaks import LaplacePeak, PeakFinder
 from bayespp._numerics.modes.roughness import prior_draws
-from bayespp._numerics.optimize.lbfgs import slopes_along
-from bayespp._numerics.optimize.multistart import multistart_ascent
+from bayespp._numerics.optimize.ascent import multistart_ascent, slopes_along
 from bayespp._numerics.settings import Budget, SMCSettings
 from bayespp._numerics.target import Target, Terms
 

@@ -9,7 +9,7 @@ again.
 import numpy as np
 
 from bayespp._core.arrays import Array
-from bayespp._numerics.optimize.lbfgs import ascend
+from bayespp._numerics.optimize.ascent import ascend
 from bayespp._numerics.target import Terms
 
 _RELAXED = 1e-3  # the weight of a relaxed prior

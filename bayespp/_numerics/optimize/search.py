@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.angles import near
 from bayespp._numerics.optimize.differences import step_for
 from bayespp._numerics.optimize.newton import Mode, Objective, find_mode
 from bayespp._numerics.optimize.nonsmooth import gradient_sampling
@@ -121,8 +122,8 @@ class Climber:
 
     def _neighbours(self, peak: Peak) -> Array:
         """Points that differ in one integer, with the smooth rows adjusted to suit each."""
-        near = np.arange(1, max(_NEIGHBOURS // len(self.integers) // 2, 8) + 1)
-        jumps = np.union1d(near, 2 ** np.arange(4, 24))
+        short = np.arange(1, max(_NEIGHBOURS // len(self.integers) // 2, 8) + 1)
+        jumps = np.union1d(short, 2 ** np.arange(4, 24))
         jumps = np.r_[jumps, -jumps]
         x = np.repeat(peak.point[:, None], len(self.integers) * len(jumps), axis=1)
         x[np.repeat(self.integers, len(jumps)), np.arange(x.shape[1])] += np.resize(
@@ -182,7 +183,7 @@ class Climber:
         if np.any(np.floor(x[self.integers]) != np.floor(peak.point[self.integers])):
             return np.inf
         curvature, offsets = peak.mode.curvature, x - peak.point
-        offsets[angles] = np.angle(np.exp(1j * offsets[angles]))
+        offsets[angles] = near(offsets[angles])
         with np.errstate(all="ignore"):
             scores = curvature.vectors.T @ (offsets[self.smooth] * curvature.scales)
             return float(np.sqrt(scores**2 @ curvature.magnitudes))

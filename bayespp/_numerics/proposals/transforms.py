@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.angles import circular_mean, near
 from bayespp._numerics.proposals.conditional_scale import ConditionalScale, find_drivers
 from bayespp._numerics.proposals.tails import (
     TailCompression,
@@ -34,25 +35,21 @@ class Bijection(Protocol):
         """Turn the gradient of a log density in x into that of the log density in z."""
 
 
-def _wrap(angle: Array) -> Array:
-    return (angle + np.pi) % (2 * np.pi) - np.pi
-
-
 class CircularShift:
     """Rotates each angle so that its range is cut on the side opposite the population."""
 
     def __init__(self, rows: Array, x: Array) -> None:
         self.rows = rows
-        self.centre = np.angle(np.exp(1j * x[rows]).mean(axis=1, keepdims=True))
+        self.centre = circular_mean(x[rows])[:, None]
 
     def forward(self, x: Array) -> tuple[Array, Array]:
         z = x.copy()
-        z[self.rows] = _wrap(x[self.rows] - self.centre)
+        z[self.rows] = near(x[self.rows] - self.centre)
         return z, np.zeros(x.shape[1])
 
     def inverse(self, z: Array) -> tuple[Array, Array]:
         x = z.copy()
-        x[self.rows] = _wrap(z[self.rows] + self.centre)
+        x[self.rows] = near(z[self.rows] + self.centre)
         return x, np.where((np.abs(z[self.rows]) <= np.pi).all(axis=0), 0.0, -np.inf)
 
     def pull_back(self, z: Array, gradient: Array) -> Array:

@@ -4,18 +4,88 @@ Each lead of the search gets a side run of the sampler, whose bridge estimate is
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.modes.peaks import LaplacePeak
-from bayespp._numerics.modes.search import PeakSearch
-from bayespp._numerics.settings import Budget, SMCSettings
-from bayespp._numerics.smc.bridging import settle
-from bayespp._numerics.smc.population import Population, WeighedMode
-from bayespp._numerics.smc.side_runs import by_relaxing, from_a_peak
-from bayespp._numerics.target import Particles, SamplingError, Target
+from bayespp._numerics.modes.search import LAPLACE_SLACK, PeakSearch
+from bayespp._numerics.settings import DEFAULTS, Budget, SMCSettings
+from bayespp._numerics.smc.bridging import one_round, settle
+from bayespp._numerics.smc.population import RUNS, Population, WeighedMode
+from bayespp._numerics.smc.tempering import Tempering, starting_from, temper
+from bayespp._numerics.target import Particles, SamplingError, Target, Terms, as_particles
+
+_DOF = 8.0
+_RELAXED = 0.02  # the power of a relaxed prior: a Gaussian grows seven times wider
+_MOST_STAGES = 60
+# Only a grave conflict can make a mode negligible, so milder strains are not worth the time.
+_STRAINED_TAIL = 0.002
+
+
+def _side_run(
+    target: Target, rng: np.random.Generator, budget: Budget, settings: SMCSettings
+) -> Tempering:
+    budget = replace(budget, particles=min(budget.particles, 2 * target.dimension + 150))
+    tempering = temper(target, rng, budget, settings, most_stages=_MOST_STAGES)
+    if tempering.jumped_from:
+        raise SamplingError("a side run used up its budget")
+    return tempering
+
+
+def from_a_peak(
+    target: Target,
+    peak: LaplacePeak,
+    rng: np.random.Generator,
+    budget: Budget,
+    settings: SMCSettings,
+) -> Tempering:
+    """Temper from a Student-t around the peak to the target."""
+    local = starting_from(peak.student_t(_DOF, target.integers), target)
+    return _side_run(local, rng, budget, settings)
+
+
+def _between(target: Target, terms: Terms, x: Array, first: Array, second: Array) -> Target:
+    """The path from one weighting of the terms, of which `x` are draws, to another."""
+
+    def densities(x: Array) -> tuple[Array, Array]:
+        each = terms.each(x)
+        return (first * each).sum(axis=0), (second * each).sum(axis=0)
+
+    def gradient(x: Array, beta: float) -> Array:
+        assert terms.gradient is not None
+        return terms.gradient(x, (1 - beta) * first + beta * second)
+
+    def draw(rng: np.random.Generator, count: int) -> Array:
+        return x.take(rng.integers(x.shape[1], size=count), axis=1)
+
+    return replace(target, draw=draw, densities=densities, gradient=gradient)
+
+
+def by_relaxing(
+    target: Target,
+    terms: Terms,
+    priors: list[int],
+    x: Array,
+    rng: np.random.Generator,
+    budget: Budget,
+    settings: SMCSettings,
+) -> Tempering:
+    """Temper the draws `x` to the posterior under wider priors, and then back to the target.
+
+    A mode that only a strained prior holds up vanishes on the way out, and is not found again.
+    Unlike a climb, this works in a hierarchy, whose highest points are far from its mass.
+    """
+    whole = np.ones((terms.count, 1))
+    relaxed = whole.copy()
+    relaxed[priors] = _RELAXED
+    for ends in ((whole, relaxed), (relaxed, whole)):
+        path = _between(target, terms, x, *ends)
+        tempering = _side_run(path, rng, budget, settings)
+        x = tempering.population.particles.points
+    return tempering
 
 
 def _unexplained(population: Population, x: Array) -> Array:
@@ -105,3 +175,28 @@ def _lies_outside(x: Array, population: Population) -> bool:
     """Whether a tenth of these draws lie where the population's proposal does not reach."""
     own = np.quantile(_unexplained(population, population.particles.points), 0.9)
     return bool(np.quantile(_unexplained(population, x), 0.9) > own + 2.5)
+
+
+def heaviest_rival(
+    target: Target, draws: Array, rng: np.random.Generator, budget: Budget
+) -> tuple[Array, float] | None:
+    """Draws of the heaviest other mode that is found, and the log of its mass over the draws' own.
+
+    Where the search has no lead, which is the usual case, nothing is sampled.
+    """
+    with np.errstate(all="ignore"):
+        budget = replace(budget, tempering_evaluations=budget.evaluations)
+        search = ModeSearch(target, rng, budget, DEFAULTS)
+        peaks = search.peaks(draws, draws[:, :0], least_share=np.exp(LAPLACE_SLACK))
+        strained = search.strained(draws, _STRAINED_TAIL)
+        if not (peaks or strained):
+            return None
+        chosen = np.linspace(0, draws.shape[1] - 1, RUNS * budget.particles).astype(int)
+        population = Population(target, as_particles(target, draws[:, chosen], rng), rng, DEFAULTS)
+        population.refit(1.0, iterations=3)
+        if not (found := search.weigh(population, peaks, strained)):
+            if search.unweighed:
+                raise SamplingError("A lead was too costly to follow. Use method='smc'.")
+            return None
+        heaviest = max(found, key=lambda mode: mode.log_z)
+        return heaviest.points, heaviest.log_z - one_round(population).log_z

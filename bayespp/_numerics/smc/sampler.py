@@ -10,10 +10,9 @@ from bayespp._numerics.modes.climbing import reference_around
 from bayespp._numerics.modes.peaks import LaplacePeak
 from bayespp._numerics.settings import DEFAULTS, Budget, SMCSettings
 from bayespp._numerics.smc.bridging import one_round, reduce_error, settle
-from bayespp._numerics.smc.diagnostics import diagnose_smc
 from bayespp._numerics.smc.mode_search import ModeSearch
 from bayespp._numerics.smc.population import RUNS, WeighedMode
-from bayespp._numerics.smc.run import SmcRun
+from bayespp._numerics.smc.run import SmcRun, diagnose_smc
 from bayespp._numerics.smc.tempering import Tempering, starting_from, temper
 from bayespp._numerics.target import SamplingError, Target
 from bayespp._numerics.weighed import DeclinedError, Weighed

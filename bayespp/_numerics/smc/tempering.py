@@ -1,7 +1,9 @@
 """Adaptive tempering: carrying a population from the reference to the target."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from time import monotonic
 
 import numpy as np
 from scipy import optimize, special
@@ -9,15 +11,39 @@ from scipy import optimize, special
 from bayespp._core.arrays import Array
 from bayespp._numerics.proposals.mixture import Mixture
 from bayespp._numerics.settings import Budget, SMCSettings
-from bayespp._numerics.smc.pace import Pace
 from bayespp._numerics.smc.population import RUNS, Population
 from bayespp._numerics.target import Particles, SamplingError, Target, join
 from bayespp._numerics.weights import kish_ess
 
+_RECENT = 4
 _MOST_STAGES = 1500
 _MOST_START_BATCHES = 200
 _FEWEST_SURVIVORS = 10
 _RUNAWAY = 1e100
+
+
+class Pace:
+    """A guess at how long tempering has left. It is only shown, so the clock changes no result.
+
+    The temperature tends to rise by a constant factor at each stage.
+    """
+
+    def __init__(self) -> None:
+        self._seen: list[tuple[float, float]] = []
+
+    def remaining(self, beta: float) -> str:
+        """Record this stage, and give a phrase to append to its report."""
+        self._seen.append((monotonic(), math.log(beta)))
+        (then, earlier), (now, latest) = self._seen[-_RECENT:][0], self._seen[-1]
+        if not earlier < latest < 0:
+            return ""
+        return (
+            f", about {time_in_words((now - then) * latest / (earlier - latest))} of tempering left"
+        )
+
+
+def time_in_words(seconds: float) -> str:
+    return f"{math.ceil(seconds)} s" if seconds < 90 else f"{seconds / 60:.0f} min"
 
 
 class NoSupportError(SamplingError):

@@ -9,7 +9,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError, reason_for
 from bayespp._core.results.diagnostics import Diagnostic, doubt, graded, note
 from bayespp._core.runtime.progress import SILENT
-from bayespp._numerics.smc.rival_modes import heaviest_rival
+from bayespp._numerics.smc.mode_search import heaviest_rival
 from bayespp._numerics.target import dequantise
 from bayespp._numerics.weighed import DeclinedError
 from bayespp._pymc.integration.budget import plan

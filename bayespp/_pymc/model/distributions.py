@@ -52,7 +52,7 @@ def family_name(op: Any) -> str:
     return type(op).__name__.removesuffix("RV")
 
 
-def _untruncated(rv: Any) -> Any:
+def untruncated(rv: Any) -> Any:
     return rv.owner.op.base_rv_op.make_node(*rv.owner.inputs[:-2]).default_output()
 
 
@@ -67,7 +67,7 @@ def components(rv: Any, others: Sequence[Any] = ()) -> list[Any]:
             if isinstance(op, CustomSymbolicDistRV):
                 found += components(op.inner_outputs[0])
             if isinstance(op, TruncatedRV):
-                found += components(_untruncated(part), part.owner.inputs)
+                found += components(untruncated(part), part.owner.inputs)
     return found
 
 
@@ -98,7 +98,7 @@ def is_discrete(rv: Any) -> bool:
     """A truncated or censored count may have the type of a float."""
     op = rv.owner.op
     if isinstance(op, TruncatedRV):
-        return is_integer(_untruncated(rv))
+        return is_integer(untruncated(rv))
     return is_integer(rv) or (isinstance(op, CensoredRV) and is_discrete(rv.owner.inputs[0]))
 
 

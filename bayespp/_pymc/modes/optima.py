@@ -18,10 +18,9 @@ from bayespp._core.results.text import counted
 from bayespp._core.runtime.metering import OutOfEvaluationsError
 from bayespp._core.runtime.progress import Progress
 from bayespp._numerics.modes.roughness import spreads_of
+from bayespp._numerics.optimize.ascent import ascend, multistart_ascent
 from bayespp._numerics.optimize.data_side import data_side_starts
-from bayespp._numerics.optimize.lbfgs import ascend
 from bayespp._numerics.optimize.least_squares import best_fits
-from bayespp._numerics.optimize.multistart import multistart_ascent
 from bayespp._numerics.optimize.search import Climber, Peak
 from bayespp._numerics.settings import DEFAULTS
 from bayespp._pymc.backend import interpreted

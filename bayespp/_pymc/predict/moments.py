@@ -7,7 +7,16 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayespp._pymc.internals import BaseMixtureRV, DiracDeltaRV, change_dist_size
+from bayespp._pymc.internals import (
+    BaseMixtureRV,
+    Constant,
+    DiracDeltaRV,
+    TruncatedRV,
+    change_dist_size,
+    graph_inputs,
+)
+from bayespp._pymc.model.distributions import family_name, untruncated
+from bayespp._pymc.model.expressions import Snapshot
 
 type Moments = tuple[Any, Any]
 
@@ -67,12 +76,30 @@ def _mixture(weights: Any, components: list[Any]) -> Moments | None:
     return mean, (weights * (variances + (means - mean[..., None]) ** 2)).sum(axis=-1)
 
 
+def _without_zero(rv: Any) -> Moments | None:
+    """Those of a count that is truncated at zero alone, as in a hurdle model."""
+    whole, bounds = untruncated(rv), list(rv.owner.inputs[-2:])
+    if not all(isinstance(x, Constant) for x in graph_inputs(bounds)):
+        return None
+    lower, upper = Snapshot().evaluate(bounds)
+    is_count = family_name(whole.owner.op) in ("Poisson", "NegBinomial")
+    if not (is_count and np.all(lower == 1) and np.all(upper == np.inf)):
+        return None
+    mean, variance = _FORMULAS[type(whole.owner.op).__name__](
+        *whole.owner.op.dist_params(whole.owner)
+    )
+    kept = -pt.expm1(pm.logp(whole, 0, warn_rvs=False))
+    return mean / kept, pt.maximum((variance + mean**2) / kept - (mean / kept) ** 2, 0)
+
+
 def moments(rv: Any) -> Moments | None:
     """Both, in the shape of `rv`, or None for a distribution that has no formula here."""
     node = rv.owner
     found: Moments | None = None
     if isinstance(node.op, BaseMixtureRV) and not node.op.ndim_supp:
         found = _mixture(node.inputs[1], node.inputs[2:])
+    elif isinstance(node.op, TruncatedRV):
+        found = _without_zero(rv)
     elif isinstance(node.op, DiracDeltaRV):
         found = node.op.dist_params(node)[0], 0.0
     elif names := [c.__name__ for c in type(node.op).__mro__ if c.__name__ in _FORMULAS]:

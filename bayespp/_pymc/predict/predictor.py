@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -32,36 +32,7 @@ type Forecast = Callable[[FreeDraws, np.random.Generator, bool], Predictive]
 _MOST_IN_SAMPLE = 1000
 
 
-class Predictor(Protocol):
-    """One way in which new rows depend on the fitted ones. A fit is given one."""
-
-    def predictive(
-        self, draws: FreeDraws, query: Query, rng: np.random.Generator, gibbs: bool
-    ) -> tuple[Predictive, list[Diagnostic]]:
-        """Average over the draws or, for `gibbs`, take one for each row. Also judge the query."""
-
-    def keys(self) -> set[str]:
-        """The names under which a query may give values."""
-
-    def history(self) -> Array:
-        """The rows of the target."""
-
-    def curves(self) -> list[Curve]:
-        """The target along each array that could be its only input."""
-
-    def replicate(self, draws: FreeDraws, which: Array, rng: np.random.Generator) -> Replicas:
-        """Copy the training data under the draws numbered `which`."""
-
-    def test_set(
-        self, draws: FreeDraws, held_out: tuple[Query, Any] | None
-    ) -> tuple[Forecast, Array]:
-        """Rows on which to score fits: a way to predict them, and their targets.
-
-        They are `held_out`, a pair (query, y), or else a spread of the training rows.
-        """
-
-
-class AppendedRows:
+class Predictor:
     """Appends the new rows to the model, and conditions on what was fitted.
 
     Rows that add nothing to the model are independent given the parameters. They take a short
@@ -90,6 +61,7 @@ class AppendedRows:
         return {"classes": self.graph.model._family.classes, "components": components}
 
     def keys(self) -> set[str]:
+        """The names under which a query may give values."""
         return self.graph.model._family.query_names() or known_keys(
             self.model, self.model.by_row | self.model.upstream
         )
@@ -98,6 +70,7 @@ class AppendedRows:
         return np.atleast_1d(self.model.target.by_row)
 
     def curves(self) -> list[Curve]:
+        """The target along each array that could be its only input."""
         try:
             return self.model.curves()
         except ModelError:  # with no single target there is no curve, and predict says why
@@ -157,6 +130,7 @@ class AppendedRows:
     def predictive(
         self, draws: FreeDraws, query: Query, rng: np.random.Generator, gibbs: bool
     ) -> tuple[Predictive, list[Diagnostic]]:
+        """Average over the draws or, for `gibbs`, take one for each row. Also judge the query."""
         separable = not self.model.target.is_joint and self.regression.is_separable(draws)
         inputs = self.regression.inputs if separable else self.model.by_row
         self.model.check_declared()
@@ -183,6 +157,7 @@ class AppendedRows:
         return predictive, found
 
     def replicate(self, draws: FreeDraws, which: Array, rng: np.random.Generator) -> Replicas:
+        """Copy the training data under the draws numbered `which`."""
         regression = self.regression
         training = regression.training(some_draws(draws, which))
         return replicate(regression.likelihood, training, regression.observed, len(which), rng)
@@ -190,6 +165,10 @@ class AppendedRows:
     def test_set(
         self, draws: FreeDraws, held_out: tuple[Query, Any] | None
     ) -> tuple[Forecast, Array]:
+        """A way to predict rows on which to score fits, and their targets.
+
+        They are `held_out`, a pair (query, y), or else a spread of the training rows.
+        """
         if self.model.target.by_row.ndim > 1:
             raise ModelError(f"{self.model.name!r} has several numbers in a row.")
         if held_out:
@@ -215,8 +194,3 @@ class AppendedRows:
 
 def _has_gaps(new: NewRows) -> bool:
     return any(np.isnan(values).any() for values in new.arrays.values())
-
-
-def predictor_for(graph: ModelGraph) -> Predictor:
-    """Choose the predictor that suits a model. Nothing is built until it is asked to predict."""
-    return AppendedRows(graph)

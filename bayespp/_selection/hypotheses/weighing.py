@@ -113,7 +113,8 @@ def _densities(
         if off_centre > _OUTSIDE:
             return LogValue(-np.inf, np.inf), after
         # At an edge of the support, half of the normal that stands for the point lies outside.
-        halves = np.log(2) * np.sum(np.abs(np.sign(at_prior.margins[points]).mean(axis=1)) == 1)
+        edges = np.abs(np.sign(at_prior.margins[points]).mean(axis=1)) == 1
+        halves = float(np.log(2) * edges.sum())
         before, after = (each._replace(value=each.value + halves) for each in (before, after))
         # At an edge the slope counts in full, and not squared, so the width must be smaller.
         if tilt <= _MOST_TILT and (attempt or off_centre < _AT_AN_EDGE):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayespp._core.arrays import Array
+from bayespp._core.interfaces.posterior import Extensible
 from bayespp._core.interfaces.predictive import Predictive, Query, Replicas, subsample_rows
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._exact.draws import DRAWS, as_idata
@@ -20,7 +21,7 @@ from bayespp.models._formula.naming import part_name, partials_name, variable_na
 _MOST_FOR_GROUPS = 100_000  # effects of one group term, times components
 
 
-class FormulaPosterior:
+class FormulaPosterior(Extensible):
     def __init__(self, layout: BlockLayout, marginal: Marginal, rng: np.random.Generator) -> None:
         self.layout, self.marginal, self.family = layout, marginal, layout.family
         self._seed = int(rng.integers(2**63))
@@ -127,12 +128,6 @@ class FormulaPosterior:
 
     def history(self) -> Array:
         return self.marginal.y
-
-    def predictive(self, inputs: Any) -> Predictive:
-        return self.extended(Query(inputs), np.random.default_rng(0), False)[0]
-
-    def gibbs(self, inputs: Any, rng: np.random.Generator) -> Predictive:
-        return self.extended(Query(inputs), rng, True)[0]
 
     def replicate(self, rng: np.random.Generator, count: int) -> Replicas:
         marginal, rows = self.marginal, subsample_rows(len(self.marginal.y))

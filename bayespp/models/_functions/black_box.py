@@ -11,8 +11,8 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError, reason_for
+from bayespp._core.files.checkpoints import Journal
 from bayespp._core.files.digests import code_digest, digest
-from bayespp._core.files.journal import Journal
 from bayespp._core.runtime.metering import Meter, current_meter
 from bayespp.models._functions.priors import Parameters
 

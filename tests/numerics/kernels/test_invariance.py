@@ -6,7 +6,7 @@ from scipy import stats
 
 from bayespp._numerics.kernels.crank_nicolson import CrankNicolson
 from bayespp._numerics.kernels.hamiltonian import Hamiltonian
-from bayespp._numerics.kernels.scale_walk import ScaleWalk
+from bayespp._numerics.kernels.mutation import ScaleWalk
 from bayespp._numerics.kernels.state import ChainState
 from bayespp._numerics.proposals.mixture import Mixture
 from bayespp._numerics.target import Particles

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from bayespp._numerics.settings import Budget
-from bayespp._numerics.smc.diagnostics import diagnose_smc
+from bayespp._numerics.smc.run import diagnose_smc
 from bayespp._numerics.smc.sampler import run_smc
 from bayespp._numerics.smc.tempering import next_step
 from bayespp._numerics.target import Target

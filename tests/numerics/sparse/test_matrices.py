@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy import sparse
 
 from bayespp._numerics.sparse.cholesky import SparseCholesky
 from bayespp._numerics.sparse.hessian import HessianPattern
@@ -36,7 +35,7 @@ def positive_definite(pattern, rng):
 def test_factors_agree_with_dense_algebra(name, count):
     rng, pattern = np.random.default_rng(1), PATTERNS[name][0]
     matrices = np.array([positive_definite(pattern, rng) for _ in range(count)])
-    rows, columns = sparse.tril(pattern | np.eye(len(pattern), dtype=bool)).nonzero()
+    rows, columns = np.tril(pattern | np.eye(len(pattern), dtype=bool)).nonzero()
     factor = SparseCholesky(len(pattern), rows, columns).factorise(matrices[:, rows, columns].T)
     x = rng.normal(size=(len(pattern), count))
     solved = np.linalg.solve(matrices, x.T[..., None])[..., 0].T

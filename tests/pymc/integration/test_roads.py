@@ -14,7 +14,7 @@ from scipy import special, stats
 import bayespp as bp
 from bayespp._core.model import as_model
 from bayespp._core.runtime import threads
-from bayespp._numerics.smc.pace import Pace
+from bayespp._numerics.smc.tempering import Pace
 from bayespp._pymc.model.graph import ModelGraph
 
 pytestmark = pytest.mark.slow
@@ -233,7 +233,7 @@ def test_rows_that_repeat_are_evaluated_once_unless_they_are_tied(tie, rows):
 
 def test_the_time_left_follows_the_rise_in_temperature(monkeypatch):
     clock = iter([0.0, 10.0])
-    monkeypatch.setattr("bayespp._numerics.smc.pace.monotonic", lambda: next(clock))
+    monkeypatch.setattr("bayespp._numerics.smc.tempering.monotonic", lambda: next(clock))
     pace = Pace()
     assert [pace.remaining(2.0**-5), pace.remaining(2.0**-4.6)] == [
         "",

@@ -49,5 +49,14 @@ def test_heavy_tails_have_an_infinite_variance():
     assert evaluated(pm.StudentT.dist(2, mu=1.5)) == [1.5, np.inf]
 
 
+def test_a_hurdle():
+    counts = np.arange(1, 500)
+    chances = 0.6 * stats.nbinom.pmf(counts, 7, 0.7) / stats.nbinom.sf(0, 7, 0.7)
+    mean = chances @ counts
+    found = evaluated(pm.HurdleNegativeBinomial.dist(0.6, n=7, p=0.7))
+    assert found == pytest.approx([mean, chances @ counts**2 - mean**2])
+    assert moments(pm.Truncated.dist(pm.Poisson.dist(2), lower=1, upper=4)) is None
+
+
 def test_no_formula_goes_untested():
     assert set(_FORMULAS) == {*PAIRS, "CauchyRV"}

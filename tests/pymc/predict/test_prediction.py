@@ -273,6 +273,17 @@ def test_one_new_observation_is_distributed_as_pymc_draws_it(likelihood):
     assert prediction.interval(0.8).lower == pytest.approx([np.quantile(expected, 0.1)])
 
 
+def test_draws_by_rejection_keep_each_rows_own_parameters():
+    rates = np.array([0.3, 2.0, 6.0])
+    with pm.Model() as model:
+        rate = pm.Normal("b", 1, 1e-6) * pm.Data("x", rates)
+        pm.Truncated("y", pm.Poisson.dist(rate), lower=2, observed=[2, 3, 6])
+    drawn = bp.fit(model, "map", random_seed=0).predict().sample(4000, random_seed=0)
+    expected = rates * stats.poisson.sf(0, rates) / stats.poisson.sf(1, rates)
+    assert drawn.min() == 2
+    assert (np.abs(drawn.mean(0) - expected) < 4 * drawn.std(0) / np.sqrt(4000)).all()
+
+
 WIDE_X = np.linspace(0, 2, 12)
 
 

@@ -13,7 +13,7 @@ from scipy import special, stats
 import bayespp as bp
 from bayespp._inference.draws import Draws, MatrixDraws
 from bayespp._inference.engines import graph_of
-from bayespp._numerics.glm import importance
+from bayespp._numerics.glm import importance, short_groups
 from bayespp._numerics.glm.theta import ScalesAndPartials, ThetaProposal
 from bayespp._numerics.importance import estimator
 from bayespp._pymc.integration.joint import Joint
@@ -167,6 +167,54 @@ def test_each_check_can_decline(monkeypatch, limit, value, reason):
     monkeypatch.setattr(importance if hasattr(importance, limit) else estimator, limit, value)
     with pytest.raises(importance.DeclinedError, match=reason):
         importance.weigh(with_groups("poisson")._family.matrices, RNG, 0.1, 200, lambda text: None)
+
+
+def short_test(people):
+    """Three items of one ease, so that there are four patterns of answers."""
+    rng = np.random.default_rng(3)
+    chances = special.expit(rng.normal(0.5, 1.5, people)).repeat(3)
+    return pd.DataFrame({"id": np.arange(people).repeat(3), "y": rng.binomial(1, chances)})
+
+
+def test_identical_groups_are_integrated_once():
+    rows = short_test(1500)
+    scores = rows.groupby("id").y.sum().to_numpy()
+    u, a, sd = np.arange(-8, 8, 0.05), np.arange(0, 1, 0.005), np.arange(0.8, 2.3, 0.01)
+    eta = a[:, None, None] + sd[:, None] * u
+    joint = [np.exp(k * eta - 3 * np.logaddexp(0, eta)) * stats.norm.pdf(u) for k in range(4)]
+    logs = np.tensordot(np.bincount(scores), np.log(0.05 * np.sum(joint, axis=-1)), 1)
+    logs += stats.norm.logpdf(a[:, None], 0, 2.5) + stats.halfnorm.logpdf(sd) + np.log(0.005 * 0.01)
+
+    model = regression("y ~ 1 + (1 | id)", rows, likelihood="bernoulli")
+    assert len(short_groups.Patterns(model._family.matrices).fixed) == 4 * 3
+    found = bp.evidence(model, random_seed=0)
+    assert_right(found, special.logsumexp(logs))
+    assert list(found.declined) == ["short flow"]
+    for score, own in enumerate(joint):
+        weights = special.softmax(logs)[..., None] * own / own.sum(axis=-1, keepdims=True)
+        mean, square = ((weights * (sd[:, None] * u) ** k).sum() for k in (1, 2))
+        assert found.fit.mean["1|id"][scores == score].mean() == pytest.approx(mean, abs=0.01)
+        spread = found.fit.sd["1|id"][scores == score].mean()
+        assert spread == pytest.approx((square - mean**2) ** 0.5, rel=0.01)
+
+
+@pytest.mark.parametrize("likelihood", ["poisson", "negative-binomial", "ordinal"])
+def test_short_groups_give_the_evidence_of_the_flow(monkeypatch, likelihood):
+    rows = DATA.assign(y=DATA["count"].clip(0, 3), x=np.where(DATA.z > -1, DATA.t / 2, 0))
+    model = regression("y ~ z + (0 + x | id)", rows, likelihood=likelihood)
+    by_flow = bp.evidence(model, random_seed=0)
+    monkeypatch.setattr(short_groups, "_LEAST_GROUPS", 1)
+    monkeypatch.setattr(importance, "_MOST_VARIANCE", -1)
+    found = bp.evidence(model, random_seed=0)
+    assert list(found.declined) == ["short flow"]
+    gap = found.log_evidence - by_flow.log_evidence
+    assert abs(gap) < 4 * np.hypot(found.mcse, by_flow.mcse)
+
+
+def test_groups_that_need_too_many_nodes_are_left_to_the_flow(monkeypatch):
+    monkeypatch.setattr(short_groups, "_MOST_WORK", 0)
+    model = regression("y ~ 1 + (1 | id)", short_test(200), likelihood="bernoulli")
+    assert "too many nodes" in bp.evidence(model, random_seed=0).declined["group quadrature"]
 
 
 def as_a_graph(effects):

@@ -18,8 +18,7 @@ from bayespp._inference.draws import Draws
 from bayespp._inference.fitted import Fit
 from bayespp._inference.methods import ROUTES
 from bayespp._numerics.bridge.chains import bridge_from_chains
-from bayespp._numerics.bridge.diagnostics import diagnose_bridge
-from bayespp._numerics.bridge.estimator import Bridge
+from bayespp._numerics.bridge.estimator import Bridge, diagnose_bridge
 from bayespp._numerics.settings import DEFAULTS
 from bayespp._pymc.integration.budget import plan
 from bayespp._pymc.integration.guards import check_rounding
