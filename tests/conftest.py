@@ -1,3 +1,4 @@
+import gc
 import os
 from types import SimpleNamespace
 
@@ -11,6 +12,8 @@ import pytest
 
 from bayespp._core.results import result
 
+# Graphs are many small objects, so Python would spend a tenth of the time collecting them.
+gc.set_threshold(50_000, 20, 100)
 matplotlib.use("agg")
 # A verb that is given no seed draws one. In the tests it always draws the same.
 result.secrets = SimpleNamespace(randbits=lambda bits: 20_240_229)

@@ -169,7 +169,7 @@ DOUBTS = {
     "poor-mixing": lambda: on_a_small_budget(hard.password(30, 60)),
     "not-settled": lambda: on_a_small_budget(hard.comb(1, 300, 1e-6)),
     "unsearched": lambda: bp.fit(
-        wave(prior=pm.HalfFlat)[0], "map", options={"start": {"frequency": 50}}
+        wave(prior=pm.Flat)[0], "map", options={"start": {"frequency": 7}}
     ),
     "out-of-budget": out_of_time,
     "cross-check": lambda: bp.evidence(one_of_two_modes()),

@@ -81,7 +81,7 @@ class _LatentProposal:
     def _normals(self, theta: Array, log_weights: Array, rng: np.random.Generator) -> _Drawn:
         latent = self.gaussian.latent
         loadings, size = latent.loadings(theta), latent.size
-        factor, centre, constant = self.gaussian.given(theta if len(theta) else theta[:, :1])
+        factor, centre, constant = self.gaussian.given(theta)
 
         def force(e: Array) -> Array:
             return factor.solve(latent.gradient(loadings, factor.solve_transposed(centre + e))) + e

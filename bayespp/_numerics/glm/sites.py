@@ -5,6 +5,7 @@ interpolated between those.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +53,13 @@ class Gaussian:
 
     def given(self, theta: Array) -> tuple[Factor, Array, Array]:
         """L and c, such that u = L'^-1 (c + e) for standard normals e, and the sites' constant."""
+        return self._given(theta) if len(theta) else self._without_theta
+
+    @cached_property
+    def _without_theta(self) -> tuple[Factor, Array, Array]:
+        return self._given(np.zeros((0, 1)))
+
+    def _given(self, theta: Array) -> tuple[Factor, Array, Array]:
         latent, shares, loadings = self.latent, self._shares(theta), self.latent.loadings(theta)
         products = shares[:, None] * latent.products(loadings)
         factor = latent.factor(self._terms @ products.reshape(-1, theta.shape[1]))

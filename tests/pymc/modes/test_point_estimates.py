@@ -166,3 +166,19 @@ def test_ordered_cutpoints_need_no_initval():
     assert fitted(build, "map").point["cuts"] == pytest.approx(
         stats.norm.ppf([0.2, 0.6, 0.8]), abs=1e-4
     )
+
+
+@pytest.mark.slow
+def test_hundreds_of_nested_effects_have_the_exact_mode_and_errors():
+    school, teacher = np.arange(1800) // 60, np.arange(1800) // 3
+    y = np.random.default_rng(0).normal(size=1800)
+    with pm.Model() as model:
+        a, b = pm.Normal("a", 0, 5, shape=30), pm.Normal("b", 0, 0.1, shape=600)
+        pm.Normal("y", a[school] + b[teacher], 1, observed=y)
+    columns = np.c_[np.eye(30)[school], np.eye(600)[teacher]]
+    covariance = np.linalg.inv(columns.T @ columns + np.diag([1 / 25] * 30 + [100] * 600))
+    fit = bp.fit(model, "map", random_seed=0)
+    assert fit.reliable
+    estimates, errors = fit.table.to_numpy().T
+    assert estimates == pytest.approx(covariance @ columns.T @ y, abs=1e-6)
+    assert errors == pytest.approx(covariance.diagonal() ** 0.5)
