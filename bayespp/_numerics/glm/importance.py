@@ -34,7 +34,7 @@ from bayespp._numerics.importance.estimator import (
 )
 from bayespp._numerics.proposals.mixture import log_t_density
 from bayespp._numerics.sparse.cholesky import TooDenseError
-from bayespp._numerics.weighed import DeclinedError, Weighed, first_to_pass
+from bayespp._numerics.weighed import DeclinedError, Route, Weighed, first_to_pass
 from bayespp._numerics.weights import kish_ess
 
 MOST_THETA, _MOST_PAIRS = 10, 2e7
@@ -242,10 +242,9 @@ def weigh(
             return by_flow(FLOWS)
         patterns = Patterns(matrices)
         quicker = sum(flow.steps <= _STEPS_OF_A_QUADRATURE * patterns.share for flow in FLOWS)
-        return first_to_pass(
-            [
-                ("short flow", lambda: by_flow(FLOWS[:quicker])),
-                ("group quadrature", lambda: by_group(patterns)),
-                ("long flow", lambda: by_flow(FLOWS[quicker:])),
-            ]
-        )
+        ways: list[Route] = [
+            ("short flow", lambda: by_flow(FLOWS[:quicker])),
+            ("group quadrature", lambda: by_group(patterns)),
+            ("long flow", lambda: by_flow(FLOWS[quicker:])),
+        ]
+        return replace(first_to_pass(ways), declined={})  # to the user, they are all one route

@@ -237,4 +237,5 @@ def by_short_groups(
     checked = found.points[:, np.r_[found.points.argmax(axis=1), found.points.argmin(axis=1)]]
     if rule.error(checked, finer=2, wider=2) > 2 * _EXACT:
         raise DeclinedError("the integrals of the groups were not exact at the draws")
-    return replace(found, points=rule.with_effects(found.points, rng))
+    source = f"{found.source}, with the groups integrated out"
+    return replace(found, points=rule.with_effects(found.points, rng), source=source)

@@ -189,7 +189,7 @@ def test_identical_groups_are_integrated_once():
     assert len(short_groups.Patterns(model._family.matrices).fixed) == 4 * 3
     found = bp.evidence(model, random_seed=0)
     assert_right(found, special.logsumexp(logs))
-    assert list(found.declined) == ["short flow"]
+    assert "groups integrated out" in str(found)
     for score, own in enumerate(joint):
         weights = special.softmax(logs)[..., None] * own / own.sum(axis=-1, keepdims=True)
         mean, square = ((weights * (sd[:, None] * u) ** k).sum() for k in (1, 2))
@@ -206,7 +206,7 @@ def test_short_groups_give_the_evidence_of_the_flow(monkeypatch, likelihood):
     monkeypatch.setattr(short_groups, "_LEAST_GROUPS", 1)
     monkeypatch.setattr(importance, "_MOST_VARIANCE", -1)
     found = bp.evidence(model, random_seed=0)
-    assert list(found.declined) == ["short flow"]
+    assert "groups integrated out" in str(found)
     gap = found.log_evidence - by_flow.log_evidence
     assert abs(gap) < 4 * np.hypot(found.mcse, by_flow.mcse)
 
@@ -214,7 +214,9 @@ def test_short_groups_give_the_evidence_of_the_flow(monkeypatch, likelihood):
 def test_groups_that_need_too_many_nodes_are_left_to_the_flow(monkeypatch):
     monkeypatch.setattr(short_groups, "_MOST_WORK", 0)
     model = regression("y ~ 1 + (1 | id)", short_test(200), likelihood="bernoulli")
-    assert "too many nodes" in bp.evidence(model, random_seed=0).declined["group quadrature"]
+    found = bp.evidence(model, random_seed=0)
+    assert (found.method, found.reliable) == ("importance", True)
+    assert "integrated out" not in str(found)
 
 
 def as_a_graph(effects):
