@@ -116,8 +116,8 @@ class GivenScales:
         """The array elements for one value of the g's."""
         return self.gram.size + 2 * self.stand_ins.size + 3 * self.patterns.size
 
-    def _chunks(self, hyper: Array, more_work: int = 0) -> Iterator[Array]:
-        step = max(1, _CHUNK // (self.work + more_work))
+    def _chunks(self, hyper: Array, work: int) -> Iterator[Array]:
+        step = max(1, _CHUNK // work)
         return (hyper[start : start + step] for start in range(0, len(hyper), step))
 
     def _add_priors(self, hyper: Array, dense: Array, own: Array) -> Array:
@@ -217,11 +217,10 @@ class GivenScales:
         return log_determinant + _log_determinant(factor[:, :-1, :-1]), factor[:, -1, -1]
 
     def _determinants_and_roots(self, hyper: Array) -> Array:
-        if len(self._small_blocks):  # then a value takes only a small matrix
-            parts = np.array_split(hyper, 1 + len(hyper) * _MOST_SMALL**2 // _CHUNK)
-        else:
-            parts = list(self._chunks(hyper))
-        return np.hstack([self._determinant_and_root(part) for part in parts])
+        work = self.work
+        if len(small := self._small_blocks):  # then a value takes only a small matrix
+            work = (2 + int(self.blocks.sizes[small].sum())) ** 2
+        return np.hstack([self._determinant_and_root(part) for part in self._chunks(hyper, work)])
 
     def noise(self, hyper: Array) -> Array:
         """The squared scale of sigma."""
@@ -238,7 +237,7 @@ class GivenScales:
         cross, size = self.cross[rows.group], rows.own.shape[1]
         padded = np.c_[rows.dense, np.zeros(len(rows.dense))]
         centres, spreads, squares = [], [], np.square(0 if rows.across is None else rows.across)
-        for part in self._chunks(hyper, len(padded) * (size**2 + 2 * len(self.gram))):
+        for part in self._chunks(hyper, self.work + len(padded) * (size**2 + 2 * len(self.gram))):
             own, _, factor = self._factorise(part)
             left, spread = padded[None], np.zeros((len(part), len(padded)))
             if rows.across is not None:
@@ -260,7 +259,7 @@ class GivenScales:
 
     def draw(self, hyper: Array, rng: np.random.Generator) -> CoefficientDraws:
         parts = []
-        for part in self._chunks(hyper, self.cross.size):
+        for part in self._chunks(hyper, self.work + self.cross.size):
             own, _, factor = self._factorise(part)
             sigma = factor[:, -1, -1] * np.sqrt(stretches(self.dof, rng, len(part)) / self.dof)
             white = rng.normal(factor[:, -1, :-1], sigma[:, None])
