@@ -23,7 +23,7 @@ from problems.smooth import sine  # noqa: E402
 
 import bayespp as bp  # noqa: E402
 
-SEED = int(sys.argv[1]) if sys.argv[1:] else 5
+SEED = int(sys.argv[1]) if sys.argv[1:] else 7
 MOST_CONTRAST = 2.5  # times the time of pm.sample
 
 

@@ -69,7 +69,7 @@ def score(generator, seeds):
 
 
 if __name__ == "__main__":
-    verdicts, spread, _ = score(generate, seeds(1_000_000, 500))
+    verdicts, spread, _ = score(generate, seeds(1_100_000, 500))
     conclude(
         ("wrong in silence", verdicts["wrong"], 0, 0),
         ("share right and unflagged", verdicts["right"] / verdicts.total(), 0.97, 1),
