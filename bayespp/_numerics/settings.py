@@ -54,12 +54,6 @@ class Validity:
     strained_tail: float = 0.01
     # Where a proposal shows several modes, add particles so that none dies out in resampling.
     grow_with_modes: bool = True
-    # On the way from a reference at the peak, each rise in temperature keeps this share instead.
-    short_ess_fraction: float = 0.35
-    # There the particles start close to equilibrium, so this autocorrelation is low enough.
-    short_autocorrelation: float = 0.45
-    # That way is given up, for the one from the prior, if it takes more stages than this.
-    max_short_stages: int = 8
     # Run once more, with more care, if the first pass is in doubt and the budget allows.
     second_pass: bool = True
 
@@ -102,13 +96,11 @@ class Shortcuts:
     groups: float = 3
     # The same for a log-concave field.
     field: float = 40
-    # Start at the peak once dimension x work in one evaluation, in array elements, exceeds this.
-    start_at_peak: float = 3e4
-    # Try quadrature once the work in one evaluation exceeds this.
+    # Try quadrature once the work in one evaluation, in array elements, exceeds this.
     quadrature: float = 2e5
 
 
-LONG_ROAD = Shortcuts(inf, inf, inf, inf, inf)
+LONG_ROAD = Shortcuts(inf, inf, inf, inf)
 
 
 @dataclass(frozen=True)
@@ -139,6 +131,8 @@ class Budget:
     tempering_evaluations: float = inf  # after these, tempering jumps to its end
     pilot: int = 1000  # draws to which a proposal for importance sampling is fitted
     effective: float = 1200  # the draws that importance sampling must be worth
+    attempts: int = 2  # of importance sampling, each of which learns from the last
+    limit: float = inf  # on all the evaluations of importance sampling
 
     def doubled(self) -> "Budget":
         return replace(self, particles=2 * self.particles, max_particles=2 * self.max_particles)

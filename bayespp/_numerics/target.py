@@ -56,6 +56,17 @@ class Terms:
     def value(self, x: Array, weights: Array) -> Array:
         return np.where(weights > 0, weights * self.each(x), 0).sum(axis=0)
 
+    def height(self, x: Array) -> Array:
+        """The log density itself."""
+        return self.each(x).sum(axis=0)
+
+
+class Residuals(NamedTuple):
+    """Errors whose sum of squares sets the likelihood. They depend on `rows` alone."""
+
+    values: Callable[[Array], Array]
+    rows: Array
+
 
 def _no_rows() -> Array:
     return np.zeros(0, dtype=int)
@@ -80,6 +91,23 @@ class Target:
     angles: Array = field(default_factory=_no_rows)
     hierarchy: Hierarchy | None = None
     terms: Callable[[], Terms] | None = None  # those of the target, built when first needed
+
+    def as_terms(self) -> Terms:
+        if self.terms:
+            return self.terms()
+        gradient = (lambda x, _: self.gradient(x, 1.0)) if self.has_gradient() else None
+        return Terms(1, lambda x: self.densities(x)[1][None], gradient)
+
+
+def prior_draws(target: Target, rng: np.random.Generator, count: int = 2000) -> Array:
+    draws = target.draw(rng, count)
+    return draws[:, np.isfinite(draws).all(axis=0)]
+
+
+def spreads_of(draws: Array) -> Array:
+    """Half the range of the middle 68%, which for a normal is the sd."""
+    low, high = np.quantile(draws, [0.16, 0.84], axis=1)
+    return np.where(high > low, (high - low) / 2, 1)
 
 
 class Path(Protocol):

@@ -8,7 +8,14 @@ from bayespp._core.results.diagnostics import Diagnostic
 
 
 class DeclinedError(Exception):
-    """A check failed, so the next route must take over. The message says which."""
+    """A check failed, so the next route must take over. The message says which.
+
+    If the route got as far as an estimate, that is the `doubtful` result.
+    """
+
+    def __init__(self, reason: str, doubtful: "Weighed | None" = None) -> None:
+        super().__init__(reason)
+        self.doubtful = doubtful
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ ORDER = {
     "_report _cli",
     "_core": "arrays errors inputs files results runtime interfaces plain_family bambi model",
     "_numerics": "settings target weighed weights folds angles correlations quantiles flow subsets "
-    "sparse optimize marginal proposals modes importance glm kernels bridge smc stationarity",
+    "sparse optimize marginal proposals search modes importance glm kernels bridge smc "
+    "stationarity",
     "_exact": "quadrature draws categorical mixtures finite conjugate linear g_priors effect_size "
     "default_tests",
     "_pymc": "internals backend model structure integration modes mcmc predict restriction",

@@ -24,9 +24,8 @@ from bayespp._numerics.importance.estimator import (
     enough,
     unevenness,
 )
-from bayespp._numerics.modes.peaks import laplace_peak
-from bayespp._numerics.optimize.ascent import ascend
 from bayespp._numerics.proposals.clusters import moments
+from bayespp._numerics.search.peaks import climb_to_a_peak
 from bayespp._numerics.target import Terms
 from bayespp._numerics.weighed import DeclinedError, Weighed
 
@@ -34,7 +33,7 @@ _LEAST_GROUPS, _MOST_ROWS_EACH, _MOST_FIXED = 200, 12, 30  # or else the flow is
 _MOST_WORK = 80  # nodes, if no groups are identical
 _SPACINGS, _REACH = 0.9 * 0.8 ** np.arange(14), 5.5  # in prior sds of an effect
 _EXACT = 0.002  # nats
-_CLIMBING_STEPS, _WIDER = 30, 1.5
+_WIDER = 1.5
 _CHUNK_ELEMENTS, _LEAST_CHUNK = 3e4, 16
 
 
@@ -201,9 +200,8 @@ def _at_the_peak(rule: _Trapezoid, prior: _WithFixed, centre: Array, axes: Array
         ]
 
     terms = Terms(1, each, None, is_costly=True)
-    top = ascend(terms, centre[:, None], np.ones((1, 1)), axes, _CLIMBING_STEPS)[:, 0]
-    peak = laplace_peak(terms, top, axes)
-    if not peak.converged:
+    peak = climb_to_a_peak(terms, centre, axes, np.full(len(centre), np.inf))
+    if not peak.is_smooth:
         raise DeclinedError("no peak was found once the groups were integrated out")
     return ThetaProposal(prior, peak.point, np.linalg.cholesky(peak.axes @ peak.axes.T))
 

@@ -67,17 +67,23 @@ def enough(
     least: float,
     report: Callable[[str], None],
     most: float = _MOST_DRAWS,
+    limit: float = np.inf,
+    least_share: float = _LEAST_SHARE,
 ) -> Sample:
-    """Draw until the error is within the tolerance, with `least` effective draws."""
-    sample = sampler(int(1.2 * least))
+    """Draw until the error is within the tolerance, with `least` effective draws.
+
+    The tolerance is worth `most` draws, and nothing goes past the `limit`.
+    """
+    sample = sampler(int(max(min(1.2 * least, limit), 1)))
     most = max(min(most, _MOST_DRAWS, _MOST_STORED / len(sample.points)), 4 * least)
     while True:
         count, share = sample.size, sample.share
         wanted = max(least / share, min((1 / share - 1) / tolerance**2, most))
-        if count >= wanted or share < _LEAST_SHARE:
+        if count >= min(wanted, limit - 1) or share < least_share:
             return sample
         report(f"importance sampling: {count:,} of about {wanted:,.0f} draws")
-        sample = joined([sample, sampler(int(min(1.1 * wanted, 3 * count)) - count + 1)])
+        total = int(min(1.05 * wanted + 1, 2 * count, limit))
+        sample = joined([sample, sampler(total - count)])
 
 
 def unevenness(sample: Sample, least_share: float = _LEAST_SHARE) -> str | None:
@@ -100,18 +106,24 @@ def heavy_tail(sample: Sample) -> str | None:
     return f"the weights had a Pareto k of {shape:.2f}"
 
 
+def wider_estimate(sample: Sample, wider: Sampler) -> tuple[float, str | None]:
+    """Mass that the proposal seldom reaches would make a wider one give a higher estimate."""
+    check = wider(int(_CHECK_SHARE * sample.size) + 1)
+    # One heavy draw raises the check's own error, and so must not excuse itself.
+    error = np.hypot(sample.mcse, min(check.mcse, 2 / np.sqrt(sample.share * check.size)))
+    if (gap := check.log_z - sample.log_z) > _CHECK_Z * error:
+        return check.log_z, f"a wider proposal found {gap:.2f} nats more"
+    return check.log_z, None
+
+
 def concluded(
     sample: Sample, wider: Sampler | None, rng: np.random.Generator, draws: int = DRAWS
 ) -> Weighed:
-    """Mass that the proposal seldom reaches would make a `wider` one give a higher estimate."""
     estimates = {"importance": sample.log_z}
     if wider:
-        check = wider(int(_CHECK_SHARE * sample.size))
-        estimates["wider"] = check.log_z
-        # One heavy draw raises the check's own error, and so must not excuse itself.
-        error = np.hypot(sample.mcse, min(check.mcse, 2 / np.sqrt(sample.share * check.size)))
-        if (gap := check.log_z - sample.log_z) > _CHECK_Z * error:
-            raise DeclinedError(f"a wider proposal found {gap:.2f} nats more")
+        estimates["wider"], fault = wider_estimate(sample, wider)
+        if fault:
+            raise DeclinedError(fault)
     chosen = systematic_resample(rng, normalised(sample.log_weights), draws)
     effective = sample.share * sample.size
     source = f"importance sampling, {effective:,.0f} effective draws of {sample.size:,}"

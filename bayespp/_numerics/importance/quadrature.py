@@ -11,7 +11,7 @@ from scipy import special, stats
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.importance.estimator import DRAWS, Sample, normalised
-from bayespp._numerics.modes.peaks import LaplacePeak
+from bayespp._numerics.search.peaks import Peak
 from bayespp._numerics.target import Target
 from bayespp._numerics.weighed import DeclinedError, Weighed
 from bayespp._numerics.weights import systematic_resample
@@ -38,7 +38,7 @@ def _nodes(size: int, count: int, rng: np.random.Generator) -> Array:
 
 
 def by_quadrature(
-    target: Target, peak: LaplacePeak, rng: np.random.Generator, tolerance: float
+    target: Target, peak: Peak, rng: np.random.Generator, tolerance: float
 ) -> Weighed:
     size = target.dimension
     radius = np.sqrt(stats.chi2.isf(_OUTSIDE, size))

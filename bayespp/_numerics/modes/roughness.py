@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from bayespp._core.arrays import Array
-from bayespp._numerics.target import Target
+from bayespp._numerics.target import Target, prior_draws, spreads_of
 
-_PRIOR_DRAWS, _BEYOND = 2000, 0.1  # a grid reaches this share of the draws' range past them
+_BEYOND = 0.1  # a grid reaches this share of the draws' range past them
 _PROBE_NODES, _LEAST_TURNS, _FIRST_NODES = 48, 6, 512
 _PROBE_WORK, _MOST_LINES, _SWEEPS, _TRIES = 1e7, 8, 4, 8
 _LEAST_PEAKS = 6
@@ -62,16 +62,6 @@ def _first_nodes(draws: Array, count: int, rng: np.random.Generator) -> Array:
     margin = _BEYOND * np.ptp(draws)
     even = draws.min() - margin + (np.ptp(draws) + 2 * margin) * levels[0]
     return np.unique(np.r_[even, np.quantile(draws, levels[1])])
-
-
-def prior_draws(target: Target, rng: np.random.Generator, count: int = _PRIOR_DRAWS) -> Array:
-    draws = target.draw(rng, count)
-    return draws[:, np.isfinite(draws).all(axis=0)]
-
-
-def spreads_of(draws: Array) -> Array:
-    low, high = np.quantile(draws, [0.16, 0.84], axis=1)
-    return np.where(high > low, (high - low) / 2, 1)
 
 
 def relaxed(

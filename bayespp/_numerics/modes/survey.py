@@ -15,9 +15,9 @@ from scipy import ndimage, special
 from bayespp._core.arrays import Array
 from bayespp._numerics.angles import near
 from bayespp._numerics.modes.landscape import Landscape, Peaks
-from bayespp._numerics.modes.roughness import Grid, along, grid_along, prior_draws, spreads_of
+from bayespp._numerics.modes.roughness import Grid, along, grid_along
 from bayespp._numerics.modes.symmetry import MOST_LABELLINGS, Circles, labellings
-from bayespp._numerics.target import Target
+from bayespp._numerics.target import Target, prior_draws, spreads_of
 from bayespp._numerics.weights import kish_ess
 
 MOST_DIMENSIONS = 30

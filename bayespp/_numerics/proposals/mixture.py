@@ -1,11 +1,18 @@
 """A mixture of multivariate Student-t distributions: the proposal for moves and for the bridge."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import linalg, special
 
 from bayespp._core.arrays import Array
+
+
+class Proposal(Protocol):
+    def draw(self, rng: np.random.Generator, count: int) -> Array: ...
+
+    def log_density(self, x: Array) -> Array: ...
 
 
 class Position(NamedTuple):
@@ -17,12 +24,6 @@ class Position(NamedTuple):
 
     def replaced(self, where: Array, other: "Position") -> "Position":
         return Position(*(np.where(where, new, old) for new, old in zip(other, self, strict=True)))
-
-
-class Component(NamedTuple):
-    weight: float
-    mean: Array
-    factor: Array
 
 
 def log_t_density(distances: Array, dof: float, dimension: int) -> Array:
@@ -101,3 +102,26 @@ def choose(rng: np.random.Generator, shares: Array, count: int) -> Array:
     if len(shares) == 1:
         return np.zeros(count, dtype=int)
     return (np.cumsum(shares[:-1], axis=0) < rng.random(count)).sum(axis=0)
+
+
+class Blend:
+    """A mixture of any proposals. Its draws come part by part."""
+
+    def __init__(self, shares: Array, parts: Sequence[Proposal]) -> None:
+        self.shares, self.parts = shares / shares.sum(), parts
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        pairs = zip(self.parts, rng.multinomial(count, self.shares), strict=True)
+        return np.hstack([part.draw(rng, own) for part, own in pairs])
+
+    def log_density(self, x: Array) -> Array:
+        return log_mixture(self.shares, log_densities(self.parts, x))
+
+
+def log_densities(parts: Sequence[Proposal], x: Array) -> Array:
+    return np.fmax([part.log_density(x) for part in parts], -np.inf)
+
+
+def log_mixture(shares: Array, log_parts: Array) -> Array:
+    tops = log_parts.max(axis=0).clip(-1e300)
+    return tops + np.log(shares @ np.exp(log_parts - tops))

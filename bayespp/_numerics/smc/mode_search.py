@@ -10,8 +10,21 @@ from functools import partial
 import numpy as np
 
 from bayespp._core.arrays import Array
-from bayespp._numerics.modes.peaks import LaplacePeak
-from bayespp._numerics.modes.search import LAPLACE_SLACK, PeakSearch
+from bayespp._numerics.proposals.clusters import moments
+from bayespp._numerics.proposals.mixture import Blend
+from bayespp._numerics.proposals.ridge import shares_of
+from bayespp._numerics.proposals.tails import wide_counts
+from bayespp._numerics.search.peaks import (
+    MOST_BY_DIFFERENCES,
+    NEGLIGIBLE,
+    Peak,
+    Search,
+    Starts,
+    find_peaks,
+    peak_near,
+)
+from bayespp._numerics.search.starts import MOST_LEADS, from_the_data_side, from_the_prior
+from bayespp._numerics.search.strain import strained_by
 from bayespp._numerics.settings import DEFAULTS, Budget, SMCSettings
 from bayespp._numerics.smc.bridging import one_round, settle
 from bayespp._numerics.smc.population import RUNS, Population, WeighedMode
@@ -23,6 +36,11 @@ _RELAXED = 0.02  # the power of a relaxed prior: a Gaussian grows seven times wi
 _MOST_STAGES = 60
 # Only a grave conflict can make a mode negligible, so milder strains are not worth the time.
 _STRAINED_TAIL = 0.002
+_LAPLACE_SLACK = 3.0  # nats by which Laplace's method may understate a mode
+_DOMINANT = 10.0  # nats; the lead that makes a point worth weighing even if it is no true peak
+_SPECK = 1e-3
+_CLIMBERS = 16  # particles that climb to the peaks whose ridges are followed
+_UNREACHED, _LEAST_MISSED = 2.5, 0.001  # nats above the proposal, and a share of the mass
 
 
 def _side_run(
@@ -37,7 +55,7 @@ def _side_run(
 
 def from_a_peak(
     target: Target,
-    peak: LaplacePeak,
+    peak: Peak,
     rng: np.random.Generator,
     budget: Budget,
     settings: SMCSettings,
@@ -88,66 +106,82 @@ def by_relaxing(
     return tempering
 
 
-def _unexplained(population: Population, x: Array) -> Array:
+def _unexplained(population: Population, x: Array, log_target: Array | None = None) -> Array:
     """log(density / proposal) at these points, which is near log Z wherever the proposal fits."""
     _, transform, mixture = population.proposals[0]
-    z, _, log_target = transform.forward(Particles(x, *population.target.densities(x)))
+    log_target = population.target.densities(x)[1] if log_target is None else log_target
+    z, _, log_target = transform.forward(Particles(x, log_target, log_target))
     return np.nan_to_num(log_target - mixture.log_density(z), nan=np.inf)
 
 
-def _is_typical(population: Population, x: Array) -> Array:
-    """Whether these points lie where the proposal is as high as at most of the particles."""
-    _, transform, mixture = population.proposals[0]
-    usual = mixture.log_density(population.members(population.proposals[0]).points)
-    z = transform.forward(Particles(x, *np.zeros((2, x.shape[1])))).points
-    return mixture.log_density(z) > np.quantile(usual, 0.02)
+def _sample_axes(sample: Array, smooth: Array) -> Array:
+    axes = np.zeros((len(sample), len(smooth)))
+    if sample.shape[1] > 4 * len(smooth) > 0:
+        axes[smooth] = moments(sample[smooth], np.ones(sample.shape[1]))[1]
+    else:
+        axes[smooth] = np.diag(sample[smooth].std(axis=1))
+    return axes
 
 
-class ModeSearch(PeakSearch):
+class ModeSearch:
+    """It remembers the peaks that it has looked at, so that each is weighed once."""
+
     def __init__(
-        self,
-        target: Target,
-        rng: np.random.Generator,
-        budget: Budget,
-        settings: SMCSettings,
-        *,
-        tempered_from_the_prior: bool = True,
+        self, target: Target, rng: np.random.Generator, budget: Budget, settings: SMCSettings
     ) -> None:
-        super().__init__(target, rng, budget, settings)
-        self.tempered_from_the_prior = tempered_from_the_prior
+        self.target, self.rng, self.budget, self.settings = target, rng, budget, settings
+        self.validity, self.seen = settings.validity, list[Peak]()
+        self.smooth = np.setdiff1d(np.arange(target.dimension), target.integers)
         self.unweighed = 0  # leads whose side run could not finish
 
     @property
     def from_the_prior(self) -> bool:
         """Draws of the prior can try every value of one integer, but not every setting of many."""
-        searches = self.validity.max_mode_searches
-        return bool(searches and self.can_climb and len(self.target.integers) <= 1)
+        can_climb = len(self.smooth) <= MOST_BY_DIFFERENCES or self.target.has_gradient()
+        return bool(
+            self.validity.max_mode_searches and can_climb and len(self.target.integers) <= 1
+        )
 
-    def _climbs_from_the_prior(self, population: Population, log_z: float) -> Array:
-        """The ends of short climbs that are high, and higher than the proposal expects.
+    def peaks(
+        self, sample: Array, starts: Sequence[Starts], least_share: float, log_z: float = np.inf
+    ) -> list[Peak]:
+        """New peaks that may hold this share of the sample's own mass, whose log is `log_z`."""
+        axes, integers = _sample_axes(sample, self.smooth), self.target.integers
+        stepped = np.setdiff1d(integers, wide_counts(integers, sample))
+        search = Search(self.target, self.rng, axes=axes, stepped=stepped)
+        few = sample[:, :: max(1, sample.shape[1] // 50)]
+        heights = search.terms.height(few)
+        # Not the highest point, which may be a lone visitor to a mode that the sample lacks.
+        top = search.ascended(few[:, [np.argsort(heights)[3 * len(heights) // 4]]])
+        # The sample may span several modes, so its axes must not say what has arrived.
+        home = Peak(top[:, 0], search.terms.height(top)[0], _SPECK * axes, False)
+        search.peaks = [home, *self.seen]
+        count, data_side = len(search.peaks), [from_the_data_side] * self.validity.data_side
+        if not (new := find_peaks(search, [*starts, *data_side]).each[count:]):
+            return []
+        self.seen += new
+        # In a hierarchy Laplace's method can be far too low, so compare with its value at home.
+        usual = min(peak_near(search.terms, home.point, axes, search.spreads).log_mass, log_z)
+        least = {True: usual + np.log(least_share) - _LAPLACE_SLACK, False: usual + _DOMINANT}
+        if log_z == np.inf:  # the neck of a funnel can outdo home, with hardly any mass
+            entropy = np.log(np.sqrt(2 * np.pi * np.e) * np.abs(axes[self.smooth].diagonal())).sum()
+            least[False] = max(least[False], np.median(heights) + entropy - 2 * _DOMINANT)
+        leads = [peak for peak in new if peak.log_mass > least[peak.is_smooth]]
+        return sorted(leads, key=lambda peak: -peak.log_mass)[:MOST_LEADS]
 
-        If the sample did not come from the prior, it may lack broad modes too, so then every climb
-        is kept that does not reach the sample.
-        """
-        if not self.can_climb:
-            return np.zeros((self.target.dimension, 0))
-        if not self.tempered_from_the_prior:
-            x, height = self.climbs(partial(_is_typical, population))
-            return x[:, np.argsort(-height)]
-        x, height = self.climbs(more=self.along_the_integer(population.particles.points))
-        typical = np.quantile(population.particles.log_target, 0.25)
-        high = height > typical + np.log(self.validity.min_mode_share)
-        new = _unexplained(population, x) > log_z + self.validity.new_mode_nats
-        return x[:, np.argsort(-np.where(high & new, height, -np.inf))[: np.sum(high & new)]]
+    def strained(self, sample: Array, tail: float) -> list[int]:
+        if not self.validity.data_side:
+            return []
+        return strained_by(self.target, sample, tail, self.rng, 4 * self.budget.particles)
 
     def weigh(
-        self, population: Population, peaks: Sequence[LaplacePeak], strained: list[int]
+        self, population: Population, peaks: Sequence[Peak], strained: list[int]
     ) -> list[WeighedMode]:
         """Follow each lead by a side run, and keep those that end in a mode of their own."""
         runs = [partial(from_a_peak, self.target, peak) for peak in peaks]
         if strained:
             sample = population.particles.points
-            runs.append(partial(by_relaxing, self.target, self.terms, strained, sample))
+            runs.append(partial(by_relaxing, self.target, self.target.as_terms(), strained, sample))
         known, found = [population], []
         for run in runs:
             try:
@@ -164,11 +198,37 @@ class ModeSearch(PeakSearch):
     def missed_modes(self, population: Population, log_z: float) -> list[WeighedMode]:
         """The modes that matter beside those of the population, whose log mass is `log_z`."""
         sample, share = population.particles.points, self.validity.min_mode_share
-        peaks = self.peaks(sample, self._climbs_from_the_prior(population, log_z), share, log_z)
         floor = log_z + self.validity.new_mode_nats
+        least_height = np.quantile(population.particles.log_target, 0.25) + np.log(share)
+
+        def promise(x: Array, heights: Array) -> Array:  # high, and above what the proposal expects
+            is_new = _unexplained(population, x) > floor
+            return np.where(is_new & (heights > least_height), heights, -np.inf)
+
+        starts = [from_the_prior(self.budget.search_starts, promise)]
+        peaks = self.peaks(sample, starts, share, log_z)
         peaks = [peak for peak in peaks if _unexplained(population, peak.point[:, None])[0] > floor]
         found = self.weigh(population, peaks, self.strained(sample, self.validity.strained_tail))
         return [mode for mode in found if mode.log_z > log_z + np.log(share)]
+
+    def missed_ridges(self, population: Population, log_z: float) -> Blend | None:
+        """A proposal along the ridges, if they hold mass that the particles' own hardly reaches."""
+        target, sample = self.target, population.particles.points
+        is_smooth = not (len(target.integers) or len(target.angles) or target.hierarchy)
+        if not is_smooth or target.dimension > MOST_BY_DIFFERENCES:
+            return None
+        axes = _sample_axes(sample, self.smooth)
+        search = Search(target, self.rng, axes=axes, depth=NEGLIGIBLE, follows_ridges=True)
+        starts = sample[:, :: sample.shape[1] // _CLIMBERS]
+        found = find_peaks(search, [lambda _: [starts]]).each
+        if not (each := [ridge for peak in found for ridge in peak.ridges]):
+            return None
+        ridges = Blend(shares_of(each), each)
+        x = ridges.draw(self.rng, population.particles.size)
+        log_target = target.densities(x)[1]
+        is_missed = _unexplained(population, x, log_target) > log_z + _UNREACHED
+        shares = np.exp(log_target - ridges.log_density(x) - log_z)
+        return ridges if np.nansum(shares[is_missed]) > _LEAST_MISSED * len(shares) else None
 
 
 def _lies_outside(x: Array, population: Population) -> bool:
@@ -187,7 +247,7 @@ def heaviest_rival(
     with np.errstate(all="ignore"):
         budget = replace(budget, tempering_evaluations=budget.evaluations)
         search = ModeSearch(target, rng, budget, DEFAULTS)
-        peaks = search.peaks(draws, draws[:, :0], least_share=np.exp(LAPLACE_SLACK))
+        peaks = search.peaks(draws, [], least_share=np.exp(_LAPLACE_SLACK))
         strained = search.strained(draws, _STRAINED_TAIL)
         if not (peaks or strained):
             return None

@@ -1,7 +1,6 @@
 """Several runs of particles that are moved together."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +10,14 @@ from bayespp._core.arrays import Array
 from bayespp._numerics.kernels.mutation import MutationKernel
 from bayespp._numerics.kernels.state import ChainState
 from bayespp._numerics.proposals.adaptation import fit_proposal
-from bayespp._numerics.proposals.mixture import Mixture
+from bayespp._numerics.proposals.mixture import Mixture, Proposal
 from bayespp._numerics.proposals.transforms import Reparameterization
 from bayespp._numerics.settings import Budget, SMCSettings
 from bayespp._numerics.target import Particles, Target, join
 from bayespp._numerics.weights import systematic_resample
 
 RUNS = 4
+_FIRST_JUMPS, _JUMPS = 20, 3
 _POOR_FIT, _GOOD_FIT = 0.3, 0.6  # acceptance rates of independent draws from a proposal
 
 
@@ -52,7 +52,7 @@ class Population:
         self.evaluations = 0.0
         self.proposals: list[FittedProposal] = []
         self.modes = 1  # the number of clusters, if they lie apart
-        self.keeps_proposals = False
+        self.ridges: Proposal | None = None
 
     def members(self, proposal: FittedProposal) -> Particles:
         """The particles that this proposal moves, in its coordinates."""
@@ -60,8 +60,6 @@ class Population:
 
     def refit(self, beta: float, weights: Array | None = None, iterations: int = 1) -> None:
         """Fit new proposals to the particles as weighted."""
-        if self.keeps_proposals:
-            return
         weights = np.ones(self.particles.size) if weights is None else weights
         # The worse the last proposals did, the harder to look for clusters.
         acceptance = self.kernel.crank_nicolson.independent_acceptance
@@ -86,12 +84,23 @@ class Population:
         ]
         self.modes = max(fit[2] for fit in fits)
 
-    def keep(self, mixture: Mixture) -> None:
-        """Use this proposal from now on. It was not fitted to the particles, so it serves all."""
-        plain = replace(self.speed, non_centering=False, tail_compression=False)
-        identity = Reparameterization(self.target, self.particles.points, 1, plain, rescale=False)
-        self.proposals = [FittedProposal(half, identity, mixture) for half in self._halves]
-        self.keeps_proposals = True
+    def spread_along(self, ridges: Proposal) -> None:
+        """At the target, take the particles out to the far ends of thin ridges, from now on."""
+        self.ridges = ridges
+        self._jump(ridges, _FIRST_JUMPS)
+
+    def _jump(self, proposal: Proposal, moves: int) -> None:
+        """Metropolis-Hastings with independent proposals (Tierney 1994)."""
+        count = self.particles.size
+        log_weights = self.particles.log_target - proposal.log_density(self.particles.points)
+        for _ in range(moves):
+            x = self.rng.permutation(proposal.draw(self.rng, count), axis=1)
+            new = Particles(x, *self.target.densities(x))
+            new_log_weights = new.log_target - proposal.log_density(x)
+            is_taken = np.log(self.rng.random(count)) < new_log_weights - log_weights
+            self.particles = self.particles.replaced(is_taken, new)
+            log_weights = np.where(is_taken, new_log_weights, log_weights)
+        self.evaluations += moves * count
 
     @property
     def _halves(self) -> tuple[slice, slice]:
@@ -139,6 +148,8 @@ class Population:
         With `refit`, the population must also be stationary: one whose log likelihood is still
         shifting has not reached equilibrium, however freely it moves.
         """
+        if self.ridges:
+            self._jump(self.ridges, _JUMPS)
         before, autocorrelation = self.particles.log_ratio, np.ones(self.particles.size)
         limit = self.evaluations + most_moves * self.particles.size
         while True:

@@ -40,7 +40,6 @@ class SmcRun:
     evaluations: float
     validity: Validity
     first_pass: "SmcRun | None" = None
-    from_peak: bool = False  # rather than from the prior
     jumped_from: float | None = None  # the temperature at which the budget ran out
 
     @property

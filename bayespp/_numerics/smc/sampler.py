@@ -6,16 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from bayespp._numerics.bridge.estimator import Bridge
-from bayespp._numerics.modes.climbing import reference_around
-from bayespp._numerics.modes.peaks import LaplacePeak
 from bayespp._numerics.settings import DEFAULTS, Budget, SMCSettings
 from bayespp._numerics.smc.bridging import one_round, reduce_error, settle
 from bayespp._numerics.smc.mode_search import ModeSearch
 from bayespp._numerics.smc.population import RUNS, WeighedMode
 from bayespp._numerics.smc.run import SmcRun, diagnose_smc
-from bayespp._numerics.smc.tempering import Tempering, starting_from, temper
-from bayespp._numerics.target import SamplingError, Target
-from bayespp._numerics.weighed import DeclinedError, Weighed
+from bayespp._numerics.smc.tempering import Tempering, temper
+from bayespp._numerics.target import Target
+from bayespp._numerics.weighed import Weighed
 
 
 def _finished(
@@ -43,15 +41,12 @@ def _finished(
         search.unweighed,
         population.evaluations,
         population.validity,
-        from_peak=not search.tempered_from_the_prior,
         jumped_from=tempering.jumped_from,
     )
 
 
 def as_weighed(run: SmcRun) -> Weighed:
     source = "SMC, {} runs of {} particles".format(*run.log_target.shape)
-    if run.from_peak:
-        source += ", from a reference at the peak"
     estimates = {"bridge": run.bridge.log_z, "tempering": run.tempering}
     points = run.points.reshape(len(run.points), -1)
     return Weighed("smc", estimates, run.bridge.mcse, points, source, tuple(diagnose_smc(run)))
@@ -82,6 +77,10 @@ def _one_pass(
         gain = bridge.log_z - first
     else:
         settled = settled and not validity.max_mode_searches
+    report("following the ridges")
+    if ridges := search.missed_ridges(population, bridge.log_z):
+        population.spread_along(ridges)
+        bridge, mixed, settled = settle(population, tempering, budget.tempering_evaluations)
     bridge = reduce_error(population, bridge, tolerance, budget.evaluations, report)
     return _finished(tempering, search, bridge, mixed=mixed, settled=settled, late_mode_gain=gain)
 
@@ -104,52 +103,3 @@ def run_smc(
             target, rng, budget.doubled(), settings.with_more_care(), tolerance, report
         )
     return replace(second, first_pass=first)
-
-
-def run_from_peak(
-    target: Target,
-    peak: LaplacePeak,
-    rng: np.random.Generator,
-    budget: Budget,
-    tolerance: float,
-    report: Callable[[str], None] = lambda _: None,
-    settings: SMCSettings = DEFAULTS,
-) -> SmcRun:
-    """Temper from a reference at the peak. Decline at any sign that it is not the only mode."""
-    validity = replace(
-        settings.validity,
-        target_ess_fraction=settings.validity.short_ess_fraction,
-        max_autocorrelation=settings.validity.short_autocorrelation,
-    )
-    search = ModeSearch(target, rng, budget, settings, tempered_from_the_prior=False)
-    with np.errstate(all="ignore"):
-        reference = reference_around(target, peak)
-        try:
-            tempering = temper(
-                starting_from(reference, target),
-                rng,
-                budget,
-                replace(settings, validity=validity),
-                report,
-                validity.max_short_stages,
-                reference,
-            )
-        except SamplingError as error:  # the reference was too far off
-            raise DeclinedError(str(error)) from None
-        population = tempering.population
-        if population.keeps_proposals:  # importance sampling has put the particles in equilibrium
-            bridge, mixed, settled = one_round(population), tempering.mixed, True
-        else:
-            bridge, mixed, settled = settle(population, tempering, budget.tempering_evaluations)
-        report("looking for missed modes")
-        if (
-            population.modes > 1
-            or search.missed_modes(population, bridge.log_z)
-            or search.unweighed
-        ):
-            raise DeclinedError("there may be another mode")
-        bridge = reduce_error(population, bridge, tolerance, budget.evaluations, report)
-    run = _finished(tempering, search, bridge, mixed=mixed, settled=settled)
-    if found := diagnose_smc(run):
-        raise DeclinedError(f"that run had the diagnostic {found[0].code}")
-    return run

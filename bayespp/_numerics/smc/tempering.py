@@ -123,9 +123,7 @@ def temper(
     settings: SMCSettings,
     report: Callable[[str], None] = lambda _: None,
     most_stages: int = _MOST_STAGES,
-    reference: Mixture | None = None,
 ) -> Tempering:
-    """The target's `reference`, if given, stays on as the proposal when one stage is enough."""
     particles, log_zs, variance = _start(target, rng, budget.particles)
     population = Population(target, particles, rng, settings)
     beta, validity, pace, jumped_from = 0.0, settings.validity, Pace(), None
@@ -141,8 +139,6 @@ def temper(
         variance += 1 / kish_ess(weights) - 1 / len(weights)
 
         report(f"stage {stage}, temperature {beta:.2g}{pace.remaining(beta)}")
-        if reference and step == 1:
-            population.keep(reference)
         population.refit(beta, None if jumped_from else weights)
         population.resample(weights, population.wanted_per_run(budget))
         mixed = population.mix(beta, validity.max_autocorrelation, validity.max_moves)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import Diagnostic, graded
-from bayespp._numerics.modes.search import strained_priors
+from bayespp._numerics.search.strain import strained_priors
 from bayespp._pymc.backend import BatchedFunction
 from bayespp._pymc.integration.integral import Integral
 from bayespp._pymc.model.graph import ModelGraph

@@ -10,16 +10,11 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import Diagnostic, doubt
 from bayespp._core.runtime.metering import current_meter
-from bayespp._numerics.importance.frugal import by_frugal_importance
-from bayespp._numerics.modes.frugal import (
-    FOR_THE_MASS,
-    FOR_THE_TOP,
-    Effort,
-    FrugalSearch,
-    Summits,
-    newton_step_cost,
-)
+from bayespp._numerics.importance.sampler import by_importance
 from bayespp._numerics.proposals.reference import wide_student_t
+from bayespp._numerics.search.peaks import NEGLIGIBLE, SPENT, Peaks, Search, find_peaks
+from bayespp._numerics.search.starts import from_the_data_side, in_few_climbs
+from bayespp._numerics.settings import Budget
 from bayespp._numerics.target import Particles, Terms, join
 from bayespp._numerics.weighed import DeclinedError, Weighed
 from bayespp._pymc.integration.guards import no_support_error
@@ -36,6 +31,7 @@ from bayespp._pymc.structure.residuals import residuals_of
 
 _MOST_DIMENSIONS, _MOST_DRAWS = 30, 4000
 _LEVEL = ("Uniform", "LogUniform")
+_DRAWS_FOR_THE_MASS, _DRAWS_FOR_THE_TOP = 250, 120  # from the prior, for each dimension
 _CHECKS = 40  # evaluations that are kept for the checks that follow
 _FEWEST_POSSIBLE, _MOST_BATCHES, _FOR_TWINS = 10, 30, 10_000
 
@@ -59,11 +55,11 @@ def place_reference(integral: Integral) -> None:
 
 
 def _prior_draws(
-    integral: Integral, densities: Callable[[Array], Particles], effort: Effort, request: Request
+    integral: Integral, densities: Callable[[Array], Particles], each: int, request: Request
 ) -> Particles:
-    """More are drawn while nearly all fall where the likelihood is zero."""
+    """So many for `each` dimension, and more while nearly all fall where the likelihood is zero."""
     meter, size = current_meter(), integral.layout.dimension
-    count = max(int(min(effort.draws * size, _MOST_DRAWS, meter.left / 8)), 2)
+    count = max(int(min(each * size, _MOST_DRAWS, meter.left / 8)), 2)
     drawn = densities(integral.draw(request.rng, count))
     for _ in range(_MOST_BATCHES):
         if np.isfinite(drawn.log_target).sum() >= _FEWEST_POSSIBLE or meter.left < 3 * drawn.size:
@@ -87,25 +83,23 @@ def _terms(graph: ModelGraph, density: Density) -> Terms:
 
 def _search(
     integral: Integral, density: Density, drawn: Particles, request: Request, *, for_mass: bool
-) -> Summits:
-    left, priors = current_meter().left, integral.priors
-
-    def ceiling(point: Array, height: float) -> float:  # no mass exceeds its highest likelihood
-        return float(height - priors.value(point[:, None])[0])
-
-    most = (0.6 if for_mass else 1) * left - newton_step_cost(len(drawn.points)) - _CHECKS
-    residuals, rng = residuals_of(integral.graph), request.rng
-    search = FrugalSearch(
-        density.value,
-        drawn.points,
-        drawn.log_target,
-        rng,
-        most,
-        residuals,
-        ceiling if for_mass else None,
-        _terms(integral.graph, density),
+) -> Peaks:
+    """The peaks that matter, from the best down."""
+    size, terms = len(drawn.points), replace(_terms(integral.graph, density), is_costly=True)
+    # One verified step of Newton's method takes about so many values.
+    reserve = 4 * size**2 + 80 * size + 130 + _CHECKS
+    search = Search(
+        replace(integral.target, terms=lambda: terms),
+        request.rng,
+        draws=drawn.points,
+        depth=NEGLIGIBLE + 4 * for_mass,  # Laplace's method understates a ridge
+        follows_ridges=for_mass,
+        limit=0.6 * current_meter().left - reserve,
     )
-    return search.run(FOR_THE_MASS if for_mass else FOR_THE_TOP)
+    starts = in_few_climbs(drawn.log_target, residuals_of(integral.graph))
+    peaks, fault = find_peaks(search, [starts, from_the_data_side])
+    best_draw = drawn.points[:, drawn.log_target.argmax()]
+    return Peaks(search.leading if peaks else [search.at_a_guess(best_draw)], fault)
 
 
 def unsearched(reason: str) -> Diagnostic:
@@ -116,14 +110,14 @@ def unsearched(reason: str) -> Diagnostic:
     return doubt("unsearched", message)
 
 
-def highest_summits(integral: Integral, density: Density, request: Request) -> Summits:
+def highest_peaks(integral: Integral, density: Density, request: Request) -> Peaks:
     place_reference(integral)
 
     def densities(x: Array) -> Particles:
         return Particles(x, np.zeros(x.shape[1]), density.value(x))
 
     with np.errstate(all="ignore"):
-        drawn = _prior_draws(integral, densities, FOR_THE_TOP, request)
+        drawn = _prior_draws(integral, densities, _DRAWS_FOR_THE_TOP, request)
         return _search(integral, density, drawn, request, for_mass=False)
 
 
@@ -131,22 +125,28 @@ def by_few_evaluations(integral: Integral, request: Request) -> tuple[Weighed, s
     """The result, with its doubts, and the reason for them."""
     target, meter, rng = integral.target, current_meter(), request.rng
     drawn = _prior_draws(
-        integral, lambda x: Particles(x, *target.densities(x)), FOR_THE_MASS, request
+        integral, lambda x: Particles(x, *target.densities(x)), _DRAWS_FOR_THE_MASS, request
     )
-    summits = _search(integral, integral.density, drawn, request, for_mass=True)
+    peaks, unfinished = _search(integral, integral.density, drawn, request, for_mass=True)
     # A rough density is left to the scan, so a rough answer will do.
-    is_stopgap = summits.rough_row is not None
+    is_stopgap = unfinished not in (None, SPENT)
     tolerance, most = np.inf if is_stopgap else request.tolerance, max(meter.left - _CHECKS, 2)
+    size, fault = target.dimension, None
+    budget = Budget(
+        0, 0, 0, 20_000 * size, pilot=70 * size + 100, effective=1000, attempts=3, limit=most
+    )
     try:
-        found, fault = by_frugal_importance(target, drawn, summits.each, rng, tolerance, most)
+        found = by_importance(target, peaks, rng, budget, tolerance, request.report, drawn)
     except DeclinedError as reason:
-        raise ModelError(f"Importance sampling failed: {reason}.") from None
-    if summits.fault:
-        return found.with_diagnostics([unsearched(summits.fault)]), summits.fault
+        if not reason.doubtful:
+            raise ModelError(f"Importance sampling failed: {reason}.") from None
+        found, fault = reason.doubtful, str(reason)
+    if unfinished:
+        return found.with_diagnostics([unsearched(unfinished)]), unfinished
     if fault:
         message = f"The error is itself uncertain, since {fault}. Allow more evaluations."
         return found.with_diagnostics([doubt("out-of-budget", message)]), fault
-    heights = [each.mode.value for each in summits.each]
-    if len(heights) > 1 and heights[0] - heights[1] < 0.01 and meter.left > _FOR_TWINS:
+    heights = sorted((peak.height for peak in peaks), reverse=True)
+    if len(heights) > 1 and heights[0] - heights[1] < 0.3 and meter.left > _FOR_TWINS:
         found = with_twins(integral, found, rng, one_labelling=True)
     return found, next((item.message for item in found.doubts), None)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -10,11 +9,11 @@ from scipy import sparse
 from bayespp._core.arrays import Array
 from bayespp._numerics.marginal.collapsed import Collapsed, stand_in
 from bayespp._numerics.marginal.noise import replicates
-from bayespp._numerics.modes.climbing import climb_to_a_peak
 from bayespp._numerics.optimize.data_side import data_side_starts
 from bayespp._numerics.proposals.clusters import moments
 from bayespp._numerics.proposals.mixture import lower_factor
 from bayespp._numerics.proposals.reference import reaches, wide_student_t
+from bayespp._numerics.search.peaks import climb_to_a_peak
 from bayespp._numerics.settings import SMCSettings
 from bayespp._numerics.weighed import DeclinedError, Weighed
 from bayespp._pymc.integration.integral import Integral
@@ -53,9 +52,8 @@ class Reduced:
         if not len(rows := self.outer.rows):
             return True
         start, terms = self.split.outer.start, self.collapsed.terms
-        peak = climb_to_a_peak(self.collapsed.target, start, np.eye(len(start)))
-        value = partial(terms.value, weights=np.ones((terms.count, 1)))
-        if not peak.converged or np.isinf(reaches(value, peak.point, peak.axes)).any():
+        peak = climb_to_a_peak(terms, start, np.eye(len(start)), np.full(len(start), np.inf))
+        if not peak.is_smooth or np.isinf(reaches(terms.height, peak.point, peak.axes)).any():
             return False
         self.outer.reference = wide_student_t(peak.point[rows], lower_factor(peak.axes[rows]))
         return True
@@ -92,7 +90,7 @@ class Reduced:
         x[rows, np.arange(len(rows))] += _SWEEP
         if not x.size:
             return x[..., 0]
-        heights = terms.value(x.reshape(len(x), -1), np.ones((terms.count, 1)))
+        heights = terms.height(x.reshape(len(x), -1))
         heights = heights.reshape(len(rows), -1)
         # Every peak counts, since the nodes are too far apart to show how high each goes.
         is_top = heights > np.maximum(np.roll(heights, 1, 1), np.roll(heights, -1, 1)) + _RIPPLE

@@ -10,23 +10,31 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import note
 from bayespp._core.runtime.progress import Progress
-from bayespp._numerics.importance.adaptive import by_importance
 from bayespp._numerics.importance.quadrature import MOST_DIMENSIONS, by_quadrature
-from bayespp._numerics.modes.climbing import best_of_the_prior, climb_to_a_peak, reference_around
-from bayespp._numerics.modes.peaks import LaplacePeak
-from bayespp._numerics.modes.search import MOST_BY_DIFFERENCES, PeakSearch
+from bayespp._numerics.importance.sampler import by_importance
+from bayespp._numerics.search.peaks import (
+    MOST_BY_DIFFERENCES,
+    Peak,
+    Search,
+    climb_to_a_peak,
+    find_peaks,
+)
+from bayespp._numerics.search.starts import from_the_data_side, from_the_prior
+from bayespp._numerics.search.strain import strained_by
 from bayespp._numerics.settings import Budget, SMCSettings
-from bayespp._numerics.smc.sampler import as_weighed, run_from_peak, run_smc
-from bayespp._numerics.target import SamplingError, Target
+from bayespp._numerics.smc.sampler import as_weighed, run_smc
+from bayespp._numerics.target import SamplingError, Target, prior_draws, spreads_of
 from bayespp._numerics.weighed import DeclinedError, Route, Weighed, first_to_pass
 from bayespp._pymc.integration.budget import plan
 from bayespp._pymc.integration.integral import DivergentMassError, Integral
 from bayespp._pymc.integration.reduction import MOST_SAMPLED, Reduced, reductions
 
 _NEGLIGIBLE_PEAK = 100.0  # nats
+_COSTLY = 3e4  # array elements in one evaluation, times the dimension
 _MOST_WEIGHTED = 64  # dimensions, for importance sampling
 
 
@@ -78,14 +86,14 @@ class _Remainder:
     searched: Target
     work: float
     is_exact: bool
-    climb: Callable[[], LaplacePeak]
+    climb: Callable[[], Peak]
     request: Request
 
     @cached_property
-    def _highest(self) -> LaplacePeak:
+    def _highest(self) -> Peak:
         return self.climb()
 
-    def _peak(self) -> LaplacePeak:
+    def _peak(self) -> Peak:
         target = self.searched
         if len(target.integers) or len(target.angles):
             raise DeclinedError("a variable is discrete or an angle")
@@ -93,7 +101,7 @@ class _Remainder:
             raise DeclinedError("the peak of a hierarchy lies far from its mass")
         if target.dimension > MOST_BY_DIFFERENCES and not target.has_gradient():
             raise DeclinedError("there are many parameters and no gradient")
-        if not self._highest.converged:
+        if not self._highest.is_smooth:
             raise DeclinedError("the density has no smooth peak")
         return self._highest
 
@@ -101,76 +109,101 @@ class _Remainder:
     def _budget(self) -> Budget:
         return plan(self.searched, self.work, short=True)
 
-    @cached_property
-    def _rival(self) -> str | None:
-        request = self.request
-        request.report("looking for other modes")
-        # For a costly model SMC too would start at this peak, and pay no heed to one so low.
-        is_costly = _is_costly(self.target, self.work, request)
-        search = PeakSearch(self.searched, request.rng, self._budget, request.settings)
-        return search.sign_of_a_rival(self._highest, _NEGLIGIBLE_PEAK if is_costly else np.inf)
+    @property
+    def _suits_quadrature(self) -> bool:
+        is_small = self.target.dimension <= MOST_DIMENSIONS
+        return (
+            is_small and self.is_exact and self.work >= self.request.settings.shortcuts.quadrature
+        )
 
-    def _only_peak(self) -> LaplacePeak:
+    @cached_property
+    def _search(self) -> Search:
         if self.target.dimension > _MOST_WEIGHTED:
             raise DeclinedError(f"over {_MOST_WEIGHTED} parameters remain")
         peak = self._peak()
+        depth = _NEGLIGIBLE_PEAK if _is_costly(self.target, self.work) else np.inf
+        search = Search(self.searched, self.request.rng, [peak], axes=peak.axes, depth=depth)
+        if not self._suits_quadrature:
+            search.peaks = [search.with_ridges(peak)]
+        return search
+
+    @cached_property
+    def _rival(self) -> str | None:
+        """Any sign of another peak. SMC is then the safer way, however low that peak is."""
+        search, rng, validity = self._search, self.request.rng, self.request.settings.validity
+        self.request.report("looking for other modes")
+        (peak,) = search.peaks
+        draws = peak.point[:, None] + peak.axes @ rng.standard_normal((len(peak.point), 200))
+        if strained_by(
+            self.searched, draws, validity.strained_tail, rng, 4 * self._budget.particles
+        ):
+            return "the posterior lies far out in the prior"
+        # A climb that is merely slow ends no higher than the peak's own tail would have it.
+        tail = peak.student_t(5.0, np.arange(0)).log_density
+        starts = from_the_prior(self._budget.search_starts, lambda x, heights: heights - tail(x))
+        peaks, fault = find_peaks(search, [starts, from_the_data_side])
+        return "the search found another peak" if peaks[1:] else fault
+
+    def _only_peak(self) -> Peak:
         if self._rival:
             raise DeclinedError(self._rival)
-        return peak
+        return self._search.peaks[0]
 
     def _by_quadrature(self) -> Weighed:
-        request = self.request
-        if self.target.dimension > MOST_DIMENSIONS:
-            raise DeclinedError(f"over {MOST_DIMENSIONS} parameters remain")
-        if not self.is_exact:
-            raise DeclinedError("the density is itself an estimate")
-        if self.work < request.settings.shortcuts.quadrature:
-            raise DeclinedError("the density is cheap enough to sample")
-        peak = self._only_peak()
+        peak, request = self._only_peak(), self.request
         request.report("quadrature")
         return by_quadrature(self.searched, peak, request.rng, request.tolerance)
 
     def _by_importance(self) -> Weighed:
-        request, target = self.request, self.searched
-        start = reference_around(target, self._only_peak())
+        request, peak = self.request, self._only_peak()
+        peaks = [peak if peak.profiles else self._search.with_ridges(peak)]
         return by_importance(
-            target, start, request.rng, self._budget, request.tolerance, request.report
+            self.searched, peaks, request.rng, self._budget, request.tolerance, request.report
         )
 
     def _by_smc(self) -> Weighed:
-        """It starts at the peak where it can. A cheap model gains too little by that."""
         target, request = self.target, self.request
         if target.dimension > request.most_tempered:
             raise DeclinedError(f"{target.dimension} parameters are too many for SMC to be quick")
-        rng, rest = request.rng, (request.tolerance, request.report, request.settings)
-        if _is_costly(target, self.work, request):
-            try:
-                budget = plan(target, self.work, request.particles, short=True)
-                return as_weighed(run_from_peak(target, self._peak(), rng, budget, *rest))
-            except DeclinedError as reason:
-                request.report(f"starting from the prior, since {reason}")
-        return as_weighed(run_smc(target, rng, plan(target, self.work, request.particles), *rest))
+        budget = plan(target, self.work, request.particles)
+        return as_weighed(
+            run_smc(
+                target, request.rng, budget, request.tolerance, request.report, request.settings
+            )
+        )
 
     def weighed(self) -> Weighed:
-        quick = [("quadrature", self._by_quadrature), ("importance", self._by_importance)]
+        quick: list[Route] = [("quadrature", self._by_quadrature)] * self._suits_quadrature
+        quick.append(("importance", self._by_importance))
         return first_to_pass([*(quick if self.request.quick else []), ("smc", self._by_smc)])
 
 
-def _is_costly(target: Target, work: float, request: Request) -> bool:
-    return target.dimension * work > request.settings.shortcuts.start_at_peak
+def _is_costly(target: Target, work: float) -> bool:
+    return target.dimension * work > _COSTLY
+
+
+def _first_start(
+    target: Target, work: float, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """A high point among draws of the prior, axes to climb along, and the prior's spreads."""
+    draws, count = prior_draws(target, rng, 200), 2 * plan(target, work).search_starts
+    x, spreads = np.c_[np.median(draws, axis=1), draws[:, :count]], spreads_of(draws)
+    return x[:, target.as_terms().height(x).argmax()], np.diag(spreads.clip(None, 1)), spreads
 
 
 def by_reduction(reduced: Reduced, request: Request) -> Weighed:
     target, integrator = reduced.collapsed.target, reduced.integrator
     request.report(f"integrating out {', '.join(reduced.integrated)}")
-    start, axes = best_of_the_prior(target, request.rng, plan(target, integrator.work))
+    start, axes, spreads = _first_start(target, integrator.work, request.rng)
     integrator.centre(start[:, None])
-    peak = climb_to_a_peak(target, start, axes)
+    peak = climb_to_a_peak(target.as_terms(), start, axes, spreads)
     if not reduced.collapsed.calibrate(peak.point, peak.axes, request.rng):
         raise DeclinedError("its integral was not precise enough")
 
-    def climb() -> LaplacePeak:  # an uncalibrated rule's errors add up over many groups
-        return peak if peak.converged else climb_to_a_peak(target, peak.point, peak.axes)
+    def climb() -> Peak:  # an uncalibrated rule's errors add up over many groups
+        if peak.is_smooth:
+            return peak
+        return climb_to_a_peak(target.as_terms(), peak.point, peak.axes, spreads)
 
     remainder = _Remainder(target, target, integrator.work, integrator.is_exact, climb, request)
     try:
@@ -182,12 +215,11 @@ def by_reduction(reduced: Reduced, request: Request) -> Weighed:
 
 def by_all_parameters(integral: Integral, request: Request) -> Weighed:
     target, work = whole_target(integral, request.rng), integral.work
-    searched = target if _is_costly(target, work, request) else integral.rough_target
+    searched = target if _is_costly(target, work) else integral.rough_target
 
-    def climb() -> LaplacePeak:
+    def climb() -> Peak:
         request.report("climbing to the peak")
-        start, axes = best_of_the_prior(searched, request.rng, plan(searched, work))
-        return climb_to_a_peak(searched, start, axes)
+        return climb_to_a_peak(searched.as_terms(), *_first_start(searched, work, request.rng))
 
     found = _Remainder(target, searched, work, True, climb, request).weighed()
     if found.method != "smc" or not integral.lacks_gradient:

@@ -11,8 +11,8 @@ import pytensor.tensor as pt
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._numerics.modes.roughness import spreads_of
 from bayespp._numerics.optimize.differences import widths
+from bayespp._numerics.target import spreads_of
 from bayespp._pymc.integration.integral import DivergentMassError, Integral
 from bayespp._pymc.internals import ChainedTransform, Transform
 from bayespp._pymc.model.copies import detached_copy

@@ -17,14 +17,15 @@ from bayespp._core.results.diagnostics import Diagnostic, doubt, note
 from bayespp._core.results.text import counted
 from bayespp._core.runtime.metering import OutOfEvaluationsError
 from bayespp._core.runtime.progress import Progress
-from bayespp._numerics.modes.roughness import spreads_of
-from bayespp._numerics.optimize.ascent import ascend, multistart_ascent
+from bayespp._numerics.optimize.ascent import ascend
 from bayespp._numerics.optimize.data_side import data_side_starts
 from bayespp._numerics.optimize.least_squares import best_fits
 from bayespp._numerics.optimize.search import Climber, Peak
+from bayespp._numerics.search.peaks import SPENT
 from bayespp._numerics.settings import DEFAULTS
+from bayespp._numerics.target import spreads_of
 from bayespp._pymc.backend import interpreted
-from bayespp._pymc.integration.frugal import highest_summits, is_frugal, unsearched
+from bayespp._pymc.integration.frugal import highest_peaks, is_frugal, unsearched
 from bayespp._pymc.integration.integral import Integral
 from bayespp._pymc.integration.joint import one_thread
 from bayespp._pymc.integration.roads import Request
@@ -166,11 +167,12 @@ def _other_starts(
     most = 1 if len(search.smooth) > _MANY_DIMENSIONS else 2 if residuals else _RESTARTS
     x = np.hstack([x, home.point[:, None]])
     x = x[:, np.isfinite(density.value(x))]
-    if density.has_fast_gradient:
-        x = multistart_ascent(density.value, lambda at, _: density.gradient(at), x)[0]
     axes = np.zeros((len(x), len(search.smooth)))
     axes[search.smooth] = home.mode.curvature.axes if is_verified else np.eye(len(search.smooth))
     terms = density.as_terms(partial(misfits, graph, layout, list(graph.terms)))
+    if density.has_fast_gradient:
+        spreads = np.diag(spreads_of(x))[:, search.smooth]
+        x = ascend(terms, x, np.ones((terms.count, x.shape[1])), spreads, 8)
 
     def ascended(starts: Array) -> Array:
         weights = np.ones((terms.count, starts.shape[1]))
@@ -307,10 +309,20 @@ def _best_and_others(
 
 
 def _by_few_calls(
-    prior: Integral, density: Density, rng: np.random.Generator, report: Progress
+    prior: Integral, search: Climber, density: Density, report: Progress
 ) -> tuple[list[Peak], str | None]:
-    summits = highest_summits(prior, density, Request(rng, np.nan, report, None, DEFAULTS))
-    return [Peak(mode.point, mode) for mode, _ in summits.each], summits.fault
+    found, fault = highest_peaks(
+        prior, density, Request(search.rng, np.nan, report, None, DEFAULTS)
+    )
+    peaks = list[Peak]()
+    for start in found[: 1 if fault else None]:
+        try:
+            peaks.append(search.climb(start.point, 1 if fault else 25))
+        except OutOfEvaluationsError:
+            if not peaks:
+                raise
+            return peaks, SPENT
+    return peaks, fault
 
 
 def _by_many_starts(
@@ -356,7 +368,7 @@ def find_optimum(
     peaks, fault, rough = list[Peak](), None, None
     is_sparing = is_frugal(graph) and not (absent or options or is_local)
     if is_sparing:
-        peaks, fault = _by_few_calls(prior, density, rng, report)
+        peaks, fault = _by_few_calls(prior, search, density, report)
     try:
         with np.errstate(all="ignore"):
             if not is_sparing:

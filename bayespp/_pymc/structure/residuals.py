@@ -4,7 +4,7 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.runtime.metering import current_meter
-from bayespp._numerics.modes.frugal import Residuals
+from bayespp._numerics.target import Residuals
 from bayespp._pymc.backend import BatchedFunction
 from bayespp._pymc.model.distributions import family_name
 from bayespp._pymc.model.expressions import depends_on

@@ -1,6 +1,7 @@
 """What the families share: random choices, and the form of what they return."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,36 @@ class Case(NamedTuple):
     log_joint: Callable
     point: tuple
     integrate: Callable
+
+
+class Marginal(NamedTuple):
+    """The posterior of one number: rising values, and the share of the mass up to each."""
+
+    values: np.ndarray
+    shares: np.ndarray
+
+    @classmethod
+    def of(cls, values, weights):
+        order = np.argsort(values)[: np.isfinite(values).sum()]
+        order = order[weights[order] > 0]
+        return cls(values[order], np.cumsum(weights[order]) / weights[order].sum())
+
+    def below(self, value):
+        """The shares that lie below the value, and up to it. They differ for a count."""
+        places = [np.searchsorted(self.values, value, side) for side in ("left", "right")]
+        return np.r_[0, self.shares][places]
+
+
+class Problem(NamedTuple):
+    """`marginals` has the posteriors of some variables, by name. `error` is the answer's own."""
+
+    model: object
+    log_evidence: float
+    family: str
+    regime: str
+    description: str
+    marginals: Mapping = MappingProxyType({})
+    error: float = 5e-4
 
 
 class Degenerate(Exception):

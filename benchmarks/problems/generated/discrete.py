@@ -1,5 +1,7 @@
 """One discrete parameter, summed out, with conjugate continuous ones."""
 
+from functools import partial
+
 import numpy as np
 import pymc as pm
 from scipy import special, stats
@@ -12,6 +14,12 @@ def discrete(rng, regime):
     return pick(rng, normal_change, poisson_change, unknown_trials, unknown_trials)(rng, regime)
 
 
+def _summed(values, terms, rule):
+    if rule.seen is not None:
+        rule.seen.append(np.array([values, terms]))
+    return special.logsumexp(terms)
+
+
 def _change_point(model, text, log_segment, y, change):
     """The rows before the change share one parameter, and the rest share another."""
 
@@ -20,7 +28,7 @@ def _change_point(model, text, log_segment, y, change):
         return np.array(sides) - np.log(len(y) - 1)
 
     every = np.arange(1, len(y))
-    return Case(model, text, log_joint, (change,), lambda _: special.logsumexp(log_joint(every)))
+    return Case(model, text, log_joint, (change,), partial(_summed, every, log_joint(every)))
 
 
 def normal_change(rng, regime):
@@ -106,11 +114,11 @@ def unknown_trials(rng, regime):
         beta = special.betaln(a + y.sum(), b + rows * n - y.sum()) - special.betaln(a, b)
         return prior + beta + sum(log_choose(n, k) for k in y)
 
-    def answer(_):
-        terms = log_joint(np.arange(y.max(), top + 1.0))
+    def answer(rule):
+        terms = log_joint(values := np.arange(y.max(), top + 1.0))
         if not uniform and terms[-1] > terms.max() - 40:
             raise ArithmeticError("There is mass beyond the last term.")
-        return special.logsumexp(terms)
+        return _summed(values, terms, rule)
 
     prior = f"uniform trials up to {top}" if uniform else f"Poisson trials about {mean:.0f}"
     return Case(model, describe(prior, f"{rows} rows", flaw), log_joint, (trials,), answer)

@@ -12,8 +12,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from scipy import special, stats
 
-from . import Problem
-from .choices import count, describe, log_uniform, pick, units
+from .choices import Problem, count, describe, log_uniform, pick, units
 
 _DOF, _NODES_PER_PEAK, _AGREEMENT = 4, 10, 0.02
 _WEIGHT_NODES = np.linspace(-6, 6, 13)

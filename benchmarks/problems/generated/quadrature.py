@@ -9,6 +9,7 @@ import numpy as np
 class Rule(NamedTuple):
     order: int
     tolerance: float  # For each panel's gap to the rule of half the order, relative to the total.
+    seen: list | None = None  # Gets each value of the outer variable, over its log density.
 
 
 STANDARD, FINE = Rule(16, 2e-5), Rule(28, 1e-6)
@@ -105,7 +106,14 @@ def log_integrals(log_f, breaks, rule, negligible=-np.inf):
 
 def integrate(log_f, breaks, rule):
     """The log of the integral of exp(log_f(x))."""
-    answer = log_integrals(lambda _, x: log_f(x), np.asarray(breaks)[None], rule)[0]
+
+    def watched(_, x):
+        values = log_f(x)
+        if rule.seen is not None:
+            rule.seen.append(np.array([x.ravel(), values.ravel()]))
+        return values
+
+    answer = log_integrals(watched, np.asarray(breaks)[None], rule)[0]
     if not abs(answer) < 1e7:
         raise ArithmeticError("The log integral is too large to be held to the tolerance.")
     return answer

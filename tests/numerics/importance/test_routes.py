@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayespp._numerics.importance.adaptive import by_importance
 from bayespp._numerics.importance.estimator import Sample, concluded, heavy_tail
 from bayespp._numerics.importance.quadrature import by_quadrature
-from bayespp._numerics.modes.climbing import climb_to_a_peak, reference_around
+from bayespp._numerics.importance.sampler import by_importance
+from bayespp._numerics.search.peaks import Search, climb_to_a_peak
 from bayespp._numerics.target import Target, Terms
 from bayespp._numerics.weighed import DeclinedError
 from bayespp._pymc.integration.budget import plan
@@ -28,7 +28,8 @@ def target_and_peak(log_density, dimension=2):
         terms=lambda: Terms(1, lambda x: joint(x)[None], None),
     )
     with np.errstate(all="ignore"):
-        return target, climb_to_a_peak(target, np.ones(dimension), np.eye(dimension))
+        ones = np.ones(dimension)
+        return target, climb_to_a_peak(target.as_terms(), ones, np.diag(ones), 9 * ones)
 
 
 def quadrature(target, peak, rng):
@@ -36,8 +37,9 @@ def quadrature(target, peak, rng):
 
 
 def importance(target, peak, rng):
-    start = reference_around(target, peak)
-    return by_importance(target, start, rng, plan(target, 1e4, short=True), 0.02, lambda _: None)
+    with np.errstate(all="ignore"):
+        peaks, budget = [Search(target, rng).with_ridges(peak)], plan(target, 1e4, short=True)
+        return by_importance(target, peaks, rng, budget, 0.02, lambda _: None)
 
 
 @pytest.mark.parametrize(("route", "shape"), [(quadrature, 40), (importance, 1.5)])

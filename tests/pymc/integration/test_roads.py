@@ -1,4 +1,4 @@
-"""Evidence with a block integrated out, or from a reference at the peak."""
+"""Evidence with a block integrated out, and the choice of a route."""
 
 from functools import cache, partial
 
@@ -8,7 +8,7 @@ import pytest
 from helpers import as_idata, assert_right
 from problems.generated import generate
 from problems.integrals import gaussian_marginal, log_half_normal, log_integral
-from problems.real_size import fields, mixed, regressions, series
+from problems.real_size import fields, mixed, regressions
 from scipy import special, stats
 
 import bayespp as bp
@@ -132,8 +132,8 @@ def test_a_shelf_towards_a_scale_of_zero_is_not_lost():
             t, 1
         )
 
-    result = bp.evidence(model, random_seed=1, options={"particles": 150})
-    assert "peak" in str(result)
+    result = bp.evidence(model, random_seed=1)
+    assert result.method == "importance"
     assert_right(result, log_integral(log_joint, -15, 1, 500))
 
 
@@ -191,22 +191,7 @@ def test_a_costly_model_with_two_modes_leaves_the_short_road():
         "smc",
         "the search found another peak",
     )
-    assert "peak" not in result._source
     assert_right(result, log_integral(log_joint, -3, 3))
-
-
-def test_a_recursion_starts_at_its_peak():
-    model, exact = series.epidemic()
-    result = bp.evidence(model, "smc", random_seed=1)
-    assert "peak" in str(result)
-    assert_right(result, exact())
-
-
-def test_a_thousand_groups_start_at_their_peak():
-    model = mixed.logistic_groups(1000, 10_000, centred=True)[0]
-    result = bp.evidence(model, "smc", tolerance=0.2, random_seed=1)
-    assert "peak" in str(result)
-    assert result.reliable
 
 
 def test_the_number_of_cores_changes_nothing(monkeypatch):

@@ -1,0 +1,1 @@
+"""Finding the peaks of a log density, and the ridges that leave them."""
