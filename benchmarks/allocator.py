@@ -1,10 +1,9 @@
-"""What the two hints to glibc's allocator are worth. Each timing has a process of its own."""
+"""What the hint to glibc's allocator is worth. Each timing has a process of its own."""
 
 import os
 import subprocess
 import sys
 from contextlib import nullcontext
-from unittest import mock
 
 import numpy as np
 from harness import conclude, timed
@@ -21,26 +20,17 @@ def measure(hints):
     y = np.sin(6 * x) + 0.25 * rng.standard_t(4, len(x))
     model = bp.models.polynomial(x, y, 3, likelihood="student-t")
     model.to_pymc()
-    without_hint = mock.patch("bayespp._pymc.backend.function.expect_large_temporaries")
-    with {"none": without_hint, "free": nullcontext(), "mallopt": without_eager_trimming()}[hints]:
+    with without_eager_trimming() if hints == "mallopt" else nullcontext():
         return timed(bp.evidence, model, random_seed=1)[1]
 
 
-def seconds(hints, environment=None):
+def seconds(hints):
     command = [sys.executable, __file__, hints]
-    return float(subprocess.check_output(command, env=os.environ | (environment or {})))
+    return float(subprocess.check_output(command, env=os.environ | AS_UNDER_DASK))
 
 
 if sys.argv[1:]:
     print(measure(sys.argv[1]))
 else:
-    pinned = seconds("free", AS_UNDER_DASK) / seconds("mallopt", AS_UNDER_DASK)
-    conclude(
-        (
-            "time without freeing one large block first",
-            seconds("none") / seconds("free"),
-            1.1,
-            np.inf,
-        ),
-        ("time without mallopt, in a Dask worker's environment", pinned, 1.1, np.inf),
-    )
+    pinned = seconds("none") / seconds("mallopt")
+    conclude(("time without mallopt, in a Dask worker's environment", pinned, 1.1, np.inf))

@@ -10,6 +10,7 @@ os.environ.setdefault("NUMBA_OPT", "1")
 import matplotlib
 import pytest
 
+from bayespp._core.inputs import checks
 from bayespp._core.results import result
 
 # Graphs are many small objects, so Python would spend a tenth of the time collecting them.
@@ -17,6 +18,10 @@ gc.set_threshold(50_000, 20, 100)
 matplotlib.use("agg")
 # A verb that is given no seed draws one. In the tests it always draws the same.
 result.secrets = SimpleNamespace(randbits=lambda bits: 20_240_229)
+# A test that passes on one seed only is a fault. This moves the seed of every verb.
+if SHIFT := int(os.environ.get("BAYESPP_SEED_SHIFT", 0)):
+    plain = checks.generator
+    checks.generator = lambda seed: plain(seed + SHIFT if type(seed) is int and seed >= 0 else seed)
 
 
 @pytest.fixture(autouse=True)

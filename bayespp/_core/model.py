@@ -23,7 +23,7 @@ def _names(names: str | Iterable[str]) -> tuple[str, ...]:
 def _family_of(model: Any) -> PlainFamily:
     import pymc as pm
 
-    if isinstance(model, pm.Model):
+    if isinstance(model, pm.model.core.BaseModel):
         return PlainFamily(model)
     if isinstance(model, getattr(sys.modules.get("bambi"), "Model", ())):
         from bayespp._core.bambi.family import BambiFamily

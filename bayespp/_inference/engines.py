@@ -14,6 +14,7 @@ from bayespp._core.results.diagnostics import Diagnostic, graded, note
 from bayespp._core.results.result import frozen
 from bayespp._core.runtime.metering import current_meter
 from bayespp._core.runtime.progress import Progress
+from bayespp._core.runtime.threads import one_blas_thread
 from bayespp._inference.convergence import diagnose_chains
 from bayespp._inference.draws import Draws, MatrixDraws, PointDraws
 from bayespp._inference.fitted import Fit
@@ -24,7 +25,7 @@ from bayespp._numerics.smc.population import RUNS
 from bayespp._numerics.weighed import DeclinedError, Weighed
 from bayespp._numerics.weights import kish_ess
 from bayespp._pymc.integration.integral import Integral
-from bayespp._pymc.integration.joint import Joint, one_thread
+from bayespp._pymc.integration.joint import Joint
 from bayespp._pymc.integration.posterior_check import check_posterior
 from bayespp._pymc.mcmc.samplers import sample_nuts
 from bayespp._pymc.model.graph import ModelGraph
@@ -92,7 +93,7 @@ def by_importance(
     """For a model that gives its matrices. Raises `DeclinedError` if a check fails."""
     matrices = model._family.matrices
     assert matrices
-    with one_thread():
+    with one_blas_thread():
         found = weigh(matrices, rng, tolerance, draws, report)
     return of_draws("importance", MatrixDraws(model, found.points, RUNS), ()), found
 

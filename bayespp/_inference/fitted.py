@@ -19,6 +19,7 @@ from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
 from bayespp._core.results.text import estimate
+from bayespp._core.turns import turn
 from bayespp._inference.leading_modes import LeadingModes
 from bayespp._inference.methods import FIT_METHODS
 from bayespp._inference.prediction import Interval, Prediction
@@ -217,6 +218,7 @@ class Fit(Result):
             draws = Draws.read(ModelGraph(self.model), draws.idata(), complete=False)
         return density_probes(draws.graph, draws.free, with_prior=self.method != "ml")
 
+    @turn()
     def predict(
         self,
         inputs: Any = None,

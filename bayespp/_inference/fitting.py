@@ -15,6 +15,7 @@ from bayespp._core.model import Model, as_model
 from bayespp._core.results.result import verb
 from bayespp._core.runtime.metering import Meter, metered
 from bayespp._core.runtime.progress import progress
+from bayespp._core.turns import turn
 from bayespp._inference.fitted import Fit
 from bayespp._inference.methods import FIT_METHODS
 
@@ -121,6 +122,7 @@ def fit(
     return found_fit._with_model_doubts()
 
 
+@turn()
 def from_idata(model: "Model | pm.Model", idata: Any) -> Fit:
     """Make a fit from draws that you already have.
 

@@ -29,6 +29,7 @@ from pymc.logprob.transforms import (
     Transform,
 )
 from pymc.logprob.utils import CheckParameterValue, ParameterValueError
+from pymc.model.core import FrozenModel
 from pymc.pytensorf import compile as compile_with_pymc
 from pymc.pytensorf import rewrite_pregrad
 from pymc.variational.minibatch_rv import MinibatchRandomVariable
@@ -38,7 +39,7 @@ from pytensor.compile.mode import Mode as CompileMode
 from pytensor.compile.ops import DeepCopyOp, TypeCastingOp
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.conditional.op import IfElse
-from pytensor.gradient import NullTypeGradError
+from pytensor.gradient import DisconnectedType, NullTypeGradError
 from pytensor.graph.basic import Apply, Constant, Variable, equal_computations
 from pytensor.graph.op import Op
 from pytensor.graph.replace import clone_replace, graph_replace

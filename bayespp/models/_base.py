@@ -8,6 +8,7 @@ from bayespp._core.inputs.alignment import Indexes
 from bayespp._core.interfaces.family import Family
 from bayespp._core.model import Model
 from bayespp._core.results.text import counted, printable
+from bayespp._core.turns import turn
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -45,6 +46,7 @@ class CatalogueModel(Model):
         return "\n  ".join(map(printable, [title, *self._family.priors()]))
 
     @cached_property
+    @turn()
     def _twin(self) -> "pm.Model":
         import pymc as pm
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from bayespp._core.errors import ModelError
 from bayespp._core.model import Model
+from bayespp._core.turns import turn
 from bayespp.models._base import CatalogueModel
 from bayespp.models._designs import check_targets
 from bayespp.models._functions.black_box import BlackBox
@@ -23,6 +24,7 @@ def _name_of(function: Any) -> str:
     return "f" if name == "<lambda>" else name
 
 
+@turn()
 def curve(
     function: str | Callable[..., Any],
     x: Any,
@@ -96,6 +98,7 @@ def curve(
     return CatalogueModel(family, targets.indexes)
 
 
+@turn()
 def from_likelihood(
     log_likelihood: Callable[..., Any], priors: Mapping[str, Any], *, vectorized: bool = False
 ) -> Model:

@@ -246,7 +246,7 @@ def test_a_run_resumes_from_its_calls(tmp_path):
     resumed, calls = bp.evidence(model, checkpoint=tmp_path, random_seed=1), len(function.calls)
     whole = bp.evidence(model, random_seed=1)
     assert resumed.log_evidence == whole.log_evidence
-    assert calls < whole.evaluations - 1900
+    assert calls < whole.evaluations - 1700  # a tenth of the stored calls are made again
 
 
 def test_a_checkpoint_is_not_used_once_the_function_has_other_data(tmp_path):

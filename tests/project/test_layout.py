@@ -14,7 +14,7 @@ ROOT = Path(bp.__file__).parent
 ORDER = {
     "": "_core _numerics _exact _pymc _inference models _selection _decision _analysis plots "
     "_report _cli",
-    "_core": "arrays errors inputs files results runtime interfaces plain_family bambi model",
+    "_core": "arrays errors turns inputs files results runtime interfaces plain_family bambi model",
     "_numerics": "settings target weighed weights folds angles correlations quantiles flow subsets "
     "sparse optimize marginal proposals search modes importance glm kernels bridge smc "
     "stationarity",

@@ -16,6 +16,7 @@ from bayespp._core.arrays import Array, read_only
 from bayespp._core.files.checkpoints import lasting_seed
 from bayespp._core.results.diagnostics import Diagnostic, abridged, is_concern, warn_of_doubts
 from bayespp._core.results.text import Table, printable
+from bayespp._core.turns import turn
 
 type Block = str | Table
 
@@ -125,7 +126,8 @@ def verb[**P, R: Result](function: Callable[P, R]) -> Callable[P, R]:
     def seeded(*args: P.args, **kwargs: P.kwargs) -> R:
         if kwargs.get("random_seed") is None:
             kwargs["random_seed"] = lasting_seed(kwargs.get("checkpoint"), secrets.randbits(48))
-        result, seed = function(*args, **kwargs), kwargs["random_seed"]
+        with turn():
+            result, seed = function(*args, **kwargs), kwargs["random_seed"]
         kept = int(seed) if isinstance(seed, numbers.Integral) else None
         return replace(result, _seed=kept)._warned()
 

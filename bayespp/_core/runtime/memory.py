@@ -9,16 +9,9 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
-
 _KEPT_BYTES = 30 * 2**20
 _USUAL_MMAP_BYTES = 128 * 2**10
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-def expect_large_temporaries() -> None:
-    """glibc raises its thresholds to the largest block that it has seen freed."""
-    np.empty(_KEPT_BYTES, dtype=np.uint8)
 
 
 @contextmanager

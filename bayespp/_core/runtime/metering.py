@@ -1,5 +1,6 @@
 """Counting and limiting the evaluations of one run, and saying where a black box is to run."""
 
+import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from typing import Any
 
 from bayespp._core.errors import ModelError
 from bayespp._core.runtime.progress import SILENT, Progress
+
+_COUNTING = threading.Lock()
 
 
 class OutOfEvaluationsError(ModelError):
@@ -38,11 +41,12 @@ class Meter:
         return self.limit - self.count - self.replayed
 
     def spend(self, count: int, replayed: int = 0) -> None:
-        if count + replayed > self.left:
-            raise OutOfEvaluationsError(
-                f"max_evaluations={self.limit:,} is too few for any answer on this model."
-            )
-        self.count, self.replayed = self.count + count, self.replayed + replayed
+        with _COUNTING:
+            if count + replayed > self.left:
+                raise OutOfEvaluationsError(
+                    f"max_evaluations={self.limit:,} is too few for any answer on this model."
+                )
+            self.count, self.replayed = self.count + count, self.replayed + replayed
 
 
 _METER: ContextVar[Meter | None] = ContextVar("meter", default=None)

@@ -1,6 +1,5 @@
 """Running independent tasks, here or on any `concurrent.futures` executor."""
 
-import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from typing import Any
@@ -9,11 +8,9 @@ from bayespp._core.errors import ModelError
 from bayespp._core.runtime.memory import without_eager_trimming
 from bayespp._core.runtime.progress import SILENT, Progress, prefixed
 from bayespp._core.runtime.threads import one_core
+from bayespp._core.turns import others_may_run, turn
 
 type Task = Callable[[Progress], Any]
-
-# PyTensor and the BLAS thread limit have global state, so the threads of a process take turns.
-_TURN = threading.RLock()
 
 
 def check_executor(executor: Any) -> None:
@@ -34,7 +31,7 @@ def _attempt(task: Task, report: Progress) -> Any:
 def _on_worker(packed: bytes) -> bytes:
     import cloudpickle
 
-    with _TURN, without_eager_trimming(), one_core():
+    with turn(), without_eager_trimming(), one_core():
         return bytes(cloudpickle.dumps(_attempt(cloudpickle.loads(packed), SILENT)))
 
 
@@ -49,7 +46,7 @@ def outcomes[K: Hashable](
     import cloudpickle  # the pickle of the standard executors cannot carry a PyMC model
 
     try:
-        with _TURN:
+        with turn():
             packed = {key: cloudpickle.dumps(task) for key, task in tasks.items()}
     except Exception as error:
         raise ModelError(f"The model cannot be sent to a worker: {error}.") from error
@@ -61,7 +58,10 @@ def outcomes[K: Hashable](
     except BrokenExecutor:
         pass
     try:
-        for future in as_completed(futures):
+        ending = as_completed(futures)
+        for _ in futures:
+            with others_may_run():
+                future = next(ending)
             failure = future.exception()
             if not isinstance(failure, BrokenExecutor):
                 del left[futures[future]]

@@ -5,6 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from bayespp._core.turns import turn
 
 _MOST_THREADS = 8  # beyond this, they mostly wait for the interpreter's lock
 _ALONE = ContextVar("alone", default=False)
@@ -18,6 +24,27 @@ def one_core() -> Iterator[None]:
         yield
     finally:
         _ALONE.reset(token)
+
+
+_thread_pools = cache(ThreadpoolController)
+_LIMITS: list[Any] = []  # of the calls that are running, of which the first knows the user's own
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Small products gain nothing from threads, and their number would change the draws.
+
+    Calls from the user's threads may overlap, so the last one to end lifts the limit.
+    """
+    with turn():
+        _LIMITS.append(_LIMITS[0] if _LIMITS else _thread_pools().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with turn():
+            limit = _LIMITS.pop()
+            if not _LIMITS:
+                limit.restore_original_limits()
 
 
 def _cores() -> int:

@@ -221,19 +221,24 @@ def by_short_groups(
     proposal = _at_the_peak(_exact_at(patterns, centre[:, None]), prior, centre, axes)
     far = proposal.centre[:, None] + 4 * np.c_[proposal.factor, -proposal.factor]
     far[: prior.scales] = np.abs(far[: prior.scales])
-    rule = _exact_at(patterns, far)
+    wider = replace(proposal, factor=_WIDER * proposal.factor)
 
     def sample(proposal: ThetaProposal, count: int) -> Sample:
         points = proposal.draw(rng, count)
         return Sample(points, proposal.log_weight(points) + rule.log_likelihood(points))
 
-    drawn = enough(partial(sample, proposal), tolerance, EFFECTIVE_SHARE * draws, report)
-    if fault := unevenness(drawn):
-        raise DeclinedError(fault)
-    wider = replace(proposal, factor=_WIDER * proposal.factor)
-    found = concluded(drawn, partial(sample, wider), rng, draws)
-    checked = found.points[:, np.r_[found.points.argmax(axis=1), found.points.argmin(axis=1)]]
-    if rule.error(checked, finer=2, wider=2) > 2 * _EXACT:
+    for _ in range(2):  # the draws may go further out than was foreseen
+        rule = _exact_at(patterns, far)
+        drawn = enough(partial(sample, proposal), tolerance, EFFECTIVE_SHARE * draws, report)
+        if fault := unevenness(drawn):
+            raise DeclinedError(fault)
+        found = concluded(drawn, partial(sample, wider), rng, draws)
+        outermost = found.points[:, np.r_[found.points.argmax(axis=1), found.points.argmin(axis=1)]]
+        if rule.error(outermost, finer=2, wider=2) <= 2 * _EXACT:
+            break
+        far = proposal.centre[:, None] + 1.2 * (outermost - proposal.centre[:, None])
+        far[: prior.scales] = np.abs(far[: prior.scales])
+    else:
         raise DeclinedError("the integrals of the groups were not exact at the draws")
     source = f"{found.source}, with the groups integrated out"
     return replace(found, points=rule.with_effects(found.points, rng), source=source)

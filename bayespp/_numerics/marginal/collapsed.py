@@ -47,8 +47,14 @@ class Collapsed:
     """
 
     def __init__(
-        self, outer: Target, integrator: Integrator, data_side: Callable[[Array, Array], Array]
+        self,
+        outer: Target,
+        integrator: Integrator,
+        data_side: Callable[[Array, Array], Array],
+        *,
+        on_threads: bool,
     ) -> None:
+        self._map = in_order if on_threads else lambda function, items: list(map(function, items))
         self.outer, self.integrator, self.data_side = outer, integrator, data_side
 
     def _chunks(self, count: int) -> list[slice]:
@@ -60,7 +66,7 @@ class Collapsed:
 
     def _apply(self, function: Callable[..., Array], *arrays: Array) -> Array:
         chunks = self._chunks(arrays[0].shape[1])
-        parts = in_order(lambda chunk: function(*(x[:, chunk] for x in arrays)), chunks)
+        parts = self._map(lambda chunk: function(*(x[:, chunk] for x in arrays)), chunks)
         return np.concatenate(parts, axis=-1)
 
     def _where_possible(self, function: Callable[..., Array], base: Array, *arrays: Array) -> Array:
@@ -124,7 +130,7 @@ class Collapsed:
                 return self.integrator.complete_by_series(theta, rng)
         chunks = self._chunks(theta.shape[1])
         tasks = list(zip(chunks, rng.spawn(len(chunks)), strict=True))
-        return np.hstack(in_order(lambda t: self.integrator.complete(theta[:, t[0]], t[1]), tasks))
+        return np.hstack(self._map(lambda t: self.integrator.complete(theta[:, t[0]], t[1]), tasks))
 
     def calibrate(self, centre: Array, axes: Array, rng: np.random.Generator) -> bool:
         """Prepare the integrator for a posterior with about this centre and these axes."""

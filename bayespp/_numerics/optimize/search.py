@@ -17,6 +17,7 @@ type Edge = Literal["kink", "ridge", "wall"] | None
 _MOST_NONSMOOTH_DIMENSIONS = 60
 _MOST_WALLS = 10
 _ILL_DETERMINED = 1e-2  # an eigenvalue of the scaled curvature
+_LEVEL, _MOST_TRIALS = 1e-8, 3  # nats, and rows that are moved to look for a ridge
 _MOST_JUMPS = 500
 _NEIGHBOURS = 400
 _ARRIVED = 0.5  # sds
@@ -74,6 +75,35 @@ class Climber:
         return self._at(
             peak.point, replace(peak.mode, point=point, value=value, status="verified"), edge
         )
+
+    def _is_level_towards(self, peak: Peak, row: int, value: float) -> Array | None:
+        """The way to a point with this value that is as high, if the other rows make up for it."""
+        x, others = peak.point.copy(), self.smooth[self.smooth != row]
+        x[row] = value
+        if not peak.mode.value - self.objective.value(x[:, None])[0] > 1:
+            return None
+        found = Climber(self.objective, others, self.integers[:0], self.rng).climb(x, 50)
+        is_level = abs(peak.mode.value - found.mode.value) < _LEVEL
+        return (found.point - peak.point)[self.smooth] if is_level else None
+
+    def unless_on_a_level_ridge(self, peak: Peak, at_bounds: Array) -> Peak:
+        """A ridge that bends has curvature by rounding alone, and one may end on a bound."""
+        curvature = peak.mode.curvature
+        if not 1 < len(self.smooth) <= _MOST_NONSMOOTH_DIMENSIONS:
+            return peak
+        trials = [(row, np.sign(peak.point[row])) for row in np.intersect1d(at_bounds, self.smooth)]
+        if peak.mode.status == "verified" and curvature.values[0] < _ILL_DETERMINED**2:
+            row = self.smooth[np.abs(curvature.vectors[:, 0]).argmax()]
+            trials.append((row, 0.8 * peak.point[row] + 0.1))
+        for row, value in trials[-_MOST_TRIALS:]:
+            with np.errstate(all="ignore"):
+                way = self._is_level_towards(peak, row, value)
+            if way is not None:
+                # The rows that take a part are then known by their own moves, however flat.
+                loose = (np.abs(way) > 1e-3 * (np.abs(way).max().clip(None, 1))) / curvature.scales
+                mode = replace(peak.mode, status="flat", loose=loose[:, None])
+                return replace(peak, mode=mode, edge="ridge")
+        return peak
 
     def unless_on_a_ridge(self, peak: Peak) -> Peak:
         """Differences take the bend of a level ridge for curvature, which grows with the step."""

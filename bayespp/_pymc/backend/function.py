@@ -9,7 +9,6 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError, reason_for
-from bayespp._core.runtime.memory import expect_large_temporaries
 from bayespp._core.runtime.threads import in_order
 from bayespp._pymc.backend import arithmetic, control, indexing, linear_algebra  # noqa: F401
 from bayespp._pymc.backend.program import Program, Stream, at_point, widen, width
@@ -110,7 +109,6 @@ class BatchedFunction:
     def _in_chunks(self, *arguments: Any) -> list[Array]:
         count, program = width(arguments), self._program
         if not program.size:
-            expect_large_temporaries()
             program.size = 1
             program.run(*(_part(value, 0, 1) for value in arguments), measure=True)
         chunk = self._chunk_length()
@@ -165,29 +163,40 @@ class BatchedFunction:
         return True
 
     def _is_rounding(self, point: Sequence[Array], errors: Sequence[Array]) -> bool:
-        """Whether a nudge to the inputs changes the results as much, as it does far in a tail."""
-        if self.overflows(*point):
-            return True
+        """Whether overflow, or a nudge to the inputs, changes the results as much."""
         nudged = [x * (1 + _NUDGE) if x.dtype.kind == "f" else x for x in point]
-        pairs = zip(self._program.run(*point), self._program.run(*nudged), errors, strict=True)
-        return all(
-            not error.any() or not np.abs(1.0 * after - before).max() < error.max() / 100
-            for before, after, error in pairs
-        )
+        plain = self._program.run(*point)
+        for other in (self._program.saturated(*point), self._program.run(*nudged)):
+            changes = (_change(*pair) for pair in zip(plain, other, strict=True))
+            if all(
+                change >= error.max(initial=0) / 100
+                for change, error in zip(changes, errors, strict=True)
+            ):
+                return True
+        return False
 
     def overflows(self, *values: Array) -> bool:
-        """Whether this one point is beyond floating point, as in the far tail of a vague prior."""
-        try:
-            with np.errstate(all="ignore", over="raise", under="raise"):
-                self._program.run(*self._arguments(values, None))
-        except FloatingPointError:
-            return True
-        return False
+        """Whether a result at this one point is not finite only for the limits of floating point.
+
+        That happens in the far tail of a vague prior.
+        """
+        arguments = self._arguments(values, None)
+        with np.errstate(all="ignore"):
+            plain, saturated = self._program.run(*arguments), self._program.saturated(*arguments)
+        is_defined = all((x < np.inf).all() for x in saturated)
+        return is_defined and np.inf in map(_change, plain, saturated)
 
     def _arguments(self, values: Sequence[Array], stream: Stream | None) -> list[Any]:
         if self._generators and stream is None:
             stream = Stream(np.random.default_rng(0), 1)
         return [*values, *[stream] * len(self._generators)]
+
+
+def _change(before: Array, after: Array) -> float:
+    """The largest, which is infinite where only one of the two is finite."""
+    is_same = (before == after) | (np.isnan(before) & np.isnan(after))
+    changes = np.abs(np.where(is_same, 0, 1.0 * after - before))
+    return float(np.nan_to_num(changes, nan=np.inf, posinf=np.inf).max(initial=0))
 
 
 def _part(value: Any, start: int, stop: int) -> Any:

@@ -16,6 +16,7 @@ from bayespp._pymc.internals import (
     Apply,
     Constant,
     DenseTensorType,
+    Elemwise,
     Op,
     OpFromGraph,
     RandomType,
@@ -27,6 +28,7 @@ from bayespp._pymc.internals import (
 
 type Step = Callable[..., Any]
 
+_HUGE = 1e300
 _RAGGED = "an array whose length depends on the parameters"
 
 
@@ -289,3 +291,38 @@ class Program:
             for slot in spent:
                 slots[slot] = None
         return [slots[slot] for slot in self._outputs]
+
+    def saturated(self, *values: Any) -> list[Any]:
+        """Evaluate one point, with the largest and smallest floats for overflow and underflow.
+
+        What follows from such a step is mended too. What is still undefined has another cause.
+        """
+        slots, affected = [*values, *self._slots[self._input_count :]], set[int]()
+        for node, step, reads, writes, _ in self._steps:
+            signals = list[str]()
+            with np.errstate(
+                all="ignore",
+                over="call",
+                under="call",
+                call=lambda kind, _, seen=signals: seen.append(kind),
+            ):
+                self._apply(slots, node, step, reads, writes)
+            if signals or affected.intersection(reads):
+                affected.update(writes)
+                if all(np.isfinite(slots[slot]).all() for slot in reads if _is_real(slots[slot])):
+                    for slot in writes:
+                        slots[slot] = _within_range(slots[slot], node)
+        return [slots[slot] for slot in self._outputs]
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype == float
+
+
+def _within_range(value: Any, node: Apply) -> Any:
+    """A NaN from one number, such as the root of a negative one, is no overflow and stays."""
+    if not _is_real(value):
+        return value
+    nan = np.nan if isinstance(node.op, Elemwise) else 1.0
+    value = np.nan_to_num(value, nan=nan, posinf=_HUGE, neginf=-_HUGE)
+    return np.where(value == 0, np.copysign(1 / _HUGE, value), value)

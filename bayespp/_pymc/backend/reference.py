@@ -1,17 +1,27 @@
 """PyTensor's own evaluation, one point at a time: the batched form's check and fallback."""
 
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pytensor
 
 from bayespp._core.arrays import Array
+from bayespp._core.turns import turn
 from bayespp._pymc.backend.program import at_point, plain_value, width
 from bayespp._pymc.internals import CompileMode, Variable, compile_with_pymc
 
 _RELATIVE_ERROR = 1e-5
+_ONE_AT_A_TIME = threading.RLock()  # for the threads that share a turn
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    with turn(), _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"):
+        yield
 
 
 class Reference:
@@ -24,7 +34,7 @@ class Reference:
         self, inputs: Sequence[Variable], outputs: Sequence[Variable], *, compiled: bool = False
     ) -> None:
         self.inputs = inputs
-        with warnings.catch_warnings(action="ignore"):
+        with _quietly():
             if compiled:  # this also turns an invalid parameter into zero density
                 self._function = compile_with_pymc(inputs, outputs, on_unused_input="ignore")
             else:
@@ -36,7 +46,7 @@ class Reference:
 
     def at(self, values: Sequence[Array], index: int) -> list[Array]:
         pairs = zip(self.inputs, values, strict=True)
-        with interpreted(), warnings.catch_warnings(action="ignore"):
+        with _quietly(), interpreted():
             results = self._function(*(plain_value(v, at_point(x, index)) for v, x in pairs))
         return [np.array(result) for result in results]
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.results.result import FrozenDict
 from bayespp._core.runtime.metering import OutOfEvaluationsError, current_meter
 from bayespp._core.runtime.progress import Progress
+from bayespp._core.runtime.threads import one_blas_thread
 from bayespp._numerics.settings import DEFAULTS, LONG_ROAD, SMCSettings
 from bayespp._numerics.smc.tempering import NoSupportError
 from bayespp._numerics.target import SamplingError
@@ -40,14 +40,6 @@ _MOST_CHECKED_DRAWS = 1000
 _FOR_CHECKS = 20  # evaluations
 _AGREEMENT = 4.0  # errors
 _LOCATED_AT_ONCE = 100  # dimensions; a larger model may never need a reference for them all
-
-
-_thread_pools = cache(ThreadpoolController)
-
-
-def one_thread() -> Any:
-    """Small products gain nothing from threads, and their number would change the draws."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def _by_scanning(rough: RoughModel, request: Request) -> Weighed:
@@ -102,7 +94,8 @@ def _by_the_graph(integral: Integral, request: Request) -> Weighed:
 
 def _shortest_road(integral: Integral, request: Request) -> Weighed:
     roads = [("smc", partial(_by_the_graph, integral, request))]
-    if request.quick and (matrices := read_matrices(integral, request.rng)):
+    is_counted = current_meter().limit < np.inf  # and matrices would bypass the count
+    if request.quick and not is_counted and (matrices := read_matrices(integral, request.rng)):
         roads.insert(
             0, ("importance of the effects", partial(by_matrices, matrices, integral, request))
         )
@@ -112,7 +105,7 @@ def _shortest_road(integral: Integral, request: Request) -> Weighed:
 def integrate(integral: Integral, request: Request) -> Weighed:
     """Take the shortest road whose checks hold."""
     try:
-        with one_thread(), np.errstate(all="ignore"):
+        with one_blas_thread(), np.errstate(all="ignore"):
             road = (
                 _by_fewest_calls if request.quick and is_frugal(integral.graph) else _shortest_road
             )

@@ -9,13 +9,13 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError, reason_for
 from bayespp._core.results.diagnostics import Diagnostic, doubt, graded, note
 from bayespp._core.runtime.progress import SILENT
+from bayespp._core.runtime.threads import one_blas_thread
 from bayespp._numerics.smc.mode_search import heaviest_rival
 from bayespp._numerics.target import dequantise
 from bayespp._numerics.weighed import DeclinedError
 from bayespp._pymc.integration.budget import plan
 from bayespp._pymc.integration.conflict import prior_conflicts
 from bayespp._pymc.integration.integral import Integral
-from bayespp._pymc.integration.joint import one_thread
 from bayespp._pymc.integration.reduction import MOST_SAMPLED
 from bayespp._pymc.integration.rough import RoughModel, probe
 from bayespp._pymc.model.graph import ModelGraph
@@ -30,7 +30,7 @@ def _rival_mode(integral: Integral, x: Array, rng: np.random.Generator) -> list[
     def draw(rng: np.random.Generator, count: int) -> Array:
         return integral.draw(rng, count, given=x[:, rng.integers(x.shape[1], size=count)])
 
-    with one_thread():
+    with one_blas_thread():
         target = replace(integral.target, draw=draw)
         rival = heaviest_rival(target, x, rng, plan(target, integral.work))
     if rival is None or rival[1] <= _OUTWEIGHED:
@@ -65,7 +65,7 @@ def _misplaced_share(rough: RoughModel, x: Array) -> list[Diagnostic]:
 
 
 def _missed_mass(integral: Integral, x: Array, rng: np.random.Generator) -> list[Diagnostic]:
-    with one_thread(), np.errstate(all="ignore"):
+    with one_blas_thread(), np.errstate(all="ignore"):
         rough = probe(integral, x, rng, SILENT)
         found = _misplaced_share(rough, x) if rough else []
     return found or _rival_mode(integral, x, rng)

@@ -45,7 +45,9 @@ class Reduced:
             )
         else:
             target = stand_in(float(self.outer.density.value(np.zeros((0, 1)))[0]))
-        self.collapsed = Collapsed(target, self.integrator, self._data_side)
+        self.collapsed = Collapsed(
+            target, self.integrator, self._data_side, on_threads=not whole.density.function.looped
+        )
 
     def locate_reference(self) -> bool:
         """Give a reference to what cannot start from its prior. False if nothing confines it."""

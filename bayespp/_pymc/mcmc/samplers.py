@@ -18,6 +18,8 @@ from bayespp._pymc.mcmc.units import in_natural_units, natural_units
 from bayespp._pymc.model.expressions import is_integer
 from bayespp._pymc.model.graph import ModelGraph
 
+_NO_COMMA = "\N{REVERSED COMMA}"
+
 
 @contextmanager
 def quiet() -> Iterator[None]:
@@ -57,6 +59,30 @@ def _copy_for_pymc(graph: ModelGraph) -> Any:
     return model
 
 
+def _without_commas(model: Any) -> Any:
+    """nutpie joins the names of dimensions by commas, and makes such names from variables' own."""
+
+    def safe(name: Any) -> Any:
+        if isinstance(name, list | tuple):
+            return tuple(map(safe, name))
+        return name and name.replace(",", _NO_COMMA)
+
+    model = cloudpickle.loads(cloudpickle.dumps(model))
+    for variable in {*model.named_vars.values(), *model.value_vars}:
+        variable.name = safe(variable.name)
+    for table in (model.named_vars, model.named_vars_to_dims, model.coords, model.dim_lengths):
+        items = [(safe(name), value) for name, value in table.items()]
+        table.clear()
+        table.update(items)
+    model.named_vars_to_dims.update({k: safe(v) for k, v in model.named_vars_to_dims.items()})
+    return model
+
+
+def _with_commas(group: Any) -> Any:
+    names = {*group.variables, *group.dims}
+    return group.rename({name: name.replace(_NO_COMMA, ",") for name in names if _NO_COMMA in name})
+
+
 def _refuse_hidden_counts(graph: ModelGraph) -> None:
     for parameter in graph.layout.parameters:
         if parameter.discrete and not is_integer(parameter.value):
@@ -84,12 +110,15 @@ def sample_nuts(
     model = graph.pymc if is_ready else _copy_for_pymc(graph)
     if "step" not in options:  # which is tied to the model's own variables
         model = in_natural_units(model, graph.layout, *natural_units(graph))
+    if has_comma := any("," in name for name in (*model.named_vars, *model.coords)):
+        model = _without_commas(model)
     try:
         with quiet():
-            return pm.sample(model=model, **_settings(rng, options, progressbar=progressbar))
+            idata = pm.sample(model=model, **_settings(rng, options, progressbar=progressbar))
     except (ValueError, TypeError, RuntimeError, AttributeError) as error:
         reason = str(error).strip().splitlines()[0] if str(error).strip() else repr(error)
         raise ModelError(f"pm.sample failed: {reason}") from error
+    return idata.map_over_datasets(_with_commas) if has_comma else idata
 
 
 def sample_stock_smc(

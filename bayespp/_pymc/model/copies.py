@@ -11,6 +11,7 @@ from bayespp._core.arrays import Array
 from bayespp._pymc.internals import (
     CustomDistRV,
     CustomSymbolicDistRV,
+    FrozenModel,
     logcdf_rules,
     logprob_rules,
     resize_rules,
@@ -25,7 +26,7 @@ type CustomRules = list[tuple[int, type, Any]]
 
 def shallow_copy(model: pm.Model) -> pm.Model:
     """It shares the variables, which `copy.copy` would rebuild."""
-    twin = object.__new__(type(model))
+    twin = object.__new__(pm.Model if isinstance(model, FrozenModel) else type(model))
     vars(twin).update(vars(model))
     return twin
 

@@ -7,6 +7,7 @@ import pytensor.tensor as pt
 
 from bayespp._core.arrays import Array
 from bayespp._core.files.digests import digest
+from bayespp._core.turns import turn
 from bayespp._pymc.backend import BatchedFunction
 from bayespp._pymc.internals import (
     Apply,
@@ -45,6 +46,7 @@ def total(terms: Iterable[Any]) -> Any:
     return pt.add(pt.constant(0.0, dtype="float64"), *(term.sum() for term in terms))
 
 
+@turn()
 def simplified(outputs: Sequence[Variable]) -> list[Any]:
     """Apply PyTensor's rewrites for numerical stability, and ours for speed, on a copy."""
     if not outputs:

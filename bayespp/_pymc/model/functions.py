@@ -1,7 +1,7 @@
 """What a model of a user's own function needs of PyMC: its priors, and the function as a graph."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -13,10 +13,11 @@ from bayespp._core.model import Model
 from bayespp._pymc.backend import BatchedFunction, Call, Stream
 from bayespp._pymc.internals import RandomVariable, SymbolicRandomVariable, change_dist_size
 from bayespp._pymc.model.distributions import components, family_name
+from bayespp._pymc.model.expressions import simplified
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.log_uniform import LogUniform
 
-_DRAWS = 1000
+_DRAWS, _MOST_PARAMETERS = 1000, 2000
 # Where PyTensor's name is not NumPy's.
 _OPERATIONS = {
     "absolute": pt.abs,
@@ -40,6 +41,13 @@ def operation(name: str) -> Callable[..., Any]:
     """PyTensor's function for NumPy's name. A comparison gives 0 or 1, as a double."""
     function = _OPERATIONS.get(name) or getattr(pt, name)
     return lambda *given: function(*map(as_double, given)).astype("float64")
+
+
+def as_a_graph(run: Callable[..., Any], parameters: Array, columns: Array) -> Array:
+    """The values of a traced curve, with a column for each row of `parameters`."""
+    slots = [pt.dscalar() for _ in parameters.T]
+    mean = run([*slots, *map(pt.as_tensor, columns)], operation) + np.zeros(columns.shape[1])
+    return BatchedFunction(slots, simplified([mean]))(*parameters.T)[0]
 
 
 def as_double(value: Any) -> Any:
@@ -81,12 +89,23 @@ def described(prior: Any) -> str:
     return f"{family_name(node.op)}({', '.join(texts) or '...'})"
 
 
-def draws_and_bounds(priors: Mapping[str, Any]) -> dict[str, tuple[Array, Array]]:
-    """For each, many draws, and the open ends of its range. A flat prior gives one point."""
+class PriorOutline(NamedTuple):
+    """Many draws, the open ends of the range, and the centre. A flat prior has one draw."""
+
+    draws: Array
+    ends: Array
+    centre: Array
+
+
+def outlines(priors: Mapping[str, Any]) -> dict[str, PriorOutline]:
     with pm.Model(model=None) as model:
         for name, prior in priors.items():
             variable(name, prior)
     graph, found = ModelGraph(Model(model)), {}
+    if (size := graph.layout.dimension) > _MOST_PARAMETERS:
+        raise ModelError(
+            f"The priors have {size:,} parameters, and a function may have {_MOST_PARAMETERS:,}."
+        )
     start = graph.layout.start[:, None]
     middles, ends = graph.constrained(start), graph.constrained(0 * start + [-1e4, 1e4])
     for p in graph.layout.parameters:
@@ -103,7 +122,9 @@ def draws_and_bounds(priors: Mapping[str, Any]) -> dict[str, tuple[Array, Array]
             "log_interval",
         )
         endless = np.broadcast_to([-np.inf, np.inf], ends[p.name].shape)
-        found[p.name] = draws, np.sort(ends[p.name]) if has_ends else endless
+        found[p.name] = PriorOutline(
+            draws, np.sort(ends[p.name]) if has_ends else endless, middles[p.name]
+        )
     return found
 
 

@@ -11,6 +11,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.interfaces.data_signature import Observations
 from bayespp._core.model import Model
+from bayespp._core.turns import turn
 from bayespp._pymc.backend import BatchedFunction, generators, has_call
 from bayespp._pymc.internals import (
     Cast,
@@ -31,15 +32,28 @@ from bayespp._pymc.model.density import Density
 from bayespp._pymc.model.distributions import is_angle, is_discrete, missing_log_constant
 from bayespp._pymc.model.expressions import Snapshot, depends_on, simplified, substitute
 from bayespp._pymc.model.layout import Layout, Parameter
+from bayespp._pymc.model.singular import with_defined_gradients
 
 
 class ModelGraph:
     """A model as it stood when it was read. Terms are functions of the value variables."""
 
+    @turn()
     def __init__(self, model: Model, snapshot: Snapshot | None = None) -> None:
-        self.pymc = with_counts_untransformed(detached_copy(model.to_pymc()))
-        self.model = model._labelled_by(self.pymc)
         self.snapshot = snapshot or Snapshot()
+        self._read(with_counts_untransformed(detached_copy(model.to_pymc())))
+        self.model = model._labelled_by(self.pymc)
+        if (mended := with_defined_gradients(self.pymc, self._near_the_start)) is not self.pymc:
+            self._read(mended)
+
+    def _near_the_start(self, expressions: list[Any]) -> list[Array]:
+        """Not at the start itself, which has zeros and ties."""
+        x = self.layout.start + 0.3 * np.cos(np.arange(self.layout.dimension))
+        function = BatchedFunction(self.layout.values, self.of_values(expressions))
+        return function(*self.layout.unpack(x[:, None]))
+
+    def _read(self, pymc_model: Any) -> None:
+        self.pymc = pymc_model
         self.observed = list(self.pymc.observed_RVs)
         self.potentials = list(self.pymc.potentials)
         self.deterministics = list(self.pymc.deterministics)
@@ -158,6 +172,7 @@ class ModelGraph:
         free = self.pymc.free_RVs
         return {name: c for name, c in self.missing_constants.items() if depends_on([c], free)}
 
+    @turn()
     def _terms(self, *, jacobian: bool) -> dict[str, Any]:
         variables = [*(p.rv for p in self.layout.parameters), *self.observed, *self.potentials]
         try:

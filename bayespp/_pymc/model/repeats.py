@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 
 from bayespp._core.arrays import Array
 from bayespp._pymc.backend import BatchedFunction
-from bayespp._pymc.internals import Constant, DenseTensorType, graph_inputs, toposort
+from bayespp._pymc.internals import Constant, DenseTensorType, ancestors, graph_inputs, toposort
 from bayespp._pymc.model.layout import Layout
 
 _FEWEST_ROWS = 500
@@ -80,7 +80,9 @@ def with_distinct_rows(term: Any, layout: Layout) -> Any:
         expected, found = BatchedFunction(layout.values, [term, short])(*points)
     except (AssertionError, IndexError, TypeError, ValueError):  # an operation ties the rows
         return term
-    same = (
+    # An operation with an inner graph keeps its old shapes, which its gradient would trip over.
+    has_old_shape = any(count in getattr(v.type, "shape", ()) for v in ancestors([short]))
+    same = not has_old_shape and (
         (len(found), len(expected)) == (len(kept), count)
         and np.isfinite(expected).all()
         and np.allclose(found[inverse], expected, rtol=1e-12, atol=0)

@@ -17,9 +17,11 @@ from bayespp._core.results.diagnostics import Diagnostic, doubt, note
 from bayespp._core.results.text import counted
 from bayespp._core.runtime.metering import OutOfEvaluationsError
 from bayespp._core.runtime.progress import Progress
+from bayespp._core.runtime.threads import one_blas_thread
 from bayespp._numerics.optimize.ascent import ascend
 from bayespp._numerics.optimize.data_side import data_side_starts
 from bayespp._numerics.optimize.least_squares import best_fits
+from bayespp._numerics.optimize.newton import MAX_NEWTON_DECREMENT
 from bayespp._numerics.optimize.search import Climber, Peak
 from bayespp._numerics.search.peaks import SPENT
 from bayespp._numerics.settings import DEFAULTS
@@ -27,7 +29,6 @@ from bayespp._numerics.target import spreads_of
 from bayespp._pymc.backend import interpreted
 from bayespp._pymc.integration.frugal import highest_peaks, is_frugal, unsearched
 from bayespp._pymc.integration.integral import Integral
-from bayespp._pymc.integration.joint import one_thread
 from bayespp._pymc.integration.roads import Request
 from bayespp._pymc.integration.rough import RoughModel, probe
 from bayespp._pymc.model.density import FEW_DIMENSIONS, Density
@@ -269,13 +270,22 @@ def _finished(goal: Goal, search: Climber, density: Density, peak: Peak) -> Peak
     is_costly = peak.mode.status == "flat" and len(search.smooth) > _VERY_MANY_DIMENSIONS
     if peak.mode.status != "verified" and not is_costly:
         peak = search.climb(peak.point)
+    at_bounds = near_a_bound(density.layout, peak.point)
     if peak.mode.status == "verified":
-        return search.unless_on_a_ridge(peak)
-    if goal == "laplace" or not density.gradient_function:
+        peak = search.unless_on_a_ridge(peak)
+    peak = peak if peak.edge else search.unless_on_a_level_ridge(peak, at_bounds)
+    if (
+        peak.edge
+        or peak.mode.status == "verified"
+        or goal == "laplace"
+        or not density.gradient_function
+    ):
+        return peak
+    if len(at_bounds) and peak.mode.newton_decrement < MAX_NEWTON_DECREMENT:  # it is smooth there
         return peak
     # Where a density grows without limit, the end of floating point looks like a wall.
-    values = density.layout.unpack(peak.point[:, None])
-    if not (len(near_a_bound(density.layout, peak.point)) or density.function.overflows(*values)):
+    values = density.layout.unpack(1.1 * peak.point[:, None])
+    if not (len(at_bounds) or density.function.overflows(*values)):
         peak = search.finish_at_boundary(peak)
     return search.finish_nonsmooth(peak)
 
@@ -341,7 +351,7 @@ def _by_many_starts(
         peaks.append(search.climb(necks[:, np.argmax(depths)], _NECK_ITERATIONS))
     if not is_thorough and _highest(peaks).mode.status == "flat":
         return None
-    with one_thread():
+    with one_blas_thread():
         if rough := probe(graph, home.point[:, None], search.rng, report):
             peaks += _from_a_survey(rough, search, density)
     for starts, most in _other_starts(graph, prior, search, density, peaks):

@@ -8,7 +8,8 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayespp._core.arrays import Array
-from bayespp._pymc.backend import BatchedFunction
+from bayespp._core.runtime.metering import current_meter
+from bayespp._pymc.backend import BatchedFunction, has_call
 from bayespp._pymc.model.density import gradient_function
 from bayespp._pymc.model.expressions import depends_on, total
 from bayespp._pymc.model.layout import Layout, Parameter
@@ -26,8 +27,11 @@ class Split:
         self.outer_rows = layout.rows(self.outer.parameters)
         self.terms = {name: t for name, t in terms.items() if depends_on([t], self.inner.values)}
         self.inputs = [*self.outer.values, *self.inner.values]
+        self._has_call = has_call(list(self.terms.values()))
 
     def arguments(self, theta: Array, u: Array) -> list[Array]:
+        """For one evaluation at each point, which is counted. A black box counts its own."""
+        current_meter().spend(0 if self._has_call else max(theta.shape[1], u.shape[1]))
         return [*self.outer.unpack(theta), *self.inner.unpack(u)]
 
     def joined(self, theta: Array, u: Array) -> Array:

@@ -1,8 +1,9 @@
 """Calling a function that is known only by its values: sparingly, safely, and where asked."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -14,10 +15,12 @@ from bayespp._core.errors import ModelError, reason_for
 from bayespp._core.files.checkpoints import Journal
 from bayespp._core.files.digests import code_digest, digest
 from bayespp._core.runtime.metering import Meter, current_meter
+from bayespp._core.turns import others_may_run
 from bayespp.models._functions.priors import Parameters
 
 _PIECES, _LARGEST_VECTOR, _REPORT_EVERY = 32, 500, 20
-_RECHECKED = 30  # calls of a journal that are made again, to see that the function is the same
+_RECHECKED = 30, 300  # of a journal's calls: from all over, and from its end, at the posterior
+_REPEAT_EVERY = 50  # calls
 _REPEATABLE = 1e-7
 
 
@@ -37,6 +40,8 @@ class BlackBox:
     def _checked(self, given: Any, rows: Array) -> Array:
         if isinstance(given, float) and given < np.inf and not (self.size or self.vectorized):
             return np.array([[given]])  # the usual case, in a tenth of the time
+        if np.ma.is_masked(given):
+            raise ModelError("it gave a masked value")
         values = np.asarray(given)
         wanted = len(rows) if self.vectorized else self.size
         if values.dtype.kind not in "biuf":
@@ -49,7 +54,7 @@ class BlackBox:
         return np.broadcast_to(values.ravel(), wanted or 1).reshape(len(rows), -1).astype(float)
 
     def values(self, rows: Array) -> Array:
-        """From one call. A failure names its values, unless the priors all but rule them out."""
+        """From one call. A failure names its values, unless the priors give those no mass."""
         try:
             given = self.parameters.by_name(rows if self.vectorized else rows[0])
             with np.errstate(all="ignore"):
@@ -57,12 +62,12 @@ class BlackBox:
         except Exception as error:
             if len(rows) > 1:
                 halves = np.vstack([self.values(half) for half in np.array_split(rows, 2)])
-                if np.isneginf(halves[self.parameters.are_extreme(rows)]).any():
+                if np.isneginf(halves[self.parameters.have_no_mass(rows)]).any():
                     return halves
             where = f"{len(rows)} points at once" if rows[1:].size else None
             failure = f"Your function failed at {where or self.parameters.in_words(rows[0])}: "
             failure += reason_for(error).rstrip(".")
-            if not where and self.parameters.are_extreme(rows)[0]:
+            if not where and self.parameters.have_no_mass(rows)[0]:
                 logging.getLogger("bayespp").info("bayespp: %s. It counts as forbidden.", failure)
                 return np.full((1, self.size or 1), -np.inf)
             advice = "Narrow the priors" + (
@@ -134,16 +139,26 @@ class _Memory:
     latest: dict[bytes, Array] = field(default_factory=dict)
     stored: dict[bytes, Array] = field(default_factory=dict)
     journal: Journal | None = None
-    has_repeated: bool = False
+    seen: int = 0  # points with a finite value
 
-    def _check_it_repeats(self, row: Array, values: Array) -> None:
-        self.meter.spend(1)
-        if not _agree(values, self.box.values(row)):
-            raise ModelError(
-                f"Your function gave two results for {self.box.parameters.in_words(row[0])}. If it "
-                "draws random numbers, start them from one seed in every call."
-            )
-        self.has_repeated = True
+    def _check_it_repeats(self, rows: Array, found: Mapping[bytes, Array]) -> None:
+        """A few of the calls are made again, here and one at a time."""
+        is_finite = np.array([np.isfinite(found[row.tobytes()]).all() for row in rows], dtype=bool)
+        chosen = rows[is_finite][-self.seen % _REPEAT_EVERY :: _REPEAT_EVERY]
+        self.seen += int(is_finite.sum())
+        for row in chosen[: int(min(len(chosen), self.meter.left))]:
+            is_stored = row.tobytes() in self.stored
+            self.meter.spend(int(not is_stored), int(is_stored))
+            if is_stored or _agree(found[row.tobytes()][None], self.box.values(row[None])):
+                continue
+            cause = "If it draws random numbers, start them from one seed in every call."
+            if isinstance(self.meter.executor, ThreadPoolExecutor):
+                cause += (
+                    " If it uses global state, such as np.random.seed, it is not safe on threads: "
+                    "use a ProcessPoolExecutor."
+                )
+            where = self.box.parameters.in_words(row)
+            raise ModelError(f"Your function gave two results for {where}. {cause}")
 
     def _open_journal(self, row: Array, values: Array) -> None:
         """The same code may have other data, so a journal must also give the same values."""
@@ -154,7 +169,8 @@ class _Memory:
             self.journal = journal = Journal(path, row.shape[1], values.shape[1])
             if not (size := len(journal.values)):
                 return
-            some = np.unique(np.linspace(0, size - 1, _RECHECKED).astype(int))
+            first, last = np.linspace(0, size - 1, _RECHECKED[0]), min(_RECHECKED[1], size // 10)
+            some = np.union1d(first, np.linspace(0.6 * size, size - 1, last).round()).astype(int)
             # The journal stands in for these same calls later, so they cost no more in all.
             is_same = _agree(journal.values[some], self.box.in_turn(journal.arguments[some]))
             self.meter.count += len(some)
@@ -167,21 +183,22 @@ class _Memory:
     def _make(self, rows: Array, found: dict[bytes, Array]) -> None:
         meter, before = self.meter, self.meter.count
         meter.spend(len(rows))
-        for some, values in self.box.pieces(rows, meter.executor if len(rows) > 1 else None):
-            found |= {own.tobytes(): each for own, each in zip(some, values, strict=True)}
-            if self.journal:
-                self.journal.append(some, values)
-            if (before := before + len(some)) % _REPORT_EVERY < len(some):
-                meter.report(f"{before + meter.replayed:,} calls")
+        # A single point may be for PyTensor, which must keep the turn.
+        with others_may_run() if len(rows) > 1 else nullcontext():
+            for some, values in self.box.pieces(rows, meter.executor if len(rows) > 1 else None):
+                found |= {own.tobytes(): each for own, each in zip(some, values, strict=True)}
+                if self.journal:
+                    self.journal.append(some, values)
+                if (before := before + len(some)) % _REPORT_EVERY < len(some):
+                    meter.report(f"{before + meter.replayed:,} calls")
 
     def values(self, rows: Array) -> Array:
         keys, meter = [row.tobytes() for row in rows], self.meter
         found = {key: self.latest[key] for key in keys if key in self.latest}
-        if not self.has_repeated and meter.is_a_run:
+        new_rows = rows[[key not in found for key in keys]]
+        if meter.folder and not self.journal:
             self._make(rows[:1], found)
-            self._check_it_repeats(rows[:1], found[keys[0]][None])
-            if meter.folder:
-                self._open_journal(rows[:1], found[keys[0]][None])
+            self._open_journal(rows[:1], found[keys[0]][None])
         replayed = {
             key: self.stored[key] for key in keys if key in self.stored and key not in found
         }
@@ -189,6 +206,8 @@ class _Memory:
         found |= replayed
         if new := {key: row for key, row in zip(keys, rows, strict=True) if key not in found}:
             self._make(np.array(list(new.values())), found)
+        if meter.is_a_run:
+            self._check_it_repeats(new_rows, found)
         # PyTensor checks single points of the batch before.
         self.latest = found if len(rows) > 1 else self.latest | found
         return np.array([found[key] for key in keys])

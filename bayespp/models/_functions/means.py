@@ -19,7 +19,7 @@ from bayespp.models._functions.predictors import Predictors
 from bayespp.models._functions.priors import Parameters
 from bayespp.models._functions.tracing import Arithmetic, Trace, trace
 
-_TESTED = 6  # draws of the prior, at which a trace must give the function's own values
+_TESTED = 16  # draws of the prior, at which the graph must give the function's own values
 _MOST_REMEMBERED = 5_000_000  # values
 _SOLVER_ERROR = 1e-2  # of the size of a curve
 
@@ -54,6 +54,8 @@ class Text:
 
 def traced(box: BlackBox, predictors: Predictors) -> Trace | None:
     """None if the function does more than elementwise arithmetic, or gives other values then."""
+    from bayespp._pymc.model.functions import as_a_graph
+
     names, rows = box.parameters.names, box.parameters.draws[:_TESTED]
 
     def value(*given: Any) -> Any:
@@ -64,11 +66,13 @@ def traced(box: BlackBox, predictors: Predictors) -> Trace | None:
         if rows.shape[1] > len(names):
             raise TypeError("a parameter is an array")
         found = trace(value, len(names) + len(predictors.names))
+        ours = as_a_graph(found.run, rows, predictors.values.T)
         with np.errstate(all="ignore"):
-            for row in rows:
+            for row, own in zip(rows, ours.T, strict=True):
                 theirs = box.function(*box.leading(), **box.parameters.by_name(row))
-                ours = found.run([*row, *predictors.values.T])
-                np.testing.assert_allclose(ours, np.asarray(theirs, float), rtol=1e-9)
+                theirs = np.ma.filled(np.ma.asarray(theirs, float), np.nan)
+                size = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+                np.testing.assert_allclose(own, theirs, rtol=1e-9, atol=1e-12 * size)
     except Exception as error:  # a function may raise anything at a symbol
         logging.getLogger("bayespp").info("bayespp: a black box, as %s", reason_for(error))
         return None

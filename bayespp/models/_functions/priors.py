@@ -88,31 +88,37 @@ class Parameters:
     """How the parameters lie in one row of numbers, and where their priors put them."""
 
     def __init__(self, priors: Mapping[str, Any]) -> None:
-        from bayespp._pymc.model.functions import draws_and_bounds
+        from bayespp._pymc.model.functions import outlines
 
-        found = draws_and_bounds(priors)
+        found = outlines(priors)
         self.names = list(priors)
-        self._kinds = [(draws.shape[:-1], draws.dtype.kind != "f") for draws, _ in found.values()]
+        self._kinds = [
+            (own.draws.shape[:-1], own.draws.dtype.kind != "f") for own in found.values()
+        ]
         self._are_plain = all(kind == ((), False) for kind in self._kinds)
-        count = max(draws.shape[-1] for draws, _ in found.values())
-        draws, ends = (
+        count = max(own.draws.shape[-1] for own in found.values())
+        self.draws, (self._low, self._high), (self._centre,) = (
             np.vstack([np.ones(size) * x.reshape(-1, x.shape[-1]) for x in part]).T
-            for part, size in zip(zip(*found.values(), strict=True), (count, 2), strict=True)
+            for part, size in zip(zip(*found.values(), strict=True), (count, 2, 1), strict=True)
         )
-        self.draws, (self._low, self._high) = draws, ends
+        self._are_real = np.repeat(
+            [not is_whole for _, is_whole in self._kinds], [math.prod(s) for s, _ in self._kinds]
+        )
 
     def are_inside(self, rows: Array) -> Array:
         return np.all((rows > self._low) & (rows < self._high), axis=1)
 
-    def are_extreme(self, rows: Array) -> Array:
-        """Far beyond where the priors have any mass to speak of. Only a search goes there."""
+    def have_no_mass(self, rows: Array) -> Array:
+        """Far beyond the priors, or exactly at a centre or a tie. Only a search goes there."""
         least, most = self.draws.min(axis=0), self.draws.max(axis=0)
         reach = np.where(most > least, _FAR * (most - least), np.inf)
         with np.errstate(invalid="ignore"):
             is_extreme = (rows < least - reach) | (rows > most + reach)
             is_extreme |= rows - self._low < _CLOSE * (least - self._low)
             is_extreme |= self._high - rows < _CLOSE * (self._high - most)
-        return is_extreme.any(axis=1)
+        is_extreme |= (rows == self._centre) & self._are_real
+        have_a_tie = (np.diff(np.sort(rows[:, self._are_real]), axis=1) == 0).any(axis=1)
+        return is_extreme.any(axis=1) | have_a_tie
 
     def by_name(self, rows: Array) -> dict[str, Any]:
         """For one row, or for many along a first axis."""

@@ -48,15 +48,28 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __init__(self, place: int, steps: list[TracedStep], inputs: int) -> None:
         self._place, self._steps, self._inputs = place, steps, inputs
+        self._is_true_or_false = False
 
     def _record(self, function: Any, given: Sequence[Any]) -> "Symbol":
         if function not in _NAMES or len(self._steps) > _MOST_STEPS:
             raise TypeError(f"{function} cannot be traced")
         if any(not isinstance(x, Symbol) and np.ndim(x) for x in given):
             raise TypeError("an array is tied to the rows of the data")
+        if function is np.add and all(map(self._is_boolean, given)):  # True + True is True
+            function = np.maximum
         operands = tuple(x._place if isinstance(x, Symbol) else float(x) for x in given)
         self._steps.append(TracedStep(_NAMES[function], operands))
-        return Symbol(self._inputs + len(self._steps) - 1, self._steps, self._inputs)
+        result = Symbol(self._inputs + len(self._steps) - 1, self._steps, self._inputs)
+        examples = (self._is_boolean(x) or 1.0 for x in given)
+        with np.errstate(all="ignore"):
+            result._is_true_or_false = np.asarray(function(*examples)).dtype == bool
+        return result
+
+    @staticmethod
+    def _is_boolean(value: Any) -> bool:
+        if isinstance(value, Symbol):
+            return value._is_true_or_false
+        return isinstance(value, bool | np.bool_)
 
     def __array_ufunc__(self, function: Any, method: str, *given: Any, **settings: Any) -> "Symbol":
         out = settings.pop("out", None)  # as in a += b

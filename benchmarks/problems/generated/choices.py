@@ -38,7 +38,7 @@ class Marginal(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """`marginals` has the posteriors of some variables, by name. `error` is the answer's own."""
+    """`marginals` has the posteriors of some variables, by name."""
 
     model: object
     log_evidence: float
@@ -46,7 +46,6 @@ class Problem(NamedTuple):
     regime: str
     description: str
     marginals: Mapping = MappingProxyType({})
-    error: float = 5e-4
 
 
 class Degenerate(Exception):

@@ -223,4 +223,4 @@ def ridge(seed):
     name, curve, log_evidence, marginals = curve_and_answer(np.random.default_rng(seed // 3))
     form, noise = FORMS[seed % 3], "known noise" if curve.noise_sd else ""
     text = describe(name, f"{len(curve.y)} rows", noise)
-    return Problem(curve.model(form), log_evidence, "curve", form, text, marginals, REFERENCE_ERROR)
+    return Problem(curve.model(form), log_evidence, "curve", form, text, marginals)

@@ -12,6 +12,7 @@ from bayespp._core.inputs.options import SMC_OPTIONS
 from bayespp._core.results.diagnostics import about, graded, note
 from bayespp._core.results.result import FrozenDict
 from bayespp._core.runtime.progress import Progress, prefixed
+from bayespp._core.runtime.threads import one_blas_thread
 from bayespp._inference import engines
 from bayespp._inference.convergence import mcmc_ess
 from bayespp._inference.draws import Draws
@@ -22,7 +23,7 @@ from bayespp._numerics.bridge.estimator import Bridge, diagnose_bridge
 from bayespp._numerics.settings import DEFAULTS
 from bayespp._pymc.integration.budget import plan
 from bayespp._pymc.integration.guards import check_rounding
-from bayespp._pymc.integration.joint import evaluation_notes, one_thread, with_options
+from bayespp._pymc.integration.joint import evaluation_notes, with_options
 from bayespp._pymc.integration.reduction import reductions
 from bayespp._pymc.integration.roads import whole_target
 from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
@@ -60,7 +61,7 @@ def bridge_step(problem: EvidenceProblem, draws: Draws) -> tuple[Bridge, Mapping
     """The bridge, and how variables were integrated out of it."""
     integral, rng, points = problem.joint.integral, problem.rng, _usable_points(draws)
     bridge = partial(bridge_from_chains, rng=rng, tolerance=problem.target_mcse, mcmc_ess=mcmc_ess)
-    with np.errstate(all="ignore"), one_thread():
+    with np.errstate(all="ignore"), one_blas_thread():
         for reduced in reductions(integral, with_options(DEFAULTS, problem.options), rng):
             target = reduced.collapsed.target
             _refuse_too_few(draws.count, target.dimension)
