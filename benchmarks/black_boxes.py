@@ -1,9 +1,10 @@
 """Calls for an evidence: ours at the error that nautilus states, beside nautilus and dynesty.
 
-python benchmarks/black_boxes.py [SEED [RUNS]]
+python benchmarks/black_boxes.py [SEED [RUNS [curves]]]
 
 The peers run once, with their defaults. We run RUNS times on each problem. With RUNS above 5 the
 peers are left out, and each run has a fresh problem. Seeds under 100 are for development.
+With "curves", the problems are curves with bent ridges, and dynesty is left out.
 """
 
 import contextlib
@@ -13,12 +14,13 @@ from itertools import count
 
 import numpy as np
 from harness import conclude, rms
-from problems.black_boxes import PROBLEMS
+from problems.black_boxes import CURVES, PROBLEMS
 
 import bayespp as bp
 
-SEED, RUNS = (int(text) for text in [*sys.argv[1:], *["100", "3"][len(sys.argv) - 1 :]])
+SEED, RUNS = (int(text) for text in [*sys.argv[1:3], *["100", "3"][len(sys.argv) - 1 :]])
 WITH_PEERS = RUNS <= 5
+OF_CURVES = "curves" in sys.argv
 MOST_CALLS = 300_000  # of dynesty
 
 
@@ -57,9 +59,13 @@ def by_dynesty(function, half, size):
 print("| problem | parameters | our calls | RMS error | MAP | nautilus | error | dynesty | error |")
 print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
 ratios, scores, failures, small = [], [], 0, []
-for name, make in PROBLEMS.items():
+for name, make in (CURVES if OF_CURVES else PROBLEMS).items():
     *problem, exact = make(np.random.default_rng(SEED))
-    peers = [peer(*problem) for peer in (by_nautilus, by_dynesty)] if WITH_PEERS else []
+    peers = (
+        [peer(*problem) for peer in (by_nautilus, by_dynesty)[: 2 - OF_CURVES]]
+        if WITH_PEERS
+        else []
+    )
     tolerance, calls, errors = peers[0][1] if peers else 0.01, [], []
     for run in range(RUNS):
         if run and not WITH_PEERS:
@@ -75,7 +81,7 @@ for name, make in PROBLEMS.items():
     function, half, size = problem
     counted = model_of(lambda x, f=function, made=made: made.append(1) or f(x), half, size)
     failures += not bp.fit(counted, "map", random_seed=SEED).reliable and name != "shells"
-    small += [(max(calls), len(made))] * (size == 3)
+    small += [(max(calls), len(made))] * (name == "ellipse")
     ratios += [np.mean(calls) / n for *_, n in peers[:1]]
     theirs = "".join(f" {n:,} | {value - exact:+.3f} |" for value, _, n in peers)
     figures = f"{np.mean(calls):,.0f} | {rms(errors):.3f} | {len(made):,}"
@@ -83,8 +89,8 @@ for name, make in PROBLEMS.items():
 conclude(
     ("wrong or flagged", failures, 0, 0),
     ("RMS of error / mcse", rms(scores), 0.6, 1.4),
-    ("our calls over nautilus's, geometric mean", np.exp(np.mean(np.log(ratios or 0.5))), 0, 0.5),
+    ("our calls over nautilus's, geometric mean", np.exp(np.mean(np.log(ratios or 0.3))), 0, 1 / 3),
     ("the largest such ratio", max(ratios, default=0), 0, 1),
-    ("calls for an evidence of three parameters", max(x for x, _ in small), 0, 12_000),
-    ("calls for its MAP", max(x for _, x in small), 0, 4000),
+    ("calls for an evidence of three parameters", max((x for x, _ in small), default=0), 0, 12_000),
+    ("calls for its MAP", max((x for _, x in small), default=0), 0, 4000),
 )

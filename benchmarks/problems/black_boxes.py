@@ -4,8 +4,12 @@ Each function takes a generator, and returns the log likelihood of a vector, the
 box, its dimension and the log evidence.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy import special, stats
+
+from .generated import curves
 
 LOG_ROOT = np.log(2 * np.pi) / 2
 
@@ -108,6 +112,21 @@ def shells(rng):
     return _by_grid(function, 6)
 
 
+def _curve(name, rng):
+    """Each parameter is the quantile of its prior, less a half."""
+    curve = curves.draw_curve(rng, name)
+    log_likelihood = curve.log_likelihood()
+
+    def function(x):
+        return log_likelihood(**curve.from_cube(curve.priors, x + 0.5))
+
+    return function, 0.5, len(curve.priors), curves.answer(curve, rng)[0]
+
+
+CURVES = {
+    name: partial(_curve, name)
+    for name in ("exponential", "hyperbola", "logistic", "Hill", "Gompertz", "two decays")
+}
 PROBLEMS = {
     f.__name__.replace("_", " "): f
     for f in (

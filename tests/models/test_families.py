@@ -144,3 +144,9 @@ def test_dates_are_days():
 def test_refusals(build, message):
     with pytest.raises(bp.ModelError, match=message):
         build()
+
+
+def test_a_softmax_on_rows_that_repeat():
+    group, y = np.arange(600) % 2, np.arange(600) // 2 % 5 // 2
+    fit = bp.fit(bp.models.softmax_regression(group[:, None], y), "ml")
+    assert fit.predict([[0]]).probs[0] == pytest.approx([0.4, 0.4, 0.2], abs=1e-4)

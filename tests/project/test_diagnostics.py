@@ -22,6 +22,7 @@ from problems import PROBLEMS, hard
 
 import bayespp as bp
 from bayespp._cli.commands import main
+from bayespp._numerics.settings import DEFAULTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayespp.InferenceWarning")
 
@@ -67,6 +68,19 @@ def with_statistic(name, count):
     flags = idata.posterior["mu"].copy(data=np.arange(4000).reshape(4, -1) < count)
     idata["sample_stats"] = flags.to_dataset(name=name)
     return bp.from_idata(mean_model(), idata)
+
+
+def never_settling():
+    """One round has none to agree with."""
+    with mock.patch.dict(vars(DEFAULTS.validity), max_settling_rounds=1):
+        return bp.evidence(mean_model(), "smc")
+
+
+def on_the_side_of_the_prior():
+    """The draws take the data for noise, though a mode that believes them is far heavier."""
+    y = 100 + np.resize(FIVE, 40)
+    model = built(lambda: pm.Cauchy("y", pm.Normal("a", 0, 5), 1, observed=y))
+    return bp.from_idata(model, as_idata(a=np.random.default_rng(0).normal(27.5, 6.3, (4, 1000))))
 
 
 def one_of_two_modes():
@@ -163,11 +177,11 @@ def crossed_slopes():
 WAVE = np.linspace(0, 1, 100)
 DOUBTS = {
     # The sampler's own, on real models
-    "missed-mass": lambda: on_a_small_budget(hard.comb(1, 150, 1e-5)),
+    "missed-mass": on_the_side_of_the_prior,
     "poor-overlap": lambda: on_a_small_budget(hard.comb()),
     "tolerance": lambda: on_a_small_budget(hard.comb()),
     "poor-mixing": lambda: on_a_small_budget(hard.password(30, 60)),
-    "not-settled": lambda: on_a_small_budget(hard.comb(1, 300, 1e-6)),
+    "not-settled": never_settling,
     "unsearched": lambda: bp.fit(
         wave(prior=pm.Flat)[0], "map", options={"start": {"frequency": 7}}
     ),

@@ -1,6 +1,6 @@
 """Rough axes, along which a likelihood has many narrow peaks, and grids that resolve them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -9,6 +9,7 @@ from bayespp._core.arrays import Array
 from bayespp._numerics.target import Target, prior_draws, spreads_of
 
 _BEYOND = 0.1  # a grid reaches this share of the draws' range past them
+_TAIL, _TAIL_NODES = 0.5, 100  # and this share further, if it can
 _PROBE_NODES, _LEAST_TURNS, _FIRST_NODES = 48, 6, 512
 _PROBE_WORK, _MOST_LINES, _SWEEPS, _TRIES = 1e7, 8, 4, 8
 _LEAST_PEAKS = 6
@@ -91,13 +92,10 @@ def has_needles(target: Target, row: int, lines: Array, rng: np.random.Generator
     return False
 
 
-def grid_along(
-    target: Target, row: int, draws: Array, lines: Array, rng: np.random.Generator, most: float
+def _refined(
+    target: Target, row: int, nodes: Array, lines: Array, rng: np.random.Generator, most: float
 ) -> Grid:
     """Halve the spacing wherever the likelihood on some line turns at most nodes."""
-    nodes = _first_nodes(draws[row], _FIRST_NODES, rng)
-    if row in target.angles:
-        nodes = nodes[np.abs(nodes) < np.pi]
     values = np.array([along(target, line, row, nodes) for line in lines.T])
     while True:
         turned = np.array([turns(line) for line in values]).astype(int)
@@ -111,6 +109,27 @@ def grid_along(
         new = nodes[at] + rng.uniform(0.4, 0.6, len(at)) * (nodes[at + 1] - nodes[at])
         more = [along(target, line, row, new) for line in lines.T]
         nodes, values = np.insert(nodes, at + 1, new), np.insert(values, at + 1, more, axis=1)
+
+
+def grid_along(
+    target: Target, row: int, draws: Array, lines: Array, rng: np.random.Generator, most: float
+) -> Grid:
+    """It goes on far into each tail of the prior, where that takes few nodes.
+
+    A signal can be strong enough to make up for a prior probability of one in a million.
+    """
+    nodes = _first_nodes(draws[row], _FIRST_NODES, rng)
+    if row in target.angles:
+        return _refined(target, row, nodes[np.abs(nodes) < np.pi], lines, rng, most)
+    grid = _refined(target, row, nodes, lines, rng, most)
+    further = _TAIL * np.ptp(draws[row]) * np.linspace(0, 1, _TAIL_NODES)[1:]
+    affordable = len(grid.nodes) / 4 + _TAIL_NODES
+    tails = [
+        _refined(target, row, own, lines, rng, affordable)
+        for own in (nodes[0] - further[::-1], nodes[-1] + further)
+    ]
+    more = [tail.nodes for tail in tails if tail.is_resolved and tail.peaks]
+    return replace(grid, nodes=np.sort(np.hstack([grid.nodes, *more])))
 
 
 def rough_rows(

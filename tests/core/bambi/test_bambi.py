@@ -231,3 +231,12 @@ def test_a_pymc_whose_hsgp_bambi_cannot_build(monkeypatch):
     monkeypatch.setattr(pm.gp, "HSGP", lambda m, L, cov_func: None)  # as from PyMC 6.5.1 on
     with pytest.raises(bp.ModelError, match=r"cannot build hsgp\(\) with PyMC"):
         bp.Model(bmb.Model("y ~ hsgp(x, m=8, c=2)", DATA))
+
+
+def test_nuts_takes_a_term_with_a_comma():
+    rows = pd.DataFrame({"x": np.linspace(0, 4, 30)}).assign(
+        y=lambda t: t.x**2 + np.sin(9 * t.x) / 9
+    )
+    fit = bp.fit(bmb.Model("y ~ poly(x, 2)", rows), options={"chains": 2, "cores": 1})
+    assert fit.idata["posterior"]["poly(x, 2)"].dims[-1] == "poly(x, 2)_dim"
+    assert fit.predict(pd.DataFrame({"x": [1.0, 3]})).mean == pytest.approx([1, 9], abs=0.1)

@@ -134,7 +134,8 @@ def test_a_faulty_rule_is_caught_and_pytensor_takes_over(fault, monkeypatch):
 
 def test_a_fault_in_the_posterior_alone_is_caught(monkeypatch):
     with pm.Model() as model:
-        pm.Normal("y", pt.sinh(pm.Normal("a")), 0.1, observed=20)
+        a = pm.Normal("a")
+        pm.Normal("y", pt.sinh(a) + pt.exp(-900 - a**2), 0.1, observed=20)  # which underflows
     monkeypatch.setitem(
         _FUNCTIONS, pytensor.scalar.Sinh, lambda x: np.sinh(x) * np.where(x > 3, 2, 1)
     )

@@ -119,3 +119,31 @@ def test_a_spread_too_small_to_add_to_its_centre_is_flagged():
 def test_bad_arguments(arguments):
     with pytest.raises(bp.ModelError):
         bp.evidence(mean_model(), **arguments)
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_an_underflow_elsewhere_does_not_excuse_a_nan(inside):
+    x = np.linspace(0, 100, 20)
+    with pm.Model() as model:
+        bump, size = pm.math.exp(-((x - pm.Normal("c", 50)) ** 2)), pm.Normal("size")
+        mean = pm.math.sqrt(size + bump) if inside else pm.math.sqrt(size) * bump
+        pm.Normal("y", mean, observed=0 * x)
+    with pytest.raises(bp.ModelError, match="NaN"):
+        bp.evidence(model)
+
+
+def test_a_frozen_model():
+    from pymc.model.transform.optimization import freeze_model
+
+    assert_right(bp.evidence(freeze_model(mean_model())), mean_evidence())
+
+
+def test_the_evaluations_of_a_block_are_counted_and_limited():
+    with pm.Model() as model:
+        effects = pm.Normal("u", 0, pm.HalfNormal("sd"), shape=40)
+        pm.Normal("y", effects, observed=np.linspace(-3, 3, 40))
+    found = bp.evidence(model)
+    assert found.integrated
+    assert found.evaluations > found.fit.idata["posterior"]["sd"].size
+    with pytest.raises(bp.ModelError, match="max_evaluations"):
+        bp.evidence(model, options={"max_evaluations": found.evaluations // 10})

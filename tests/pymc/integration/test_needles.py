@@ -149,3 +149,9 @@ def test_a_smooth_likelihood_is_not_scanned(model):
     graph = graph_of(model)
     with np.errstate(all="ignore"):
         assert not probe(graph, graph.layout.start[:, None], np.random.default_rng(0), SILENT)
+
+
+def test_a_peak_far_out_in_the_tail_of_the_prior():
+    problem = needle(10_014)  # 6% of its mass lies where the prior has two millionths
+    for seed in (1, 3):
+        assert_right(bp.evidence(problem.model, random_seed=seed), problem.log_evidence)
