@@ -97,8 +97,30 @@ def _along_the_axes(search: Search, top: Peak) -> Array:
     return np.hstack(starts)
 
 
-def _along_rays(search: Search, top: Peak) -> Array:
-    """Half the rays point to draws of the prior, and half follow the shape of the peak."""
+def _unexplained(search: Search, x: Array, heights: Array) -> Array:
+    """The columns that lie highest for their distance from the known peaks.
+
+    On the flank of another peak a point stands out in this way, though it is no summit. Distances
+    are taken in the quantiles of the prior, which undoes the stretching of a bounded parameter.
+    """
+    centres, scales = np.median(search.draws, axis=1), search.spreads / stats.logistic.ppf(0.84)
+    prior = stats.logistic(centres[:, None], scales[:, None])
+    excess = np.full(len(heights), np.inf)
+    for peak in search.peaks:
+        top = peak.point[:, None]
+        evened = top + (prior.cdf(x) - prior.cdf(top)) / prior.pdf(top)
+        excess = np.fmin(
+            excess, peak.distances(evened) ** 2 / 2 / np.fmax(peak.height - heights, 1)
+        )
+    best = np.argsort(-excess)[: 2 * _WAVE]
+    return x[:, best[excess[best] > 1]]
+
+
+def _along_rays(search: Search, top: Peak, at_draws: Array) -> tuple[Array, Array]:
+    """The second rises on rays from the peak, and what is unexplained there or among the draws.
+
+    Half the rays point to draws of the prior, and half follow the shape of the peak.
+    """
     rng, size = search.rng, len(top.point)
     aims = rng.permutation(search.draws, axis=1)[:, : _RAYS * size] - top.point[:, None]
     aims[:, ::2] = top.axes @ rng.standard_normal((size, aims[:, ::2].shape[1]))
@@ -114,7 +136,10 @@ def _along_rays(search: Search, top: Peak) -> Array:
         for node in _tops(np.r_[top.height, line], top.height)
         if node
     ]
-    return np.array([x[:, ray, node] for _, ray, node in sorted(tops)[::-1]]).T.reshape(size, -1)
+    rises = np.array([x[:, ray, node] for _, ray, node in sorted(tops)[::-1]]).T.reshape(size, -1)
+    x, heights = np.c_[search.draws, x.reshape(size, -1)], np.r_[at_draws, heights.ravel()]
+    is_high = heights > np.median(at_draws)
+    return rises, _unexplained(search, x[:, is_high], heights[is_high])
 
 
 def _by_least_squares(search: Search, residuals: Residuals, x: Array, iterations: int) -> Array:
@@ -149,12 +174,16 @@ def in_few_climbs(heights: Array, residuals: Residuals | None) -> Starts:
     """
 
     def starts(search: Search) -> Iterator[Array]:
-        def waves(x: Array) -> Iterator[Array]:
+        def waves(x: Array, axes: Array | None = None) -> Iterator[Array]:
+            """With the `axes` of a peak, the first steps are too short to leap a valley."""
             x = x[:, ~search.has_arrived(x)]
             for wave in np.split(x, range(_WAVE, x.shape[1], _WAVE), axis=1) if x.size else ():
-                # The sampler needs only some point of a ridge, and not its very top.
-                iterations = 12 if search.follows_ridges else 60
-                yield _by_least_squares(search, residuals, wave, iterations) if residuals else wave
+                if residuals:  # the sampler needs only some point of a ridge, and not its top
+                    yield _by_least_squares(
+                        search, residuals, wave, 12 if search.follows_ridges else 60
+                    )
+                else:
+                    yield wave if axes is None else search.ascended(wave, _SHORT_CLIMB, axes)
 
         looked_from = -np.inf
         for wave in waves(_isolated(search.draws, heights)):
@@ -163,7 +192,10 @@ def in_few_climbs(heights: Array, residuals: Residuals | None) -> Starts:
                 raise DeclinedError("ever more climbs ended at new peaks")
             if search.climbs >= 2 * _WAVE and (top := search.best).height > looked_from + 1:
                 looked_from = top.height
-                for lead in waves(np.c_[_along_the_axes(search, top), _along_rays(search, top)]):
+                rises, unexplained = _along_rays(search, top, heights)
+                if search.follows_ridges:
+                    yield from waves(unexplained, top.axes)
+                for lead in waves(np.c_[_along_the_axes(search, top), rises], top.axes):
                     count = len(search.leading)
                     yield lead
                     if len(search.leading) <= count:
