@@ -52,6 +52,7 @@ _WIDENING = 1.8
 _GOOD_SHARE, _LEAST_SHARE = 0.6, 0.03  # of effective draws
 _MOST_FITTED = 4000
 _LAPLACE_ERROR, _STILL_GROWING = 1.0, 0.1  # nats
+_PAYBACK = 2.5  # an estimate takes about half the draws that a pilot's share would suggest
 _GROWTH, _MOST_PILOTS = 1.3, 40  # of one pilot over the last, and of them all over the first
 
 
@@ -216,7 +217,7 @@ class _AdaptiveSampler:
             heated, spent = self.pool.sample(self.beta), self.count - first
             has_settled = heated.log_z < last + max(2 * heated.mcse, _STILL_GROWING)
             is_done = share > _GOOD_SHARE and not self.parts["ridges"]
-            is_done |= has_settled and wanted(share) < _GROWTH * spent
+            is_done |= has_settled and wanted(share) < _PAYBACK * spent
             last, count = heated.log_z, int(_GROWTH * count)
             if is_done or spent + count > most:
                 return
