@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
-from bayespp._core.results.text import Table, and_more, number
+from bayespp._core.results.text import Table, and_more, number, percent
 from bayespp._inference.fitted import Fit
 from bayespp._inference.methods import FIT_METHODS
 
@@ -121,7 +121,7 @@ class MapVsPosterior(Result):
         return " ".join(["Use the full posterior.", *self.reasons])
 
     def _blocks(self) -> list[Block]:
-        span = f"{self.prob:.0%} interval"
+        span = f"{percent(self.prob)} interval"
         rows = [
             [
                 row.parameter,

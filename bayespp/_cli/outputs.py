@@ -79,7 +79,12 @@ def deliver(
         data = result.to_dict() | {key: each.to_dict() for key, each in more.items()}
         print(json.dumps(data, indent=2), flush=True)
     else:
-        print(result, *more.values(), sep="\n\n", flush=True)
+        print(
+            result,
+            *(each._text(result.diagnostics) for each in more.values()),
+            sep="\n\n",
+            flush=True,
+        )
     writers["plot"] = partial(_picture, result)
     writers["report"] = lambda path: page_of([result, *more.values()])
     for flag, write in writers.items():

@@ -1,7 +1,7 @@
 """`decide`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from bayespp._core.arrays import Array, read_only
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.inputs.alignment import indexes_of
 from bayespp._core.inputs.labels import label_array
 from bayespp._core.results.result import Block, Result
 from bayespp._core.results.text import Table, and_more, counted, number
@@ -107,6 +108,13 @@ class Decision(Result):
         return [*blocks, summary + "."]
 
 
+def _index_of(source: Any, rows: int) -> Any:
+    if isinstance(source, Prediction):
+        return source._index
+    is_table = hasattr(source, "columns") or isinstance(source, Mapping)
+    return next(iter(indexes_of(source) if is_table else ()), range(rows))
+
+
 def _best_action(
     source: Any, loss: Any, classes: Sequence[Any] | None
 ) -> tuple[Array, Array, Table | None]:
@@ -184,5 +192,5 @@ def decide(
         diagnostics=source.diagnostics if isinstance(source, Prediction) else (),
         _risk_of_acting=risk,
         _loss=table,
-        _index=source.index if hasattr(source, "columns") else range(len(risk)),
+        _index=_index_of(source, len(risk)),
     )._warned()

@@ -55,7 +55,7 @@ def from_trace(graph: ModelGraph, idata: Any) -> Fit:
         )
     check_observed(graph, idata)
     draws = Draws.read(graph, idata, complete=method != "ml")
-    check_probes(graph, draws.free, probes or (), with_prior=method != "ml")
+    check_probes(graph, idata, probes or (), with_prior=method != "ml")
     if method in FIT_METHODS and FIT_METHODS[method].gives in ("point", "gaussian"):
         return _from_stored_mode(graph, draws, method, stored)
     found = check_belonging(graph, idata, draws.points) + diagnose_chains(draws)

@@ -62,6 +62,10 @@ class Prediction(Result):
     def __len__(self) -> int:
         return self._predictive.size
 
+    @property
+    def _index(self) -> Any:
+        return next((x for x in self._indexes if len(x) == len(self)), range(len(self)))
+
     @cached_property
     def _values(self) -> Array | None:
         """What each class counts as in a mean: 1 for yes, or else its label if that is a number."""
@@ -114,16 +118,19 @@ class Prediction(Result):
 
     @property
     def table(self) -> "pd.DataFrame":
-        """For each query, its class probabilities, or its summaries with a 90% interval."""
+        """For each query, its class probabilities, or its summaries with a 90% interval.
+
+        It keeps the pandas index of the queries.
+        """
         import pandas as pd
 
         if self.classes:
-            return pd.DataFrame(self.probs, columns=[f"P({label})" for label in self.classes])
+            return pd.DataFrame(self.probs, self._index, [f"P({label})" for label in self.classes])
         median = self._predictive.quantile(0.5, "target")
         columns = {"mean": self.mean, "sd": self.sd, "median": median, **self.interval()._asdict()}
-        index = None
+        index = self._index
         if components := self._predictive.components:
-            levels = [range(len(self)), components]
+            levels = [pd.Index(index).to_flat_index(), components]
             index = pd.MultiIndex.from_product(levels, names=["query", "component"])
         return pd.DataFrame({name: x.ravel() for name, x in columns.items()}, index=index)
 
@@ -174,7 +181,7 @@ class Prediction(Result):
         else:
             header, columns = ["mean", "sd"], np.array([self.mean.ravel(), self.sd.ravel()])
         parts = [f", {label}" for label in self._predictive.components] or [""]
-        names = (f"{query}{part}" for query in range(len(self)) for part in parts)
+        names = (f"{query}{part}" for query in self._index for part in parts)
         rows = [
             [name, *cells_of(dict(zip(header, row, strict=True)))]
             for row, name in zip(columns.T[:_SHOWN], names, strict=False)

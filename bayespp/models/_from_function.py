@@ -76,7 +76,7 @@ def curve(
         raise ModelError(f"The {targets.likelihood} likelihood has no noise_sd.")
     text = Text(function, predictors) if isinstance(function, str) else None
     own = [name for name in given if name != "sigma" or not has_noise or noise_sd is not None]
-    needed = text.parameters if text else parameters_of(function, own, 1)  # type: ignore[arg-type]
+    needed = text.parameters if text else parameters_of(function, own, 1, given)  # type: ignore[arg-type]
     if "sigma" in needed and has_noise and noise_sd is None:
         raise ModelError("Without noise_sd, sigma is the noise. Give the curve's another name.")
     refuse_reserved([*needed, *own], _RESERVED)

@@ -50,6 +50,16 @@ class GLM(RegressionFamily):
         self.likelihood, self.classes = likelihood, classes
         self.link = {"poisson": "log", "bernoulli": "logit"}.get(likelihood, "softmax")
         self.effects = ("coefficients",)
+        sds = (
+            f"an sd of {self.prior_sd:g}"
+            if self.prior_sd
+            else f"sds of {INTERCEPT_SDS[likelihood]:g} for the intercept and "
+            f"{_TERM_SDS[likelihood]:g} for the other terms, once standardised and made orthogonal"
+        )
+        self.priors_in_words = (
+            f"The likelihood was {likelihood}, with a {self.link} link. Coefficients had normal "
+            f"priors, with {sds}."
+        )
 
     def _predictor(self, posterior: Posterior, x: Array) -> Array:
         weights = posterior.mean()["coefficients" if self.prior_sd else "weights"]

@@ -27,6 +27,7 @@ from bayespp.models._designs import Design, row_scales
 from bayespp.models._error_bars import KEY, refuse_error_bars
 
 STUDENT_DOF = 4  # the usual choice for robustness (Lange, Little and Taylor 1989)
+ROBUST_NOISE = f" The noise was Student-t, with {STUDENT_DOF} degrees of freedom."
 _EQUATION_ERROR = 0.01  # of what would just show
 
 
@@ -114,11 +115,12 @@ class LinearModel(RegressionFamily):
         self.closed_form = None if robust else ExactLinear(self)
         if design.bars:
             self.reported = ("coefficients",)
-        if prior_sd is None:
-            self.priors_in_words = (
-                "Coefficients had the Zellner-Siow prior, which does not depend on the units "
-                "(Liang et al. 2008)."
-            )
+        self.priors_in_words = (
+            f"Coefficients had independent normal priors, with an sd of {self.prior_sd:g}."
+            if self.prior_sd
+            else "Coefficients had the Zellner-Siow prior, which does not depend on the units "
+            "(Liang et al. 2008)."
+        ) + ROBUST_NOISE * robust
 
     def _predictor(self, posterior: Posterior, x: Array) -> Array:
         return posterior.predictive(x).mean()

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayespp._analysis.scorecard import Check
 from bayespp._analysis.verdict import MOST_GAP, RULES, MapVsPosterior
+from bayespp._core.results.text import percent
 from bayespp.plots._style import BLUE, GREEN, GREY, ORANGE, panels, plain
 
 if TYPE_CHECKING:
@@ -41,7 +42,9 @@ def map_vs_posterior(result: MapVsPosterior) -> "Figure":
 
     ax = axes[0]
     ax.axvspan(-MOST_GAP, MOST_GAP, color=GREY, alpha=0.15, linewidth=0, label="near the mean")
-    ax.hlines(places, scaled("lower"), scaled("upper"), BLUE, label=f"{result.prob:.0%} interval")
+    ax.hlines(
+        places, scaled("lower"), scaled("upper"), BLUE, label=f"{percent(result.prob)} interval"
+    )
     for column, marker, colour, size, label in (
         ("median", "|", BLUE, 12, "median"),
         ("ml", "x", GREEN, 10, "ML"),
@@ -64,7 +67,7 @@ def map_vs_posterior(result: MapVsPosterior) -> "Figure":
             fontsize="small",
         )
         axes[1].axhline(result.prob, color=GREY, linestyle="--", linewidth=0.8)
-        axes[1].set(ylim=(0, 1.08), ylabel=f"coverage of {result.prob:.0%} intervals")
+        axes[1].set(ylim=(0, 1.08), ylabel=f"coverage of {percent(result.prob)} intervals")
         axes[1].set_title(f"Intervals, {where}")
         finite = np.isfinite(table["loss"])
         axes[2].bar(

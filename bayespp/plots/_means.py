@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayespp._core.interfaces.predictive import subsample_rows
+from bayespp._core.results.text import percent
 from bayespp.plots._style import BLUE, GREEN, GREY, ORANGE, panels, plain, shortened
 
 if TYPE_CHECKING:
@@ -56,9 +57,10 @@ def marginal_means(result: Any) -> "Figure":
     grid, table = result._grid, result.table
     (variable, *by), data = grid.names, grid.predictor.data
     values = grid.values[variable]
-    lines, factors = len(table) // len(values), [x for x in by if x in grid.predictor.levels]
-    for line in range(lines):
-        cells, own = table.iloc[line::lines], grid.cells.iloc[line]
+    lines, factors = len(result._families), [x for x in by if x in grid.levels]
+    for line, places in enumerate(result._families):
+        cells, own = table.iloc[places], grid.cells.iloc[places[0]]
+        levels = [values.index(x) for x in grid.cells[variable].iloc[places]]
         colour, name = _COLOURS[line % len(_COLOURS)], ", ".join(label(own[x]) for x in by)
         shift = (line - (lines - 1) / 2) * min(0.2, 0.7 / lines)
         style = {"color": colour, "label": f" {shortened(name, 30)}", "zorder": 3}
@@ -71,7 +73,7 @@ def marginal_means(result: Any) -> "Figure":
             ax.fill_between(x, cells["lower"], cells["upper"], color=colour, alpha=0.2, linewidth=0)
             ax.plot(x, cells["mean"], **style)
         else:
-            x = values if grid.is_numeric else np.arange(len(values)) + shift
+            x = values if grid.is_numeric else np.add(levels, shift)
             ax.vlines(x, cells["lower"], cells["upper"], color=colour, linewidth=2, zorder=3)
             ax.plot(x, cells["mean"], _MARKERS[line % len(_MARKERS)] + "-" * bool(by), **style)
     if not grid.is_numeric:
@@ -81,6 +83,6 @@ def marginal_means(result: Any) -> "Figure":
         ax.set_xlim(-0.6, len(values) - 0.4)
     if by:
         figure.legend(title=plain(", ".join(by)), loc="outside right upper", frameon=False)
-    title = f"Marginal means with {100 * result.prob:.4g}% intervals, and the data"
+    title = f"Marginal means with {percent(result.prob)} intervals, and the data"
     ax.set(xlabel=plain(variable), ylabel=plain(grid.predictor.response), title=title)
     return figure

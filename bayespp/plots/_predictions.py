@@ -8,6 +8,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.alignment import matched
+from bayespp._core.results.text import percent
 from bayespp._inference.prediction import Prediction
 from bayespp.plots._style import BLUE, GREY, expect, panels, plain
 
@@ -42,7 +43,7 @@ def _draw_fan(ax: Any, result: Prediction, past: Array, along: Array, column: An
     ax.plot(before[shown], past[shown][column], ".-", color=GREY, linewidth=0.8, label="observed")
     for prob, alpha in ((0.9, 0.15), (0.5, 0.3)):
         lower, upper = (side[column] for side in result.interval(prob))
-        style = {"color": BLUE, "alpha": alpha, "label": f"{prob:.0%} interval"}
+        style = {"color": BLUE, "alpha": alpha, "label": f"{percent(prob)} interval"}
         if len(result) > 1:
             ax.fill_between(after, lower, upper, linewidth=0, **style)
         else:

@@ -57,14 +57,6 @@ def assert_clean(answer, **settings):
         ["# year (AD) mean [ppb] unc", *ROWS],
         ["year,mean,unc", "TS,ppb,ppb", ",Avg,Std", *COMMAS[:5], "#2001,9,9", *COMMAS[5:]],
         ["year\tmean\tunc", "4n\t14n\t14n", *(row.replace(" ", "\t") for row in ROWS)],
-        [
-            "id,year,mean,unc",
-            *(f"7,{row}" for row in COMMAS),
-            f"Mean,{YEARS.mean():.3f},{MEANS.mean():.2f},10",
-            f"SD,{YEARS.std(ddof=1):.3f},{MEANS.std(ddof=1):.2f},2.6",
-            f"25%,{np.quantile(YEARS, 0.25):.3f},{np.quantile(MEANS, 0.25):.2f},7.5",
-        ],
-        ["year,mean,unc", *COMMAS, f"{YEARS.sum():.2f},{MEANS.sum():.2f},"],
         ["year,mean,unc", *COMMAS, "2030,#DIV/0!,1", "#VALUE!,3,1"],
     ],
     ids=lambda lines: lines[0],
@@ -120,7 +112,7 @@ def test_a_wide_header_between_commas_is_in_doubt(select):
     assert not select(["site,year,mean,unc", *COMMAS], *NAMED)["reliable"]
 
 
-@pytest.mark.parametrize("fill", ["-999.99", "9999", "1e+20"])
+@pytest.mark.parametrize("fill", ["-999.99", "9999", "9.99e+20"])
 def test_a_fill_value_is_named_and_can_be_declared(select, fill):
     lines = ["year mean unc", *ROWS, f"2030 {fill} 1", f"2031 {float(fill):.4f} 1"]
     doubts = [d for d in select(lines, *NAMED)["diagnostics"] if d["code"] == "fill-value"]

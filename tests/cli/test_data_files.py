@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,6 @@ from bayespp._cli.reading import cells
 DATA = pd.DataFrame({"x": X.round(3) + 2, "y": Y.round(3)})
 RANKING = bp.select_polynomial(DATA["x"], DATA["y"], 2, random_seed=0)
 WEIGHTS = pytest.approx(list(RANKING.weights.values()))
-SUMMARIES = DATA.agg(["mean", "max"]).to_csv(header=False, float_format="%.2f")
 DATES = pd.Timestamp("2023-11-20") + pd.to_timedelta(np.arange(24) ** 2, "D")
 
 
@@ -94,12 +94,11 @@ def test_what_is_ambiguous_names_its_flag(select):
     ("units", "footer", "count"),
     [
         (",m,kg/m2\n", "", 1),
-        ("", f"Total,{DATA.x.sum():.1f},{DATA.y.sum():.1f}\n", 1),
-        ("", f"\n{SUMMARIES}Source: a survey of 2020\n", 3),
+        ("", "\nSource: a survey of 2020\n", 1),
         ("", "\nMeasured in spring, by hand, in two rooms, twice\n\n", 1),
     ],
 )
-def test_units_totals_and_footnotes_are_skipped_with_a_note(select, tmp_path, units, footer, count):
+def test_units_and_footnotes_are_skipped_with_a_note(select, tmp_path, units, footer, count):
     (tmp_path / "data.csv").write_text("id,x,y\n" + units + DATA.to_csv(header=False) + footer)
     answer = select("data.csv")
     assert weights(answer) == WEIGHTS
@@ -145,3 +144,17 @@ def test_refusals_come_before_the_run(select, monkeypatch):
     pd.concat([DATA] * 9).to_csv("data.csv")
     monkeypatch.setattr(cells, "MOST_ROWS", 50)
     assert "limit of 50 rows" in select("data.csv")
+
+
+def test_the_styles_of_a_workbook_do_not_matter(select):
+    DATA.to_excel("plain.xlsx")
+    with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("data.xlsx", "w") as odd:
+        for name in plain.namelist():
+            odd.writestr(name, plain.read(name).replace(b"</fills>", b"<fill/></fills>"))
+    assert weights(select("data.xlsx")) == WEIGHTS
+
+
+def test_a_note_is_printed_once(select, capsys):
+    DATA.assign(y=DATA.y.mask(DATA.index == 3)).to_csv("data.csv")
+    assert not main(["terms", "data.csv", "y ~ x", "--means=x"])
+    assert capsys.readouterr().out.count("dropped-rows") == 1

@@ -106,9 +106,26 @@ def test_a_row_stays_whatever_it_is_called():
 
 @pytest.mark.parametrize("terms", ["x", "g", "x + g"])
 @pytest.mark.parametrize("statistics", [["sum"], ["mean", "std", "min"], ["count", "sum"]], ids=str)
-def test_closing_summaries_go_for_their_arithmetic(terms, statistics):
-    closing = ROWS[["x", "y"]].agg(statistics).set_axis(["Zed"] * len(statistics))
-    assert_read(TEXT + closing.to_csv(header=False, float_format="%.4f"), f"y ~ {terms}")
+def test_closing_summaries_are_asked_about(terms, statistics):
+    closing, lines = ROWS[["x", "y"]].agg(statistics), f"26-{25 + len(statistics)}"
+    for labels in (statistics, [""] * len(statistics)):
+        text = ROWS.set_axis([f"S{i}" for i in range(24)]).to_csv()
+        text += closing.set_axis(labels).assign(g="a")[list(ROWS)].to_csv(header=False)
+        refusal = run("terms", text, f"y ~ {terms}")
+        assert f"Line 26, '{labels[0]},a," in refusal
+        assert f"--skip {lines.removesuffix('-26')}." in refusal
+        assert_read(text, f"y ~ {terms}", f"--skip={lines}")
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize(
+    "x", [[*range(0, 101, 10), 50], [-3, -2, -1, 1, 2, 3, 0], [0, 1, 3, 10, 30, 100, 1000]], ids=str
+)
+def test_a_check_standard_a_centre_point_and_a_top_dose_are_rows(x, seed):
+    noise = np.random.default_rng(seed).normal(0, 0.001, len(x))
+    rows = pd.DataFrame({"x": x, "y": (0.01 * np.array(x) + noise).round(3)})
+    assert_read(text := rows.to_csv(index=False), "y ~ x", meant=rows)
+    assert "fill-value" not in str(run("terms", text, "y ~ x"))
 
 
 def test_a_total_that_is_not_sure_is_asked_about():
@@ -136,13 +153,17 @@ def stacked(*parts, between=""):
     return "x,y\n" + between.join(blocks)
 
 
+def named(*parts):
+    return pd.concat(parts).to_csv(float_format="%.3f")
+
+
 @pytest.mark.parametrize(
     ("text", "lines"),
     [
         (stacked(BLOCKS, SUMS), "26-28"),
         (stacked(*zip(SUMS, BLOCKS, strict=True)), "2,11,20"),
-        (stacked(*zip(BLOCKS, MEANS, strict=True), between="\n"), "10,20,30"),
-        (stacked([ROWS[["x", "y"]].agg(["mean"]), *BLOCKS]), "2"),
+        (named(*(part for pair in zip(BLOCKS, MEANS, strict=True) for part in pair)), "10,19,28"),
+        (named(ROWS[["x", "y"]].agg(["mean"]), *BLOCKS), "2"),
         (stacked(BLOCKS) + "\nLimits of detection,\n0.05,0.1\n", "28"),
     ],
     ids=["sums last", "sums above", "means of blocks", "mean first", "footnote"],
@@ -295,3 +316,29 @@ def test_a_column_that_is_not_used_does_not_matter(cells, place):
     table.insert(place, "unused", cells)
     assert_read(table.to_csv(index=False), "y ~ x")
     assert_read(table.to_csv(index=False), "y ~ . - unused - x")
+
+
+def test_a_point_that_may_group_thousands():
+    meant = ROWS.assign(y=(200 * ROWS.y + 500).astype(int).abs() + 100)
+    text = meant.assign(x=range(24), y=[f"{y:,}".replace(",", ".") for y in meant.y]).to_csv()
+    assert "--decimal" in run("terms", text, "y ~ x")
+    assert_read(text, "y ~ x", "--decimal=,", meant=meant.assign(x=range(24)))
+
+
+def test_the_further_headers_of_a_survey_are_named():
+    ratings = ROWS.assign(y=ROWS.y.round().astype(int)).to_csv(index=False)
+    for more, lines in (
+        ("Arm,Age,How likely?\n", "2"),
+        ('a,b,c\n{"id":1},{"id":2},{"id":3}\n', "2-3"),
+    ):
+        text = ratings.replace("y\n", f"y\n{more}")
+        assert f"--skip {lines}." in run("terms", text, "y ~ g", "--likelihood=ordinal")
+
+
+def test_elapsed_times_are_hours():
+    seconds = 4000 * np.arange(24) + 22
+    times = [f"{s // 3600}:{s // 60 % 60:02}:{s % 60:02}" for s in seconds]
+    answer = run("terms", ROWS.assign(x=times).to_csv(index=False), "y ~ x")
+    expected = bp.select_terms("y ~ x", ROWS.assign(x=seconds / 3600)).coefficients["mean"]
+    assert [row["mean"] for row in answer["coefficients"]] == pytest.approx(list(expected))
+    assert answer["diagnostics"][0]["code"] == "elapsed-times"

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -5,7 +6,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 import xarray
-from catalogue import FINITE, PROPER, STORED, X, Y
+from catalogue import EVERY, FIELD, FINITE, KINDS, PROPER, SICK, STORED, X, Y
 from helpers import assert_right, codes, mean_evidence, mean_model
 
 import bayespp as bp
@@ -13,6 +14,7 @@ import bayespp as bp
 pytestmark = pytest.mark.slow
 
 FORMAT_1 = Path(__file__).with_name("format_1")
+SHORT = {"options": {"draws": 150, "tune": 200, "chains": 2}}
 
 
 @pytest.fixture
@@ -152,3 +154,64 @@ def test_draws_with_any_kind_of_label_can_be_stored(restored, method):
         "2024-02-29",
         "2024-03-01",
     ]
+
+
+@pytest.mark.filterwarnings("ignore::bayespp.InferenceWarning")
+def test_ordinal_draws_of_version_0_1_open():
+    """Commit 08e83be wrote these, with the density of its variables in the wrong order."""
+    rows, path = STORED.assign(rank=np.digitize(STORED.y, [1.2, 2.8])), FORMAT_1 / "ordinal.nc"
+    fit = bp.from_idata(bp.models.regression("rank ~ x", rows, likelihood="ordinal"), path)
+    assert fit.mean["x"] == pytest.approx(xarray.load_datatree(path).posterior["x"].mean().item())
+    other = bp.models.regression("rank ~ x", rows, likelihood="ordinal", prior_scale=0.3)
+    with pytest.raises(bp.ModelError, match="not this model's"):
+        bp.from_idata(other, path)
+
+
+def every_likelihood():
+    rows = FIELD.assign(rank=np.unique(KINDS, return_inverse=True)[1], sick=SICK, trials=12)
+    responses = {"normal": "y", "student-t": "y", "poisson": "count", "bernoulli": "sick"}
+    priors = {"a": (0, 0.5), "b": (0.01, 0.5)}
+    for likelihood, y in responses.items():
+        own = {"likelihood": likelihood}
+        yield f"polynomial, {likelihood}", partial(bp.models.polynomial, X, rows[y], 1, **own)
+        yield (
+            f"curve, {likelihood}",
+            partial(bp.models.curve, "a + b * x**2", X, rows[y], priors, **own),
+        )
+    responses |= {"negative-binomial": "count", "binomial": "p(count, trials)", "ordinal": "rank"}
+    for likelihood, y in responses.items():
+        formula = f"{y} ~ dose + site + (1 | plot)"
+        yield (
+            f"groups, {likelihood}",
+            partial(bp.models.regression, formula, rows, likelihood=likelihood),
+        )
+    yield (
+        "from_likelihood",
+        partial(bp.models.from_likelihood, lambda a, b: -((a - b) ** 2), priors),
+    )
+
+
+MODELS = EVERY | dict(every_likelihood())
+
+
+@pytest.mark.filterwarnings("ignore::bayespp.InferenceWarning")
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_is_stored_and_opened_under_every_method(restored, name):
+    opened = []
+    for method in ("auto", "ml", "map", "laplace", "smc", "nuts"):
+        try:
+            fit = bp.fit(MODELS[name](), method, random_seed=0, **{"nuts": SHORT}.get(method, {}))
+        except bp.ModelError:  # such as NUTS on a discrete variable
+            continue
+        stored, back = fit.idata.posterior, restored(fit, MODELS[name]()).idata.posterior
+        for key in set(stored) & set(fit.mean):
+            np.testing.assert_array_equal(back[key], stored[key])
+        opened.append(method)
+    assert {"auto", "map"} <= set(opened)
+    assert len(opened) >= (3 if name in FINITE else 5)
+
+
+@pytest.mark.parametrize("name", ["draw", "chain"])
+def test_a_name_that_the_draws_would_lose_is_refused(name):
+    with pytest.raises(bp.ModelError, match="axis of the draws"):
+        bp.models.curve(f"{name} * x", X, Y, {name: (0, 1)})

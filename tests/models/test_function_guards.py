@@ -1,5 +1,6 @@
 """What could make a user's function mean something else, or give an answer in silence."""
 
+import math
 import re
 import subprocess
 import sys
@@ -153,3 +154,18 @@ assert state() == before
 def test_calls_from_threads_leave_the_process_as_it_was():
     done = subprocess.run([sys.executable, "-c", ON_THREADS], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_sigma_with_a_default_is_not_taken_for_the_noise():
+    def line(x, a=1.0, sigma=1.0):
+        return a * x / sigma
+
+    with pytest.raises(bp.ModelError, match="another name"):
+        bp.models.curve(line, [1, 2, 3, 4], [2, 4, 5, 8], {"a": (0, 5), "sigma": (0.1, 5)})
+
+
+@pytest.mark.parametrize(("least", "advice"), [(9, "fault is in the function"), (2, "Narrow the")])
+def test_the_priors_are_blamed_only_if_the_function_works_somewhere(least, advice):
+    model = bp.models.from_likelihood(lambda a: math.log(a - least), {"a": (0, 5)})
+    with pytest.raises(bp.ModelError, match=advice):
+        bp.evidence(model, random_seed=0)

@@ -6,13 +6,14 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pymc as pm
 import pytest
-from catalogue import X, Y
+from catalogue import EVERY, X, Y
 from examples import every_kind_of_result
 from helpers import mean_model
 
 import bayespp as bp
 from bayespp._core.files.writing import write_whole
 from bayespp._core.results.result import Result
+from bayespp._report.methods import describe_methods
 
 pytestmark = pytest.mark.slow
 
@@ -96,3 +97,16 @@ def test_two_nonlinear_models_show_their_curves_estimates_and_formulas(tmp_path,
     for text in (f"a * (1 - exp(-k * {x}))", f"a * {x} / (k + {x})", "95%", "Del Moral, P."):
         assert text in page
     assert "f(" not in page
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("polynomial, Student-t", "noise was Student-t"),
+        ("logistic_regression", "normal priors, with sds of 2.5"),
+        ("curve", "b ~ LogUniform"),
+    ],
+)
+def test_the_methods_name_the_noise_and_the_priors(name, words):
+    fit = bp.fit(EVERY[name](), "map", random_seed=0)
+    assert words in describe_methods([fit], {"bayespp": "", "pymc": ""})[0]

@@ -142,3 +142,97 @@ def test_matched_bayes_factors_leave_out_the_models_with_an_interaction():
 def test_what_is_refused(call, message):
     with pytest.raises(bp.ModelError, match=message):
         call()
+
+
+def means_of(formula, rows, variable, likelihood="normal", **more):
+    fit = bp.fit(bp.models.regression(formula, rows, likelihood=likelihood), random_seed=0)
+    return bp.marginal_means(fit, variable, random_seed=0, **more)
+
+
+NOISE = np.random.default_rng(4).normal(0, 0.05, 240)
+
+
+def test_a_class_counts_as_its_number_or_its_declared_rank():
+    ranks = np.r_[np.repeat([2, 3, 5], [60, 40, 20]), np.repeat([2, 3, 5], [20, 40, 60])]
+    rows, scale = pd.DataFrame({"g": np.repeat(["a", "b"], 120)}), list("vwxyz")
+    words = pd.Categorical.from_codes(ranks - 1, scale, ordered=True)
+    for y, shift in ((words, 0), ((ranks - 2).astype(str), -2)):
+        found = means_of("y ~ g", rows.assign(y=y), "g", "ordinal").table["mean"]
+        assert list(found) == pytest.approx(ranks.reshape(2, -1).mean(axis=1) + shift, abs=0.1)
+
+
+def test_the_two_values_of_a_number_count_equally():
+    rows = DATA.assign(old=(np.arange(240) % 10 == 0) * 1)
+    rows["y"] = (rows.b == "v") * (4 * rows.old - 1) + NOISE
+    assert list(means_of("y ~ b * old", rows, "b").table["mean"]) == pytest.approx([0, 1], abs=0.05)
+
+
+def test_at_holds_for_a_label_that_only_a_comparison_reads():
+    rows = DATA.assign(y=5 * (DATA.a == "q") + NOISE)
+    for level, mean in (("q", 5), ("p", 0)):
+        table = means_of("y ~ b + I(a == 'q')", rows, "b", at={"a": level}).table
+        assert list(table["mean"]) == pytest.approx([mean, mean], abs=0.05)
+
+
+def test_a_bambi_term_that_reads_all_rows_is_not_recomputed_on_the_grid():
+    fit = bp.fit(bambi.Model("y ~ b + I(x - np.mean(x))", DATA), "smc", random_seed=0)
+    with pytest.raises(bp.ModelError, match="other rows"):
+        bp.marginal_means(fit, "b", at={"x": 8})
+
+
+def test_a_nested_factor_is_compared_within_its_group():
+    rows = pd.DataFrame(
+        {"g": list("gghhh") * 48, "s": list("abcde") * 48, "t": np.arange(240) // 120}
+    )
+    rows["y"] = np.tile([1, 2, 11, 12, 14], 48) + NOISE
+    found = means_of("y ~ g / s", rows, "s", by="g")
+    assert list(found.table["mean"]) == pytest.approx([1, 2, 11, 12, 14], abs=0.05)
+    expected = {("a - b", "g"): -1, ("c - d", "h"): -1, ("c - e", "h"): -3, ("d - e", "h"): -2}
+    assert found.contrasts()["mean"].to_dict() == pytest.approx(expected, abs=0.05)
+    assert len(bp.plots.marginal_means(found).legends[0].texts) == 2
+    assert "empty-cells" not in codes(means_of("y ~ g / s * C(t)", rows, "g"))
+    gapped = means_of("y ~ g / s * C(t)", rows[(rows.s != "d") | (rows.t == 0)], "g")
+    assert "s = d, t = 1" in str(gapped)
+
+
+@pytest.mark.parametrize("log", ["log", "log10"])
+def test_the_means_of_a_log_come_back_with_ratios(log):
+    rows = DATA.assign(y=np.where(DATA.b == "u", 30, 10) * np.exp(NOISE))
+    found = means_of(f"{log}(y) ~ b", rows, "b", prob=0.995)
+    assert list(found.table["geometric_mean"]) == pytest.approx([30, 10], rel=0.02)
+    assert found.contrasts()["ratio"].item() == pytest.approx(3, rel=0.02)
+    assert "geometric means of y was 3.0" in found._findings()[0]
+    assert "99.5% credible" in found._findings()[0]
+
+
+@pytest.mark.parametrize("model_prior", ["uniform", "beta-binomial"])
+def test_a_matched_bayes_factor_is_a_mean_of_its_pairs(model_prior):
+    rows = DATA.iloc[::6].assign(z=NOISE[:40])
+    terms = bp.select_terms("y ~ b * x + z", rows, model_prior=model_prior, random_seed=0)
+    models = {frozenset(label.split(" + ")) - {"1"}: label for label in terms.weights}
+    for term, value in terms.inclusion["matched_log_bayes_factor"].items():
+        pairs = [
+            (models[x | {term}], models[x])
+            for x in models
+            if term not in x and x | {term} in models
+        ]
+        factors = [np.exp(terms.log_bayes_factor(*pair)) for pair in pairs]
+        mean = np.average(factors, weights=[terms.weights[without] for _, without in pairs])
+        assert value == pytest.approx(np.log(mean), abs=1e-6)
+
+
+def test_a_bayes_factor_near_one_is_called_inconclusive():
+    rows = pd.DataFrame({"x": [1, 2, 3, 4, 5, 6], "y": [1, 3, 2, 2, 4, 3]})
+    terms = bp.select_terms("y ~ x", rows)
+    assert abs(terms.log_bayes_factor("x", "1")) < np.log(3)
+    assert "inconclusive evidence on an effect of x" in terms._findings()[0]
+    assert "which is inconclusive." in str(terms)
+
+
+def test_a_decisive_contrast_with_groups_has_the_bayes_factor_of_its_term():
+    site, rng = np.arange(120) // 4, np.random.default_rng(1)
+    rows = pd.DataFrame({"site": site, "g": np.where(site % 2, "a", "b")})
+    rows["y"] = rng.poisson(np.exp(3 - 2 * (site % 2) + rng.normal(0, 0.3, 30)[site]))
+    terms = bp.select_terms("y ~ g + (1 | site)", rows, likelihood="poisson", random_seed=0)
+    contrast = bp.marginal_means(terms, "g", random_seed=0).contrasts().iloc[0]
+    assert contrast["log_bayes_factor"] == pytest.approx(terms.log_bayes_factor("g", "1"), abs=0.3)

@@ -6,12 +6,14 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
+from python_calamine import CalamineError
 
 from bayespp._cli.reading.headers import (
     MARK,
@@ -31,6 +33,9 @@ _MOST_BYTES = 2**30
 
 def _workbook_text(path: Path, wanted: Sequence[str], flags: Namespace) -> str:
     def as_text(cell: Any) -> str:
+        if isinstance(cell, timedelta):
+            minutes, seconds = divmod(cell.total_seconds(), 60)
+            return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
         mark = flags.decimal if isinstance(cell, float) else None
         return " ".join(str(cell).split()).replace(".", mark or ".")
 
@@ -39,11 +44,11 @@ def _workbook_text(path: Path, wanted: Sequence[str], flags: Namespace) -> str:
         named = [column for column in wanted if position_of(column) is None]
         return any(all(places_of(row, column) for column in named) for row in top)
 
-    try:
+    try:  # calamine reads no styles, which openpyxl is strict about
         sheets = pd.read_excel(
-            path, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+            path, None, header=None, dtype=object, na_filter=False, engine="calamine"
         )
-    except (BadZipFile, KeyError, ValueError, SyntaxError):
+    except CalamineError:
         raise ModelError(f"{path} is not an xlsx workbook. Save it as xlsx or as CSV.") from None
     names = [name for name in sheets if flags.sheet is None or key(name) == key(flags.sheet)]
     if not names:
@@ -108,34 +113,66 @@ def _refuse_swallowed_rows(lines: list[str], start: int, end: int, header: Heade
         )
 
 
+def _of_regular_lines(text: pd.Series, header: Header, is_quoted: bool) -> pd.DataFrame:
+    """Arrow splits them ten times as fast as Python."""
+    names = list(map(str, range(len(header.names))))
+    content = "\n".join([header.separator.join(names), *np.asarray(text), ""]).encode()
+    parsing = {"quote_char": is_quoted and '"', "ignore_empty_lines": False}
+    table = pyarrow.csv.read_csv(
+        pyarrow.BufferReader(content),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content)),
+        pyarrow.csv.ParseOptions(delimiter=header.separator, **parsing),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, "string")),
+    ).to_pandas()
+    table = table.set_axis(text.index).set_axis(range(len(names)), axis="columns")
+    table[len(names)], table["fits"] = text.str[:0], True
+    return table
+
+
+def _of_any_lines(
+    text: pd.Series, lines: list[str], header: Header, quotes: bool | None
+) -> pd.DataFrame:
+    reader = csv.reader(
+        [*(text + "\n").tolist(), "\n"],
+        delimiter=header.separator,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_NONE if quotes is False else csv.QUOTE_MINIMAL,
+    )
+    rows, starts, width = [], [0], len(header.names)
+    for row in reader:
+        if reader.line_num > starts[-1] + 1 and quotes is None:
+            first, last = header.line + starts[-1] + 1, header.line + reader.line_num
+            _refuse_swallowed_rows(lines, first, last, header)
+        if len(row) > width:  # which may be a comment, or bare separators
+            row[width:] = [] if re.match(MARK, row[width]) else ["".join(row[width:])]
+        rows.append((*row, *[""] * (width + 1 - len(row)), len(row) >= width))
+        starts.append(reader.line_num)
+    index = np.r_[text.index, len(lines) + 1][starts[:-1]]
+    return pd.DataFrame(rows, index, [*range(width + 1), "fits"])
+
+
 def read_cells(lines: list[str], header: Header, flags: Namespace) -> pd.DataFrame:
     """A row for each line below the header that is not blank, indexed by its number.
 
     The columns 0, 1, ... hold the cells, and one more holds any beyond the header's. There is also
     the line's "text", whether it "fits" the header, and whether it comes "after_blank".
     """
-    below, width = pd.Series(lines[header.line :], dtype=str), len(header.names)
-    if header.separator == " ":
+    width, separator = len(header.names), header.separator
+    below = pd.Series(lines[header.line :], range(header.line + 1, len(lines) + 1), dtype=str)
+    if separator == " ":
         below = below.str.replace("\t", " ").str.strip()
-    reader = csv.reader(
-        [*(below.str.replace('"NA"', f'"{QUOTED_NA}"') + "\n").tolist(), "\n"],
-        delimiter=header.separator,
-        skipinitialspace=True,
-        quoting=csv.QUOTE_NONE if flags.quotes is False else csv.QUOTE_MINIMAL,
-    )
-    rows, counts, ends = [], [], [0]
-    for row in reader:
-        if reader.line_num > ends[-1] + 1 and flags.quotes is None:
-            start = header.line + ends[-1] + 1
-            _refuse_swallowed_rows(lines, start, header.line + reader.line_num, header)
-        if len(row) > width:  # which may be a comment, or bare separators
-            row[width:] = [] if re.match(MARK, row[width]) else ["".join(row[width:])]
-        counts.append(len(row))
-        rows.append((*row, *[""] * (width + 1 - len(row))))
-        ends.append(reader.line_num)
-    table = pd.DataFrame(rows, np.array(ends[:-1]), dtype=str).apply(lambda x: x.str.strip())
-    is_blank = (table == "").all(axis="columns")
-    table["fits"] = (table[width] == "") & (np.array(counts) >= width)
-    table["text"], table["after_blank"] = below, is_blank.shift(fill_value=False)
-    table = table[~is_blank]
-    return table.set_axis(table.index + header.line + 1)
+    has_quotes = below.str.contains('"', regex=False) & (flags.quotes is not False)
+    text = below.str.replace('"NA"', f'"{QUOTED_NA}"') if has_quotes.any() else below
+    cell = f'(?:"[^"]*"|[^"{separator}]{"+" if separator == " " else "*"})'
+    is_regular = text.str.fullmatch(f"[{separator}]".join([cell] * width))
+    is_regular &= not (has_quotes & ~is_regular).any()  # such a quote may run through other lines
+    parts = [_of_any_lines(text[~is_regular], lines, header, flags.quotes)]
+    parts.append(_of_regular_lines(text[is_regular], header, flags.quotes is not False))
+    table = pd.concat(part.astype(dict.fromkeys(range(width + 1), str)) for part in parts)
+    table, is_blank = table.sort_index(kind="stable"), True
+    for place in range(width + 1):
+        table[place] = table[place].str.strip()
+        is_blank &= table[place] == ""
+    table["fits"] &= table[width] == ""
+    table["text"], table["after_blank"] = below, pd.Series(is_blank).shift(fill_value=False)
+    return table[~is_blank]

@@ -66,12 +66,13 @@ def names_in(line: str, separator: str) -> list[str]:
     return _split(_UNIT.sub("", line) if separator == " " else line, separator)
 
 
-def either(what: str, lines: Sequence[int]) -> ModelError:
+def either(what: str, lines: Sequence[int], text: str) -> ModelError:
+    """`text` is that of the first of these lines."""
     is_run = lines[-1] - lines[0] + 1 == len(lines) > 1
     span = f"{lines[0]}-{lines[-1]}" if is_run else ",".join(map(str, lines[:100]))
     return ModelError(
-        f"Line {lines[0]} could be a row of the table, or {what}. Say which, with --include "
-        f"{span} or --skip {span}."
+        f"Line {lines[0]}, {text.strip()[:80]!r}, could be a row of the table, or {what}. Say "
+        f"which, with --include {span} or --skip {span}."
     )
 
 
@@ -86,8 +87,9 @@ def _usual_width(rows: list[list[str]]) -> int:
 
 def _naming(lines: list[str], wanted: Sequence[str]) -> Iterator[Header]:
     """The lines that name the columns, bar sentences and the comments above a header."""
+    word = max(re.split(r'[ "#]', key(wanted[0]).split("#")[0]), key=len)  # for a quick first look
     for separator in _SEPARATORS:
-        for line, text in enumerate(lines, 1):
+        for line, text in filter(lambda each: word in each[1].casefold(), enumerate(lines, 1)):
             readings = [names_in(text, separator), _split(text, separator)]
             for names in readings[: 1 if separator == " " else 2]:
                 if not all(places_of(names, name) for name in wanted):
@@ -153,11 +155,13 @@ def _check_start(lines: list[str], header: Header) -> None:
     if end and rest[-1] - end >= _MOST_LIKE_ROWS:
         opening = [i + 1 for i in range(first, end) if is_content(lines[i])]
         if not header.text or any(map(str.strip, lines[opening[-1] : end])):
-            raise either("a preamble, since it stands apart from the rows below", opening)
+            raise either(
+                "a preamble, since it stands apart from the rows below", opening, lines[first]
+            )
     cells, next_rows = _split(lines[first], header.separator), _rows_below(lines, first + 1, " ")
     is_whole = [not re.search(r"\d\.\d", "".join(row)) for row in (cells, *next_rows)]
     if str(len(rest)) in cells and is_whole[0] and not any(is_whole[1:]):
-        raise either("a preamble that counts the rows below", [first + 1])
+        raise either("a preamble that counts the rows below", [first + 1], lines[first])
 
 
 def _no_such_column(lines: list[str], wanted: Sequence[str]) -> ModelError:

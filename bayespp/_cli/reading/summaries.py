@@ -1,123 +1,147 @@
-"""The lines that hold the sums, means or the like of a table's rows, found by their arithmetic."""
+"""The lines that may hold the sums, means or the like of a table's rows.
 
-import warnings
-from collections.abc import Collection
+They are asked about, and never skipped. A real row may well lie at the mean of the others, so any
+summary but a sum must also be marked: by its name, or by a label or a gap that the rows lack.
+"""
+
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
 from bayespp._cli.reading.headers import either
+from bayespp._cli.reading.values import NUMBER
 from bayespp._core.arrays import Array
 
-_MOST_LINES, _FEWEST_ROWS, _MOST_SORTED = 12, 3, 100_000
-# The chance that rows would match by luck, below which they are skipped, or asked about.
-_SURE, _SUSPECT, _SUSPECT_IF_ODD = 1e-5, 1e-3, 0.2
+_NAMES = (
+    r"(?i)(?:(?:grand|sub|overall)[- ]?)?(?:totals?|sum|all|overall|means?|averages?|avg|median|n"
+    r"|count|min(?:imum)?|max(?:imum)?|s\.?[de]\.?m?|st(?:an)?d\w*\.?(?: ?\w+)?|var(?:iance)?"
+    r"|q[123]|(?:25|50|75)%|.*quartile)\W*"
+)
+_FEWEST_ROWS, _MOST_MARKED, _SAMPLED = 3, 300, 200
+_TELLING = 1000  # a match to three digits, over all the columns, is no accident
 _STALE = 0.1  # how far a total may be from the sum, and still be asked about
 
 
 def _statistics(rows: Array) -> Array:
     """One on each row: the sum first, then the mean."""
-    count = np.isfinite(rows).sum(axis=0)
-    sd = np.nanstd(rows, axis=0, ddof=1)
-    found = [np.nansum(rows, axis=0), np.nanmean(rows, axis=0), count, sd, sd**2]
-    found += [sd / np.sqrt(count), sd * np.sqrt(1 - 1 / count)]
-    if len(rows) <= _MOST_SORTED:
-        found += list(np.nanquantile(rows, np.linspace(0, 1, 5), axis=0))
-    return np.array(found)
+    count, sd = np.full(rows.shape[1], len(rows)), rows.std(axis=0, ddof=1)
+    found = [rows.sum(axis=0), rows.mean(axis=0), count, sd, sd**2, sd / np.sqrt(count)]
+    return np.vstack([*found, rows.std(axis=0), np.quantile(rows, np.linspace(0, 1, 5), axis=0)])
 
 
-def _luck(line: pd.Series, rows: Array, statistics: Array) -> float | None:
-    """The chance that a row would match a statistic as this line does. None for no match."""
-    given = line.notna().to_numpy()
-    values, rows, statistics = line[given].to_numpy(float), rows[:, given], statistics[:, given]
-    half_digit = np.array([0.5 * 10.0 ** int(Decimal(x).as_tuple().exponent) for x in line[given]])
-    slack = half_digit + 1e-9 * np.abs(values)
-    close = np.abs(statistics - values) <= slack
-    is_sum_or_mean = close[:2].any(axis=0).all()
-    if not (given.any() and (is_sum_or_mean or close.all(axis=1).any())):
-        return None
-    # By a Cauchy density around the rows, or by the share of them that match too.
-    sd = np.fmax(statistics[3], slack)
-    density = 1 / (np.pi * sd * (1 + ((values - statistics[1]) / sd) ** 2))
-    each = np.fmax(np.minimum(2 * slack * density, 1), (rows == values).mean(axis=0))
-    chance = max(np.prod(each), np.all(np.abs(rows - values) <= slack, axis=1).mean())
-    return min(1.0, chance * (2 if is_sum_or_mean else len(statistics)))
+def _marks(cells: pd.Series) -> Iterator[tuple[Array, bool]]:
+    """Each set of lines that this column marks alike, and whether it names them as summaries."""
+    is_gap = (cells == "").to_numpy()
+    yield (is_gap if is_gap.mean() < 0.5 else ~is_gap), False
+    if cells.iloc[:: 1 + len(cells) // _SAMPLED].str.fullmatch(NUMBER).mean() > 0.5:
+        yield (is_word := (cells >= "A").to_numpy()), False
+        cells = cells.where(is_word, "") if is_word.any() else cells[:0]
+    distinct = pd.Series(cells.unique())
+    for name in distinct[distinct.str.fullmatch(_NAMES)].iloc[:_MOST_MARKED]:
+        yield (cells == name).to_numpy(), True
 
 
-def _closing(text: pd.DataFrame, labels: pd.DataFrame, is_odd: pd.Series, most: int) -> list[int]:
-    """Up to `most` last lines. A line that has a label of the rows above is one of them."""
-    values, blocks = text.to_numpy(float), []
-    codes = [pd.factorize(column)[0] for _, column in labels.items()]  # in order of appearance
-    for size in range(1, most + 1):
-        new = [x[:-size] for x in codes if x[-size:].min() > x[:-size].max()]
-        if codes and not new:
-            continue
-        rows, lines = values[:-size], list(text.index[-size:])
-        odd = is_odd[lines].all() or any(np.bincount(above).min() > size for above in new)
-        statistics = _statistics(rows)
-        lucks = [_luck(text.loc[line], rows, statistics) for line in lines]
-        matched = [luck for luck in lucks if luck is not None]
-        if len(matched) == size:
-            luck = float(np.prod(matched))
-            if luck < (_SUSPECT_IF_ODD if odd else _SUSPECT):
-                blocks.append((luck, luck < (_SUSPECT if odd else _SURE), lines))
-        elif min(matched, default=1) < (_SUSPECT if odd else _SURE):
-            blocks.append((min(matched), False, lines))
-    _, is_sure, lines = min(blocks, default=(1.0, True, []))
-    if not is_sure:
-        raise either("a summary of the rows above, whose sum, mean or the like it matches", lines)
-    return lines
+class _Rows:
+    """The complete rows: the `text` and the `values` of the numbers in use, and all the `cells`."""
+
+    def __init__(self, text: pd.DataFrame, values: pd.DataFrame, cells: pd.DataFrame) -> None:
+        self.text, self.values, self.lines = text, values.to_numpy(), values.index.to_numpy()
+        marks = (mark for _, column in cells.items() for mark in _marks(column))
+        most = min(len(text) / 2, _MOST_MARKED)
+        self.marks = [(np.flatnonzero(x), is_name) for x, is_name in marks if 0 < x.sum() < most]
+        self.starts_a_block = np.diff(self.lines, prepend=-1) > 1
+
+    def _last_digits(self, row: int) -> Array:
+        return np.array([10.0 ** int(Decimal(x).as_tuple().exponent) for x in self.text.iloc[row]])
+
+    def _is_telling(self, row: int) -> bool:
+        digits = np.abs(self.values[row]) / self._last_digits(row)
+        return bool(np.log(digits.clip(1)).sum() > np.log(_TELLING))
+
+    def _holds(self, row: int, statistics: Array) -> bool:
+        own = self.values[row]
+        close = np.abs(statistics - own) <= self._last_digits(row) / 2 + 1e-9 * np.abs(own)
+        return bool(close[:2].any(axis=0).all() or close.all(axis=1).any())
+
+    def marked_summaries(self) -> Iterator[int]:
+        """A mark counts if all its lines sum up the other rows, or the block beside them."""
+        for rows, is_name in self.marks:
+            if self._are_summaries(rows, is_name):
+                yield from rows
+
+    def _are_summaries(self, rows: Array, is_name: bool) -> bool:
+        # Summaries stand together, each under its own name.
+        is_marked = np.isin(np.arange(len(self.lines)), np.hstack([x for x, _ in self.marks]))
+        runs = np.cumsum(~is_marked)
+        plain = np.flatnonzero(~(is_marked & np.isin(runs, runs[rows])))
+        if len(plain) < _FEWEST_ROWS:
+            return False
+        blocks = np.split(plain, 1 + np.flatnonzero(np.diff(self.lines[plain]) > 1))
+        firsts, of_all = [block[0] for block in blocks], _statistics(self.values[plain])
+
+        def is_summary(row: int) -> bool:
+            is_apart = not plain[0] < row < plain[-1] or self.starts_a_block[row : row + 2].any()
+            place = int(np.searchsorted(firsts, row))
+            near = (x for x in blocks[max(place - 1, 0) : place + 1] if len(x) >= _FEWEST_ROWS)
+            return (is_name or is_apart or self._is_telling(row)) and (
+                self._holds(row, of_all)
+                or self._holds(row, _statistics(np.delete(self.values, rows, axis=0)))
+                or any(self._holds(row, _statistics(self.values[x])) for x in near)
+            )
+
+        return all(map(is_summary, rows))
+
+    def totals(self) -> Iterator[int]:
+        """At either end, a line that dwarfs the rows and is near their sum. It may be stale."""
+        marked = {row for rows, _ in self.marks for row in rows}
+        for row in (0, len(self.lines) - 1):
+            own, others = self.values[row], np.delete(self.values, row, axis=0)
+            is_near = np.abs(own - others.sum(axis=0)) <= _STALE * np.abs(own)
+            dwarfs = is_near & (np.abs(own) > 3 * np.abs(others).max(axis=0))
+            if dwarfs.any() and (is_near.all() or row in marked or self._is_telling(row)):
+                yield row
+
+    def subtotals(self) -> Iterator[int]:
+        """Wherever they stand, they are the largest rows, and hold half of each column's sum."""
+        values = self.values
+        count = min(len(values) // (_FEWEST_ROWS + 1), _MOST_MARKED)
+        ranked = np.argpartition(sizes := -np.abs(values[:, 0]), count)[:count]
+        ranked = ranked[np.argsort(sizes[ranked])]
+        is_half = np.isclose(2 * values[ranked].cumsum(axis=0), values.sum(axis=0), 1e-9, 0)
+        if len(ends := np.flatnonzero(is_half.all(axis=1))) and self._is_telling(ranked[ends[0]]):
+            yield from ranked[: ends[0] + 1]
+
+    def running_sums(self) -> Iterator[int]:
+        """A sum of the rows that it follows or heads in its block, and larger than each."""
+        edges = np.r_[np.flatnonzero(self.starts_a_block), len(self.lines)]
+        sums = np.vstack([0 * self.values[:1], self.values.cumsum(axis=0)])
+        starts, ends = (np.repeat(x, np.diff(edges)) for x in (edges[:-1], edges[1:]))
+        after = np.arange(1, len(self.lines) + 1)
+        for first, last in ((starts, after - 1), (after, ends)):
+            is_sum = np.isclose(sums[last, 0] - sums[first, 0], self.values[:, 0], 1e-7, 0)
+            for row in np.flatnonzero(is_sum & (last - first >= _FEWEST_ROWS))[:_MOST_MARKED]:
+                own, others = self.values[row], self.values[first[row] : last[row]]
+                # In a series such as 0, 10, 20, 30, the next row is larger still.
+                beyond = self.values[max(starts[row], row - 1) : min(ends[row], row + 2)]
+                is_larger = (np.abs(own) >= np.abs(np.r_[others, beyond]).max(axis=0)).any()
+                is_sum_of_all = np.allclose(others.sum(axis=0), own, 1e-9, 0)
+                is_long = others.all(axis=1).sum() >= _FEWEST_ROWS
+                if is_larger and is_sum_of_all and is_long and self._is_telling(row):
+                    yield row
 
 
-def _refuse_others(text: pd.DataFrame, included: Collection[int]) -> None:
-    """Summaries that do not close the table, or are out of date, are asked about."""
-
-    def ask(what: str, lines: pd.Index) -> None:
-        if asked := sorted(set(lines).difference(included)):
-            raise either(what, asked)
-
-    values = text.astype(float)
-    for line in values.index[[0, -1]]:
-        own, others = values.loc[line], values.drop(line)
-        is_near = (own - others.sum()).abs() < _STALE * own.abs()
-        if (is_near & (own.abs() > 3 * others.abs().max())).any():
-            ask("a total, since it is near the sum of the others", pd.Index([line]))
-    # Subtotals, wherever they stand, are the largest rows, and hold half of each column's sum.
-    ranked = values.loc[values.iloc[:, 0].abs().nlargest(len(values) // 4).index]
-    digits = 10.0 ** text.apply(
-        lambda x: x.str.replace(r"^[^.]*\.?", "", regex=True).str.len().max()
-    )
-    is_half = np.isclose(2 * ranked.cumsum(), values.sum(), 1e-9, 0).all(axis=1)
-    if (is_half := is_half & ((ranked.abs() * digits).prod(axis=1) > 1 / _SUSPECT)).any():
-        ask(
-            "a subtotal, one of those that sum to the other rows",
-            ranked.index[: is_half.argmax() + 1],
-        )
-    for rows in (values, values[::-1]):  # a summary may follow its rows, or head them
-        blocks = rows.groupby(np.cumsum(abs(rows.index.diff()) > 1))
-        is_sum = np.isclose(2 * rows, blocks.cumsum(), 1e-9, 0) & (rows > blocks.cummax().shift())
-        is_rare = (digits > 1).any() | (rows.abs().prod(axis="columns") > 1 / _SUSPECT)
-        is_sum = is_sum.all(axis="columns") & is_rare & (blocks.cumcount() >= _FEWEST_ROWS)
-        ask("a subtotal, since it is the sum of the rows beside it", rows.index[is_sum])
-        for block in (rows, blocks.get_group(0)):
-            others = block.to_numpy()[:-1]
-            if len(others) >= _FEWEST_ROWS:
-                luck = _luck(text.loc[block.index[-1]], others, _statistics(others))
-                if luck is not None and luck < _SURE:
-                    ask("a summary of the rows beside it", block.index[-1:])
-
-
-def summaries(
-    text: pd.DataFrame, labels: pd.DataFrame, is_odd: pd.Series, included: Collection[int]
-) -> list[int]:
-    """The closing lines, given the used columns: the `text` of their numbers, and their `labels`.
-
-    A line `is_odd` if its form already sets it apart from the rows.
-    """
-    free = int(np.sum(text.index > max(included, default=0)))
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of an empty column
-        lines = _closing(text, labels, is_odd, min(free, _MOST_LINES, len(text) - _FEWEST_ROWS))
-        if len(text) - len(lines) > _FEWEST_ROWS:
-            _refuse_others(text.drop(lines), included)
-    return lines
+def ask_about_summaries(
+    text: pd.DataFrame, values: pd.DataFrame, table: pd.DataFrame, included: Collection[int]
+) -> None:
+    """`text` and `values` are those of the numbers in use, and `table` is from `read_cells`."""
+    if not (is_complete := np.isfinite(values).all(axis="columns")).all():
+        text, values, table = (each[is_complete] for each in (text, values, table))
+    if len(values) <= _FEWEST_ROWS or values.empty:
+        return
+    rows = _Rows(text, values, table.drop(columns=["text", "fits", "after_blank"]))
+    found = {*rows.marked_summaries(), *rows.totals(), *rows.subtotals(), *rows.running_sums()}
+    if asked := sorted(set(rows.lines[list(found)].tolist()).difference(included)):
+        what = "a total, a mean or the like of other rows"
+        raise either(what, asked, table["text"][asked[0]])

@@ -13,9 +13,9 @@ import pandas as pd
 
 from bayespp._cli.reading import lines, values
 from bayespp._cli.reading.cells import read_cells, read_lines
-from bayespp._cli.reading.fill_values import query_fill_doubts
+from bayespp._cli.reading.fill_values import fill_value_doubts
 from bayespp._cli.reading.headers import find_header, is_content, places_of, position_of
-from bayespp._cli.reading.summaries import summaries
+from bayespp._cli.reading.summaries import ask_about_summaries
 from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import Diagnostic, doubt, note
 from bayespp._core.results.text import counted
@@ -24,7 +24,7 @@ from bayespp._core.results.text import counted
 # may be a factor too, a "class" is a number or a label, and a "response" must be a number.
 type Use = Literal["number", "date", "label", "value", "term", "class", "response"]
 
-_MOST_DOSES = 5
+_MOST_DOSES, _SAMPLED = 5, 100
 
 
 @contextmanager
@@ -61,6 +61,7 @@ class DataFile:
         if above := [line for line in flags.include if line <= header.line]:
             raise ModelError(f"--include names line {above[0]}, which is above the table.")
         self.names = header.names
+        self._not_plain, self._read = dict[int, pd.Series](), dict[int, pd.Series]()
         self.places = [self._place(*each) for each in wanted.items()]
         self.decimal: str = like.decimal if like else "," if header.separator == ";" else "."
         self.date_order: str | None = like.date_order if like else None
@@ -84,36 +85,60 @@ class DataFile:
 
     def _skip(self, found: pd.Series) -> None:
         found = found & ~self.table.index.isin(self.flags.include)
-        self._skipped += list(self.table.index[found])
-        self.table = self.table[~found]
+        if found.any():
+            self._skipped += list(self.table.index[found])
+            self.table = self.table[~found]
+            self._not_plain = {
+                k: x[x.index.isin(self.table.index)] for k, x in self._not_plain.items()
+            }
 
-    def _summaries(self, form: lines.Form, labelled: list[int]) -> list[int]:
-        rows = self.table[form.has_value[self.table.index]]
-        text = pd.DataFrame({x: values.numerals(rows[x], self.decimal) for x in form.numeric})
-        if (text := text.dropna(axis="columns", how="all")).empty:
-            return []
-        is_odd = form.has_word[rows.index] | rows["after_blank"]
-        return summaries(text, rows[labelled], is_odd, self.flags.include)
+    def _unusual(self, place: int) -> pd.Series:
+        """The cells that are no plain numbers."""
+        if place not in self._not_plain:
+            cells = self.cells(place)
+            self._not_plain[place] = cells[~cells.str.fullmatch(values.PLAIN)]
+        return self._not_plain[place]
+
+    def _numerals(self, place: int) -> pd.Series:
+        cells, unusual = self.cells(place), self._unusual(place)
+        if self.decimal != "." or unusual.str.fullmatch(values.ELAPSED).any():
+            return values.numerals(cells, self.decimal)
+        if unusual.empty:
+            return cells
+        return cells.mask(cells.index.isin(unusual.index), values.numerals(unusual, "."))
+
+    def _floats(self, place: int) -> pd.Series:
+        if place not in self._read:
+            self._read[place] = values.as_floats(self._numerals(place))
+        return self._read[place]
+
+    def _ask_about_summaries(self, form: lines.Form) -> None:
+        places = [x for x in form.numeric if self._floats(x).notna().any()]  # dates have none
+        text, read = (
+            pd.DataFrame({x: of(x) for x in places}) for of in (self._numerals, self._floats)
+        )
+        ask_about_summaries(text, read, self.table, self.flags.include)
 
     def _keep_rows(self, uses: Mapping[int, Use]) -> None:
         flags, places = self.flags, [place for place, use in uses.items() if use != "label"]
-        form = lines.form_of(self.table, places, flags)
+        form = lines.form_of(self.table, {x: self._unusual(x) for x in places}, flags)
         labelled = [place for place in uses if place not in form.numeric]
-        is_heading = lines.headings(self.table, self.header)
+        is_heading = lines.headings(self.table, form, self.header)
         self._skip(lines.comments(self.table, form, list(uses), flags) & ~is_heading)
-        is_heading = is_heading[self.table.index]
+        is_heading = is_heading.reindex(self.table.index)
         is_units = lines.units(self.table, form, labelled, is_heading)
         self._skip(is_heading | is_units & (len(self.names) > 1))
         numeric = [self.cells(place) for place in form.numeric]
         self.decimal = flags.decimal or values.decimal_mark(numeric, self.decimal)
-        if not self.is_query:  # whose grids often hold their own means
-            self._skip(self.table.index.to_series().isin(self._summaries(form, labelled)))
         self._skip(lines.footnotes(self.table, form, labelled, flags) & (len(self.names) > 1))
+        if not self.is_query:  # whose grids often hold their own means
+            lines.ask_about_more_headers(self.table, labelled, flags)
+            self._ask_about_summaries(form)
         self._check_widths(max(uses))
         if skipped := sorted(self._skipped):
             shown = ", ".join(map(str, skipped[:10])) + ", ..." * (len(skipped) > 10)
             count = counted(len(skipped), "line")
-            message = f"Skipped {count} of comments, headings, units or totals: {shown}."
+            message = f"Skipped {count} of comments, headings, units or footnotes: {shown}."
             self.notes.append(note("skipped-lines", message, len(skipped)))
 
     def _check_widths(self, last_used: int) -> None:
@@ -142,12 +167,21 @@ class DataFile:
             )
             self.notes.append(doubt("header-width", message, count))
 
-    def _type_of(self, cells: pd.Series, use: Use) -> Use:
+    def _type_of(self, place: int, use: Use) -> Use:
         """A term is numbers or dates if all its cells are, and a factor if most are neither."""
-        filled = cells[~values.is_gap(cells, self.flags.missing)]
-        is_number, is_date = filled.str.fullmatch(values.NUMBER), values.are_dates(filled)
-        kind: Use = "date" if is_date.sum() >= max(is_number.sum(), 1) else "number"
-        is_factor = (is_number | is_date).sum() < max(len(filled) / 2, 1)
+        cells, unusual = self.cells(place), self._unusual(place)
+        is_packed = values.are_dates(
+            cells.iloc[:_SAMPLED].drop(unusual.index[:_SAMPLED], errors="ignore")
+        ).all()
+        if not is_packed and unusual.isin(["", "NA"]).all():
+            return "number"
+        repeats = cells.value_counts(sort=False)
+        filled = (distinct := cells.drop_duplicates())[~values.is_gap(distinct, self.flags.missing)]
+        is_number = filled.str.fullmatch(values.NUMBER) | filled.str.fullmatch(values.ELAPSED)
+        is_date, repeats = values.are_dates(filled), filled.map(repeats).astype(int)
+        numbers, dates = repeats[is_number].sum(), repeats[is_date].sum()
+        kind: Use = "date" if dates >= max(numbers, 1) else "number"
+        is_factor = repeats[is_number | is_date].sum() < max(repeats.sum() / 2, 1)
         if use == "response" and is_factor and filled.nunique() == 2:
             advice = " For two classes, use --likelihood bernoulli."
             raise values.refuse_cell(filled[~is_number], "a number", advice)
@@ -159,7 +193,7 @@ class DataFile:
             return "label"
         odd = filled[~(is_date if kind == "date" else is_number)]
         if filled.nunique() <= _MOST_DOSES and not len(odd):  # where None may be a dose of zero
-            odd = cells[(cells.str.lower() == "none") & ~cells.isin(self.flags.missing)]
+            odd = distinct[(distinct.str.lower() == "none") & ~distinct.isin(self.flags.missing)]
         if len(odd):
             advice = f" Remove any unit, or if the column is a factor, write C({cells.name})."
             raise values.refuse_cell(odd, f"a {kind}", advice)
@@ -168,12 +202,15 @@ class DataFile:
     def column(self, place: int, use: Use, known: Sequence[str] = ()) -> pd.Series:
         """NaN marks a gap. `known` are the labels that the data's own file has in this column."""
         cells, flags = self.cells(place), self.flags
-        use = use if use in ("number", "date", "label") else self._type_of(cells, use)
+        use = use if use in ("number", "date", "label") else self._type_of(place, use)
         if use == "label":
             is_quoted = self.header.text.startswith('"')
             return values.labels(cells, flags, known, is_quoted=is_quoted)
         if use == "number":
-            return values.numbers(cells, self.decimal, flags.missing)
+            if self._unusual(place).str.fullmatch(values.ELAPSED).any():
+                message = f"The elapsed times of {cells.name!r} were read as hours."
+                self.notes.append(note("elapsed-times", message))
+            return values.numbers(cells, self._floats(place), flags.missing)
         order = flags.date_order or values.date_order(cells, self.date_order)
         self.date_order = order or self.date_order
         return values.dates(cells, order, flags)
@@ -193,7 +230,7 @@ class DataFile:
             if place in columns:
                 known = columns[place].dropna().unique() if uses[place] == "label" else ()
                 found.append(self.column(place, uses[place], known).rename(columns[place].name))
-                self.notes += query_fill_doubts(found[-1], columns[place])
+                self.notes += fill_value_doubts(found[-1], columns[place])
             elif name or (self.table[place] != "").any():
                 found.append(self._copied(self.cells(place)))
         self.notes = [

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from bayespp._core.errors import ModelError
 
@@ -13,6 +14,7 @@ QUOTED_NA = "NA\ue000"  # stands for "NA" in quotes, since a CSV reader does not
 ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"]
 _NO_NUMBER = ["", "na", "n/a", "<na>", "n.a.", "nan", "nat", "null", "none", "missing", ".", "?"]
 _NO_NUMBER += ["-", "--", "\u2013", "\u2014", *map(str.lower, [QUOTED_NA, *ERRORS])]
+_FIRST_ROWS = 1000
 _GAP_OR_LABEL = ["n/a", "N/A", "NaN", "nan", "<NA>"]
 
 
@@ -35,7 +37,9 @@ _DATE = (
     rf"|\d{{4}}[-/](?:\d\d?|{_MONTH})(?:[-/]\d\d?)?|\d{{4}}\.\d\d?\.\d\d?){_TIME}"
 )
 _PACKED = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"  # ISO 8601's basic format
-VALUE = f"(?:{NUMBER}|{_DATE})"
+ELAPSED = r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)"  # hours, minutes and seconds
+VALUE = f"(?:{NUMBER}|{_DATE}|{ELAPSED})"
+PLAIN = r"-?\d+(?:\.\d+)?"  # most cells are, and so need no closer look
 
 
 def is_gap(cells: pd.Series, declared: Sequence[str]) -> pd.Series:
@@ -45,7 +49,7 @@ def is_gap(cells: pd.Series, declared: Sequence[str]) -> pd.Series:
 
 def are_dates(cells: pd.Series) -> pd.Series:
     """A column of seasons, such as 2009-10 and 2010-11, holds no months."""
-    if (dated := cells.str.replace(_PACKED, "", regex=True) == "").all():
+    if (dated := cells.str.fullmatch(_PACKED)).all():
         return dated
     dated = cells.str.fullmatch(_DATE)
     years = cells[dated].drop_duplicates().str.extract(r"^(\d{4})[-/](\d\d)$").astype(float)
@@ -53,12 +57,19 @@ def are_dates(cells: pd.Series) -> pd.Series:
 
 
 def decimal_mark(columns: Sequence[pd.Series], usual: str) -> str:
-    """Decide by the numbers that can be read in one way only."""
-    cells = pd.concat([pd.Series(dtype=str), *columns])
-    point, comma = (cells.str.fullmatch(f"(?:{_number(mark)})") for mark in ".,")
-    if (point != comma).any():
-        return "." if point.sum() >= comma.sum() else ","
-    if len(odd := cells[point & cells.str.contains("," if usual == "." else ".", regex=False)]):
+    """Decide by the numbers that can be read in one way only. The first few mostly settle it."""
+    for count in (_FIRST_ROWS, None):
+        cells = pd.concat([pd.Series(dtype=str), *(column.iloc[:count] for column in columns)])
+        cells = cells[cells.str.contains("[.,]")]
+        point, comma = (cells.str.fullmatch(_number(mark)) for mark in ".,")
+        if (point != comma).any():
+            return "." if point.sum() >= comma.sum() else ","
+    unclear = [cells[point & cells.str.contains("," if usual == "." else ".", regex=False)]]
+    for column in columns:  # as 1.020 is beside 870 and 945
+        is_grouped = column.str.contains(usual, regex=False)
+        if column[~is_grouped].str.fullmatch(r"-?\d{3}").any():
+            unclear.append(column[is_grouped & column.str.fullmatch(NUMBER)])
+    if len(odd := pd.concat(unclear)):
         raise ModelError(
             f"Line {odd.index[0]} has {odd.iloc[0]!r}, which could have a decimal mark or a "
             "thousands separator. Say which mark is decimal, with --decimal . or --decimal ,"
@@ -67,9 +78,19 @@ def decimal_mark(columns: Sequence[pd.Series], usual: str) -> str:
 
 
 def numerals(cells: pd.Series, mark: str) -> pd.Series:
-    """The numbers as Python spells them, and NaN for any other cell."""
-    text = cells.where(cells.str.fullmatch(f"(?:{_number(mark)})")).str.replace("\u2212", "-")
-    return text.str.replace(f"[^-0-9eE{mark}]", "", regex=True).str.replace(",", ".")
+    """The numbers as Python spells them, and NaN for any other cell. Elapsed times are in hours."""
+    text = cells.where(cells.str.fullmatch(_number(mark))).str.replace("\u2212", "-")
+    text = text.str.replace(f"[^-0-9eE{mark}]", "", regex=True).str.replace(",", ".")
+    if len(times := cells[cells.str.fullmatch(ELAPSED)]) and text.isna().all():
+        hours = times.str.extract(ELAPSED).astype(float) @ [1, 1 / 60, 1 / 3600]
+        return hours.astype(str).reindex(cells.index).rename(cells.name)
+    return text
+
+
+def as_floats(numerals: pd.Series) -> pd.Series:
+    """Arrow parses ten times as fast as Python."""
+    floats = pyarrow.array(numerals, "large_string", from_pandas=True).cast("float64")
+    return pd.Series(np.array(floats), numerals.index, name=numerals.name)
 
 
 def refuse_cell(cells: pd.Series, kind: str, advice: str = "") -> ModelError:
@@ -80,13 +101,15 @@ def refuse_cell(cells: pd.Series, kind: str, advice: str = "") -> ModelError:
     )
 
 
-def numbers(cells: pd.Series, mark: str, declared: Sequence[str]) -> pd.Series:
-    """A number that is declared missing counts in any spelling, such as -999.990 or -999,99."""
-    values = numerals(cells, mark).astype(float)
-    if len(bad := cells[~np.isfinite(values) & ~is_gap(cells, declared)]):
+def numbers(cells: pd.Series, read: pd.Series, declared: Sequence[str]) -> pd.Series:
+    """`read` are the cells' values. One that is declared missing counts in any spelling."""
+    odd = cells[~np.isfinite(read)]
+    if len(bad := odd[~is_gap(odd, declared)]):
         raise refuse_cell(bad, "a finite number")
+    if not declared:
+        return read.rename(cells.name)
     fills = numerals(pd.Series(declared, dtype=str).str.replace(",", "."), ".").astype(float)
-    return values.mask(values.isin(fills) | cells.isin(declared))
+    return read.mask(read.isin(fills) | cells.isin(declared)).rename(cells.name)
 
 
 def date_order(cells: pd.Series, usual: str | None) -> str | None:
@@ -173,17 +196,18 @@ def labels(
     cells: pd.Series, flags: Namespace, known: Sequence[str] = (), *, is_quoted: bool
 ) -> pd.Series:
     """`is_quoted` says that the file quotes its text, as R does, so that a bare NA is none."""
+    codes, distinct = pd.factorize(cells)[0], cells.drop_duplicates()
     gaps = [gap for gap in ["", "NA", *ERRORS, *flags.missing] if gap not in flags.label]
     has_codes = not is_quoted and any(
-        re.fullmatch("[A-Z]{2,}", label) for label in {*cells.unique(), *known} - {"NA"}
+        re.fullmatch("[A-Z]{2,}", label) for label in {*distinct, *known} - {"NA"}
     )
     unclear = {*_GAP_OR_LABEL, *["NA"] * has_codes} - {*flags.missing, *flags.label}
-    if len(odd := cells[cells.isin(unclear)]):
+    if len(odd := distinct[distinct.isin(unclear)]):
         raise ModelError(
             f"Column {cells.name!r} has {odd.iloc[0]!r} on line {odd.index[0]}. If that is a "
             f"level, say --label={odd.iloc[0]!r}. If it is a gap, say --missing={odd.iloc[0]!r}."
         )
-    if len(odd := cells[cells == '"']):
+    if len(odd := distinct[distinct == '"']):
         raise ModelError(
             f'Line {odd.index[0]} has a ditto mark, ", for {cells.name!r}. Fill it in.'
         )
@@ -193,5 +217,6 @@ def labels(
             f"Column {cells.name!r} is mostly empty, and names each level once, as merged cells "
             "do. Fill it in, or say --missing='' to drop the other rows."
         )
-    text = cells.mask(cells.isin(gaps)).str.replace(QUOTED_NA, "NA").str.normalize("NFC")
-    return _respelled(text.mask(text.isin(flags.missing)), known, flags.spellings)
+    text = distinct.mask(distinct.isin(gaps)).str.replace(QUOTED_NA, "NA").str.normalize("NFC")
+    text = _respelled(text.mask(text.isin(flags.missing)), known, flags.spellings)
+    return text.iloc[codes].set_axis(cells.index)

@@ -86,6 +86,15 @@ def _group_labels(term: Any, rows: pd.DataFrame, both: pd.DataFrame) -> list[Any
     return [":".join(map(str, row)) for row in zip(*columns, strict=True)]
 
 
+def after_the_training_rows(name: str, training: Array, both: Any) -> Array:
+    """A transform sees the query after the training rows, which must keep their values."""
+    old, new = np.split(np.asarray(both), [len(training)])
+    slack = 1e-9 * np.ptp(training, axis=0).ravel()
+    if not np.allclose(old.reshape(len(old), -1), training.reshape(len(old), -1), 1e-9, slack):
+        raise _depends_on_other_rows(name)
+    return new
+
+
 class BambiColumns:
     """`spec` is a built Bambi model."""
 
@@ -97,17 +106,10 @@ class BambiColumns:
         self.rows = spec.data.dropna(subset=sorted(used)) if spec.dropna else spec.data
 
     def _at(self, name: str, table: pd.DataFrame, both: pd.DataFrame) -> Array:
-        """A transform sees the query after the training rows, which must keep their values."""
         column = self.columns[name]
         if name not in self._predictors:
             return np.asarray(column.at(table))
-        old, new = np.split(np.asarray(column.at(both)), [len(self.rows)])
-        slack = 1e-9 * np.ptp(column.training, axis=0).ravel()
-        if not np.allclose(
-            old.reshape(len(old), -1), column.training.reshape(len(old), -1), 1e-9, slack
-        ):
-            raise _depends_on_other_rows(name)
-        return new
+        return after_the_training_rows(name, column.training, column.at(both))
 
     def _after_training(self, table: pd.DataFrame) -> pd.DataFrame:
         names = sorted(self.names)

@@ -1,11 +1,13 @@
 """The common terms of a Bambi model, for its marginal means."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayespp._core.arrays import Array
-from bayespp._core.bambi.columns import name_of
+from bayespp._core.bambi.columns import after_the_training_rows, name_of
 from bayespp._core.errors import ModelError
 from bayespp._core.interfaces.linear_predictor import (
     CONSTANT,
@@ -33,6 +35,12 @@ def _levels(column: Any) -> list[Any]:
     return sorted(seen) if declared is None else [level for level in declared if level in seen]
 
 
+def _columns(term: Any, data: pd.DataFrame, table: pd.DataFrame) -> Array:
+    both = pd.concat([data[[x for x in table if x in term.var_names]], table], ignore_index=True)
+    training = np.asarray(term.eval_new_data(data), float)
+    return after_the_training_rows(term.name, training, term.eval_new_data(both))
+
+
 class BambiPredictor(LinearPredictor):
     """`intercept` is the name of that at zero, if there is one."""
 
@@ -55,7 +63,9 @@ class BambiPredictor(LinearPredictor):
         terms |= {name: term.term for name, term in parent.offset_terms.items()}
         self.parts = {
             name: Part(
-                [x for x in data if x in term.var_names], term.eval_new_data, name in self._offsets
+                [x for x in data if x in term.var_names],
+                partial(_columns, term, data),
+                name in self._offsets,
             )
             for name, term in terms.items()
         }

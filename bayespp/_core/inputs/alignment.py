@@ -21,6 +21,11 @@ def indexes_of(values: Any) -> Indexes:
     return tuple(found)
 
 
+def _is_fresh(index: Any) -> bool:
+    """Whether it may only count the rows, and so not be the labels that another index shuffles."""
+    return (getattr(index, "start", None), getattr(index, "step", None)) == (0, 1)
+
+
 def matched(name: str, values: Any, indexes: Sequence[Any], *, spare: bool = False) -> Any:
     """The values for the rows with these labels, in their order. With `spare` there may be more."""
     if not hasattr(values, "iloc") or any(values.index.equals(index) for index in indexes):
@@ -33,6 +38,8 @@ def matched(name: str, values: Any, indexes: Sequence[Any], *, spare: bool = Fal
             fault = f"it lacks the label {index[~known].tolist()[0]!r}"
         elif values.index.has_duplicates or (index.has_duplicates and not spare):
             fault = "some labels repeat"
+        elif len(values) == len(index) and (_is_fresh(index) or _is_fresh(values.index)):
+            fault = "one of the two is fresh, as after a scaler or reset_index"
         else:
             return values.iloc[values.index.get_indexer(index)]
         raise ModelError(

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -45,10 +45,25 @@ def generator(seed: Seed) -> np.random.Generator:
         ) from error
 
 
+def refuse_sample_dims(names: Iterable[str]) -> None:
+    if taken := [name for name in names if name in ("chain", "draw")]:
+        raise ModelError(f"The name {taken[0]!r} is that of an axis of the draws. Rename it.")
+
+
+def unmasked(values: Any) -> Any:
+    """With NaN for what is masked, inside lists and tuples too."""
+    if np.ma.isMaskedArray(values):
+        return np.ma.filled(values.astype(float if values.dtype.kind in "biuf" else object), np.nan)
+    if isinstance(values, list | tuple):
+        kinds = set(map(type, values))
+        if any(issubclass(kind, list | tuple | np.ma.MaskedArray) for kind in kinds):
+            return [unmasked(each) for each in values]
+    return values
+
+
 def real_array(name: str, values: Any) -> Array:
     """Copy into an array of floats, with NaN for what is missing."""
-    if np.ma.isMaskedArray(values):
-        values = np.ma.filled(values.astype(float), np.nan)
+    values = unmasked(values)
     if getattr(getattr(values, "dtype", None), "kind", "") in ("c", "m", "M"):
         raise ModelError(f"{name} must hold real numbers, not {values.dtype}. Convert it first.")
     try:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs.alignment import aligned
+from bayespp._core.inputs.checks import unmasked
 
 
 def has_names(table: Any) -> bool:
@@ -45,7 +46,9 @@ def read_columns(name: str, table: Any, wanted: Sequence[Any] | None = None) -> 
             raise ModelError(f"{name} has no column {missing[0]!r}, only {list(columns)}.")
         columns = {key: columns[key] for key in wanted or columns}
     else:
-        array = np.atleast_1d(table if hasattr(table, "dtype") else np.array(table, dtype=object))
+        array = np.atleast_1d(
+            table if hasattr(table, "dtype") else np.array(unmasked(table), object)
+        )
         if array.ndim == 1:
             array = array[None] if wanted and len(wanted) > 1 else array[:, None]
         if array.ndim != 2 or (wanted and array.shape[1] != len(wanted)):

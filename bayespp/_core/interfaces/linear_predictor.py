@@ -1,5 +1,6 @@
 """What marginal means need of a model that has a formula."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -26,13 +27,20 @@ INVERSE_LINKS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def with_ratios(columns: Mapping[str, Any], link: str) -> dict[str, Any]:
-    """Beside effects on the log odds or the log rate, the ratio and its interval."""
-    if not (name := RATIOS.get(link)):
+def with_antilogs(
+    columns: Mapping[str, Any], name: str | None, base: float = np.e
+) -> dict[str, Any]:
+    """Beside a mean and its interval on a log scale, their antilogs under that name, if any."""
+    if not name:
         return dict(columns)
     with np.errstate(over="ignore"):
-        ends = {f"{name}_{side}": np.exp(columns[side]) for side in ("lower", "upper")}
-        return {**columns, name: np.exp(columns["mean"]), **ends}
+        ends = {f"{name}_{side}": base ** columns[side] for side in ("lower", "upper")}
+        return {**columns, name: base ** columns["mean"], **ends}
+
+
+def with_ratios(columns: Mapping[str, Any], link: str) -> dict[str, Any]:
+    """Beside effects on the log odds or the log rate, the ratio and its interval."""
+    return with_antilogs(columns, RATIOS.get(link))
 
 
 class Part(NamedTuple):
@@ -52,6 +60,12 @@ class LinearPredictor(Protocol):
     response: str  # what the means are of
     observed: Array  # each row's response, on the scale of the means
     link: str
+
+    @property
+    def logged(self) -> tuple[str, float] | None:
+        """If the response is written as a logarithm, of what and to which base."""
+        found = re.fullmatch(r"(?:np\.|numpy\.)?log(10|2|)\(([^(),]+)\)", self.response)
+        return (found[2], float(found[1] or np.e)) if found and self.link == "identity" else None
 
     def values(self, variables: Variables, functions: Functions) -> Array:
         """A row of draws for each function, on the scale of the link."""

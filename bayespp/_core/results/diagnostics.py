@@ -1,5 +1,6 @@
 """Notes and doubts that travel with a result."""
 
+import contextlib
 import os
 import warnings
 from collections.abc import Iterable
@@ -9,7 +10,7 @@ from typing import Literal
 
 from bayespp._core.errors import InferenceWarning
 
-_PACKAGE = str(Path(__file__).parents[2]) + os.sep
+_NOT_THE_USERS = str(Path(__file__).parents[2]) + os.sep, contextlib.__file__.removesuffix(".py")
 _MOST_ALIKE = 3
 
 
@@ -81,4 +82,4 @@ def warn_of_doubts(diagnostics: Iterable[Diagnostic]) -> None:
     for item in diagnostics:
         if item.level == "doubt" and not item._warned:
             item._warned.append(True)
-            warnings.warn(str(item), InferenceWarning, skip_file_prefixes=(_PACKAGE,))
+            warnings.warn(str(item), InferenceWarning, skip_file_prefixes=_NOT_THE_USERS)

@@ -5,7 +5,7 @@ import math
 import numbers
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any, Literal, NoReturn, Self
@@ -105,13 +105,22 @@ class Result(ABC):
             return "doubt"
         return "caution" if any(map(is_concern, self.diagnostics)) else "sound"
 
-    def _all_blocks(self) -> list[Block]:
-        lines = [f"{item.level.capitalize()} {item}" for item in abridged(self.diagnostics)]
+    def _all_blocks(self, known: Collection[Diagnostic] = ()) -> list[Block]:
+        """Without the notes that are `known` from a result above."""
+        own = [
+            item
+            for item in self.diagnostics
+            if is_concern(item) or str(item) not in map(str, known)
+        ]
+        lines = [f"{item.level.capitalize()} {item}" for item in abridged(own)]
         return [*self._blocks(), *lines, self._last_line()]
 
-    def __repr__(self) -> str:
-        blocks = self._all_blocks()
+    def _text(self, known: Collection[Diagnostic] = ()) -> str:
+        blocks = self._all_blocks(known)
         return "\n".join(b.text() if isinstance(b, Table) else printable(b) for b in blocks)
+
+    def __repr__(self) -> str:
+        return self._text()
 
     def _repr_html_(self) -> str:
         title, *blocks = self._all_blocks()

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+INCONCLUSIVE = "inconclusive"
 _LATEX = str.maketrans(
     {c: f"\\{c}" for c in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"$\sim$", "±": r"$\pm$"}
@@ -33,6 +34,11 @@ def and_more(hidden: int, remark: str = "") -> list[str]:
 
 def number(value: float, digits: int = 4) -> str:
     return "-" if math.isnan(value) else f"{value:.{digits}g}"
+
+
+def percent(prob: float) -> str:
+    """With all the digits that a user gave."""
+    return f"{100 * prob:.10g}%"
 
 
 def located(value: float, spread: float) -> str:
@@ -64,12 +70,12 @@ def estimate(values: Iterable[float], prob: float) -> str:
         f"{round(x, decimals):.{max(decimals, 0)}f}" if plain else located(x, width)
         for x in (mean, lower, upper)
     )
-    return f"{first} ({100 * prob:.4g}% credible interval {low} to {high})"
+    return f"{first} ({percent(prob)} credible interval {low} to {high})"
 
 
 def strength(log_bayes_factor: float) -> str:
-    """In the words of Kass and Raftery (1995)."""
-    grades = ((150, "very strong"), (20, "strong"), (3, "positive"), (0, "weak"))
+    """By the grades of Kass and Raftery (1995), who find the lowest hardly worth a mention."""
+    grades = ((150, "very strong"), (20, "strong"), (3, "positive"), (0, INCONCLUSIVE))
     odds = math.exp(min(abs(log_bayes_factor), 9))
     return next((word for least, word in grades if odds >= least), "unknown")
 
@@ -93,7 +99,7 @@ def favouring(first: str, second: str, log_bayes_factor: float, mcse: float = 0.
     log = with_error(size, mcse) if mcse > 0 else f"{size:.2f}"
     return (
         f"The data favour {first} over {second} by a Bayes factor of {ratio(size)} (log {log}), "
-        f"which is {grade} evidence."
+        f"which is {grade}{'' if grade == INCONCLUSIVE else ' evidence'}."
     )
 
 

@@ -15,7 +15,7 @@ _LENGTHS = np.array([1, 0.3, 0.05])  # of Newton's step
 _SETTLED = 0.3  # nats that a step still promises
 
 
-class Corrected(NamedTuple):
+class Settled(NamedTuple):
     """Each array has a first axis for the points. The columns of `axes` are one sd long."""
 
     points: Array
@@ -96,7 +96,7 @@ class Corrector:
         is_saddle = (values * growth**2 < -0.5).any(axis=1) & (not self.is_tracking)
         return axes @ turns, np.einsum("pij,pi->pj", turns, slopes), are_alike & ~is_saddle
 
-    def __call__(self, points: Array, axes: Array, iterations: int) -> Corrected:
+    def __call__(self, points: Array, axes: Array, iterations: int) -> Settled:
         points, axes = points.copy(), axes.copy()
         heights = self._around(points, np.zeros((1, 1)))[:, 0]
         are_settled = (heights > -np.inf) & (axes.size == 0)
@@ -119,4 +119,4 @@ class Corrector:
                 points[going[rose]] += trials[rose, :, best[rose]]
                 heights[going[rose]] = values.max(axis=1)[rose]
                 going = going[(rose | ~are_alike) & ~are_settled[going]]
-        return Corrected(points, axes, heights, are_settled)
+        return Settled(points, axes, heights, are_settled)

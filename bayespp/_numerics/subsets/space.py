@@ -65,34 +65,28 @@ class ModelSpace:
         self.prior_inclusion = np.zeros(self.size)
         self.prior_inclusion[parents] = np.einsum("i,ij->j", masses.sum(axis=1)[kind], sets)
         self.prior_inclusion[others] = np.einsum("i,ij->j", shares[kind], allowed)
-        # The mass of the models of each set of parents, and of the same with one more term.
-        plain = masses.sum(axis=1)[kind]
-        grown = np.exp(log_ways[:, :-1] + self.log_priors[1:]).sum(axis=1)[kind]
-        matched = np.zeros((2, self.size))
-        matched[0, others] = self.prior_inclusion[others]
-        matched[1, others] = np.einsum("i,ij->j", plain, allowed) - matched[0, others]
-        for place, term in enumerate(parents):
-            lacks = ~sets[:, place] & sets[:, np.searchsorted(parents, self.needs[term])].all(
-                axis=1
-            )
-            matched[:, term] = grown[lacks].sum(), plain[lacks].sum()
-        with np.errstate(divide="ignore", invalid="ignore"):
-            self._matched_prior_odds = np.log(matched[0] / matched[1])
 
     def matched(self, masks: Array, log_weights: Array, log_odds: Array) -> Array:
-        """The log Bayes factor of each term in the models where no other needs it, against the
-        same models without it. `log_odds` are those of plain inclusion."""
-        found = log_odds - self._matched_prior_odds
+        """For each term, the mean Bayes factor of adding it to a model that can take it.
+
+        The mean is weighted by the posterior of those models. `log_odds` are those of plain
+        inclusion, and these models only say how each side of the odds divides.
+        """
+        found, sizes = log_odds.copy(), masks.sum(axis=1)
+        steps = np.r_[0, np.diff(self.log_priors), 0]  # the log prior odds of growing to each size
+        as_if_without = log_weights - steps[sizes]
         for term, needs in enumerate(self.needs):
-            if len(above := self._needed_by[[term]].indices) or needs:
-                has = masks[:, term]
-                sides = (has, ~masks[:, above].any(axis=1)), (~has, masks[:, needs].all(axis=1))
-                with np.errstate(invalid="ignore"):
-                    shares = [
-                        log_sum(log_weights[a & b]) - log_sum(log_weights[a]) for a, b in sides
-                    ]
-                    shift = shares[0] - shares[1]
-                found[term] += shift if np.isfinite(shift) else np.nan
+            has, above = masks[:, term], self._needed_by[[term]].indices
+            with np.errstate(invalid="ignore"):
+                if has.any():
+                    is_paired = has & ~masks[:, above].any(axis=1)
+                    shift = log_sum(as_if_without[is_paired]) - log_sum(log_weights[has])
+                else:  # a search never took it in
+                    shift = log_sum(log_weights) - log_sum(log_weights + steps[sizes + 1])
+                if needs or (self.most < self.size and not has.all()):
+                    is_paired = ~has & masks[:, needs].all(axis=1) & (sizes < self.most)
+                    shift -= log_sum(log_weights[is_paired]) - log_sum(log_weights[~has])
+            found[term] += shift if np.isfinite(shift) else np.nan
         return found
 
     def log_prior(self, masks: Array) -> Array:

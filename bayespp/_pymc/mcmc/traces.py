@@ -1,6 +1,6 @@
 """Draws as ArviZ data: writing them, reading them, and checking that they belong to a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from arviz_base import from_dict
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
+from bayespp._core.inputs.checks import refuse_sample_dims
 from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._numerics.stationarity import stationarity_score
 from bayespp._pymc.integration.integral import Integral
@@ -30,6 +31,7 @@ def _fit(graph: ModelGraph, dims: list[str], shape: tuple[int, ...] | None) -> b
 
 def to_idata(graph: ModelGraph, draws: Mapping[str, Array], chains: int) -> Any:
     """`draws` have their points last, one chain after another."""
+    refuse_sample_dims(draws)
     posterior = {
         name: np.moveaxis(values, -1, 0).reshape(chains, -1, *values.shape[:-1])
         for name, values in draws.items()
@@ -107,29 +109,33 @@ def _checksums(draws: Mapping[str, Array]) -> Array:
     return np.atleast_1d(sum(each, 0.0))
 
 
+def _log_densities(
+    graph: ModelGraph, draws: Mapping[str, Array], order: Iterable[str], at: Array, with_prior: bool
+) -> Array:
+    start = graph.constrained(graph.layout.start[:, None])
+    # An ML estimate has no value for the parameters that the likelihood does not read.
+    some = [np.where(np.isnan(x := draws[name][..., at]), start[name], x) for name in order]
+    density = graph.density(None if with_prior else graph.likelihood_names, jacobian=False)
+    with np.errstate(all="ignore"):
+        return density.value(graph.unconstrained(some))
+
+
 def density_probes(
-    graph: ModelGraph, draws: Mapping[str, Array], *, with_prior: bool, at: Array | None = None
+    graph: ModelGraph, draws: Mapping[str, Array], *, with_prior: bool
 ) -> list[list[float]]:
     """For a few draws, the checksum and the log density, in the parameters as they were written."""
     if not draws:
         return []
-    sums, start = _checksums(draws), graph.constrained(graph.layout.start[:, None])
-    at = np.unique(np.linspace(0, len(sums) - 1, _PROBES).astype(int)) if at is None else at
-    # An ML estimate has no value for the parameters that the likelihood does not read.
-    some = [np.where(np.isnan(x[..., at]), start[name], x[..., at]) for name, x in draws.items()]
-    density = graph.density(None if with_prior else graph.likelihood_names, jacobian=False)
-    with np.errstate(all="ignore"):
-        return np.c_[sums[at], density.value(graph.unconstrained(some))].tolist()
+    sums, order = _checksums(draws), (p.name for p in graph.layout.parameters)
+    at = np.unique(np.linspace(0, len(sums) - 1, _PROBES).astype(int))
+    return np.c_[sums[at], _log_densities(graph, draws, order, at, with_prior)].tolist()
 
 
 def check_probes(
-    graph: ModelGraph,
-    draws: Mapping[str, Array],
-    stored: Sequence[Sequence[float]],
-    *,
-    with_prior: bool,
+    graph: ModelGraph, idata: Any, stored: Sequence[Sequence[float]], *, with_prior: bool
 ) -> None:
     """Refuse draws whose stored density is not this model's."""
+    draws = read_draws(graph, idata, complete=False)[0]
     sums, pairs = _checksums(draws), [pair for pair in stored if np.isfinite(pair).all()]
     places = [np.flatnonzero(np.isclose(sums, total, 1e-13, 0)) for total, _ in pairs]
     # Draws of discrete variables may differ and share a sum, so a few of them are tried.
@@ -137,12 +143,24 @@ def check_probes(
     if not (found := [pair for pair in found if 0 < len(pair[0]) < _COMPARED_DRAWS]):
         return
     every = np.concatenate([at for at, _ in found])
-    ours = np.array(density_probes(graph, draws, with_prior=with_prior, at=every))[:, 1]
-    each = np.split(ours, np.cumsum([len(at) for at, _ in found])[:-1])
-    if not all(
-        np.isclose(x, value, 1e-9, 1e-4).any() for x, (_, value) in zip(each, found, strict=True)
-    ):
-        raise ModelError(f"{_FOREIGN}: {_OTHER_DENSITY}")
+
+    def agree(order: Iterable[str]) -> bool:
+        ours = _log_densities(graph, draws, order, every, with_prior)
+        each = np.split(ours, np.cumsum([len(at) for at, _ in found])[:-1])
+        pairs = zip(each, found, strict=True)
+        return all(np.isclose(x, value, 1e-9, 1e-4).any() for x, (_, value) in pairs)
+
+    if agree(draws):
+        return
+    # Version 0.1.0 took a formula's variables in the order of the file, and not of the model.
+    try:
+        if graph.model._family.matrices and agree(
+            x for x in group(idata, "posterior") if x in draws
+        ):
+            return
+    except (ValueError, IndexError) as error:  # it could not have written this order
+        raise ModelError(f"{_FOREIGN}: {_OTHER_DENSITY}") from error
+    raise ModelError(f"{_FOREIGN}: {_OTHER_DENSITY}")
 
 
 def check_belonging(graph: ModelGraph, idata: Any, x: Array) -> list[Diagnostic]:

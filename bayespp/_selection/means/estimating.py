@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
+from bayespp._core.interfaces.linear_predictor import with_antilogs
 from bayespp._core.results.result import verb
 from bayespp._inference.fitted import Fit
 from bayespp._selection.score import Score
@@ -26,8 +27,9 @@ def marginal_means(
 ) -> "MarginalMeans":
     """Estimate the mean response at each level of a variable, as R's emmeans does.
 
-    The levels of the other factors count equally, numbers stand at their mean, and group effects
-    are zero. The average is taken on the scale of the link, and shown on that of the response.
+    The levels of the other factors count equally, as do the two values of a number that has only
+    two. Other numbers stand at their mean, and group effects are zero. The average is taken on the
+    scale of the link, and shown on that of the response.
 
     Args:
         fit_or_terms: The `Fit` of a formula or of a Bambi model. Or the result of `select_terms`,
@@ -80,6 +82,8 @@ def marginal_means(
     grid = ReferenceGrid(predictor, variable, by, at)
     functions = grid.functions()
     columns = summarised(members, functions, prob, rng, as_response=True)
+    if logged := predictor.logged:
+        columns = with_antilogs(columns, "geometric_mean", logged[1])
     inherited = [item for item in source.diagnostics if item.code != "improper-prior"]
     return MarginalMeans(
         prob=prob,

@@ -20,11 +20,18 @@ _MOST_CELLS, _MOST_AVERAGED = 5000, 1_000_000
 
 
 class ReferenceGrid:
-    """`cells` has a column for the variable and for each of `by`. The first changes slowest."""
+    """`cells` has a column for the variable and for each of `by`. The first changes slowest.
+
+    A nested factor has cells only within the levels that it lies in.
+    """
 
     def __init__(self, predictor: LinearPredictor, variable: Any, by: Any, at: Any) -> None:
         self.predictor, parts = predictor, predictor.parts.values()
         self.inputs = list(dict.fromkeys(name for part in parts for name in part.inputs))
+        self.levels = dict(predictor.levels)
+        for name in set(self.inputs) - set(self.levels):  # labels that only a comparison reads
+            if pd.api.types.infer_dtype(predictor.data[name]) in ("string", "categorical", "mixed"):
+                self.levels[name] = sorted(set(predictor.data[name]), key=str)
         by = [] if by is None else [by] if isinstance(by, str) else list(by)
         self.names = [self._column(name) for name in (variable, *by)]
         if len(set(self.names)) < len(self.names):
@@ -40,7 +47,7 @@ class ReferenceGrid:
                 self.values[name] = [x for x in self.values[name] if x in set(seen[name])]
         if (count := math.prod(len(self.values[name]) for name in self.names)) > _MOST_CELLS:
             raise ModelError(f"{count:,} cells are over the limit of {_MOST_CELLS:,}. Use at=.")
-        self.cells = self._table(self.names)
+        self.cells = self._existing(self._table(self.names), self.nests)
         if self.cells.empty:
             raise ModelError("No row has the levels that at= gives.")
 
@@ -59,7 +66,7 @@ class ReferenceGrid:
         return [levels[place] for place in sorted({find(label) or 0 for label in given})]
 
     def _values(self, name: str) -> list[Any]:
-        column, levels = self.predictor.data[name].infer_objects(), self.predictor.levels.get(name)
+        column, levels = self.predictor.data[name].infer_objects(), self.levels.get(name)
         if name in self.at and not np.size(self.at[name]):
             raise ModelError(f"at gives no value of {name!r}.")
         if levels:
@@ -67,16 +74,14 @@ class ReferenceGrid:
         if pd.api.types.infer_dtype(column) in ("date", "datetime64"):
             column = pd.to_datetime(column)
             given = pd.to_datetime(np.atleast_1d(self.at[name])) if name in self.at else None
-        elif pd.api.types.infer_dtype(column) in ("string", "categorical", "mixed"):
-            return sorted(set(column), key=str)  # labels that only a comparison reads
         else:
             column = column.astype(float)
             given = checks.column(f"at[{name!r}]", self.at[name]) if name in self.at else None
         if given is not None:
             return list(dict.fromkeys(given.tolist()))
-        if name not in self.names:
-            return [column.mean()]
         count, distinct = _ALONG if name == self.names[0] else _ACROSS, sorted(set(column))
+        if name not in self.names:
+            return distinct if len(distinct) == 2 else [column.mean()]
         steps = np.linspace(0, 1, count)
         spaced = [distinct[0] + step * (distinct[-1] - distinct[0]) for step in steps.tolist()]
         return distinct if len(distinct) <= count else spaced
@@ -84,10 +89,18 @@ class ReferenceGrid:
     def _table(self, names: Sequence[str]) -> pd.DataFrame:
         return pd.DataFrame(list(product(*(self.values[name] for name in names))), columns=names)
 
+    @staticmethod
+    def _existing(table: pd.DataFrame, nests: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+        for inner, seen in nests.items():
+            if inner in table and len(shared := [name for name in seen if name in table]) > 1:
+                rows = pd.MultiIndex.from_frame(table[shared].astype(object))
+                table = table[rows.isin(pd.MultiIndex.from_frame(seen[shared]))]
+        return table.reset_index(drop=True)
+
     def _nests(self) -> dict[str, pd.DataFrame]:
         """Each factor that the data or the formula nest in others, with the levels that exist."""
         data, parts, found = self.predictor.data, self.predictor.parts.values(), {}
-        factors = [name for name in self.inputs if name in self.predictor.levels]
+        factors = [name for name in self.inputs if name in self.levels]
 
         def is_within(inner: str, outer: str) -> bool:
             has = {(inner in part.inputs, outer in part.inputs) for part in parts}
@@ -131,11 +144,11 @@ class ReferenceGrid:
             *sizes, len(table) // math.prod(sizes), -1
         )
         weights = self._weights(table).reshape(*sizes, -1, 1)
-        if not weights.any(axis=-2).all():
-            raise ModelError(f"{own} are nested, so some of their cells do not exist. Name fewer.")
-        means = (weights * columns).sum(axis=-2) / weights.sum(axis=-2)
         places = tuple(pd.Index(self.values[name]).get_indexer(self.cells[name]) for name in own)
-        return np.broadcast_to(means[places], (len(self.cells), columns.shape[-1]))
+        if not (totals := weights.sum(axis=-2)[places]).all():
+            raise ModelError(f"{own} are nested, so some of their cells do not exist. Name fewer.")
+        means = (weights * columns).sum(axis=-2)[places] / totals
+        return np.broadcast_to(means, (len(self.cells), columns.shape[-1]))
 
     def functions(self) -> Functions:
         found = {name: self._averaged(part) for name, part in self.predictor.parts.items()}
@@ -149,7 +162,7 @@ class ReferenceGrid:
 
     @property
     def is_numeric(self) -> bool:
-        return self.names[0] not in self.predictor.levels
+        return self.names[0] not in self.levels
 
     def conditions(self) -> list[str]:
         """What was done with the other inputs, in words."""
@@ -163,15 +176,23 @@ class ReferenceGrid:
         return found + ([f"at {', '.join(held)}"] if held else [])
 
     def notes(self) -> list[Diagnostic]:
-        data, found = self.predictor.data, []
+        data, found, nests = self.predictor.data, [], self._nests()
         for name, part in self.predictor.parts.items():
             factors = [x for x in part.inputs if x in self.predictor.levels]
-            factors = [x for x in factors if x not in self.nests]
-            cells = math.prod(len(self.predictor.levels[x]) for x in factors)
-            if len(factors) > 1 and (empty := cells - len(data[factors].drop_duplicates())):
-                message = f"{empty:,} of the cells of {name} have no rows, and rest on the prior."
-                found.append(note("empty-cells", message, empty))
-        for name in (x for x in self.at if x not in self.predictor.levels):
+            if len(factors) < 2:
+                continue
+            cells = pd.MultiIndex.from_product([self.levels[x] for x in factors], names=factors)
+            cells = pd.MultiIndex.from_frame(self._existing(cells.to_frame(index=False), nests))
+            if len(empty := cells[~cells.isin(pd.MultiIndex.from_frame(data[factors]))]):
+                first = ", ".join(
+                    f"{x} = {label(y)}" for x, y in zip(factors, empty[0], strict=True)
+                )
+                message = (
+                    f"{len(empty):,} of the cells of {name} have no rows, and rest on the prior. "
+                    f"One is {first}."
+                )
+                found.append(note("empty-cells", message, len(empty)))
+        for name in (x for x in self.at if x not in self.levels):
             values, column = self.values[name], data[name].infer_objects()
             if column.dtype.kind in "iufM" and (
                 min(values) < column.min() or max(values) > column.max()

@@ -14,7 +14,6 @@ from bayespp._numerics.weights import kish_ess, systematic_resample
 
 _MIXED_DRAWS, _MOST_CELLS, _PRIOR_DRAWS = 40_000, 20_000_000, 40_000
 _WIDTHS, _FEWEST_NEAR = 0.6 * 1.3 ** np.arange(40), 200  # in sds, and effective draws
-_DECISIVE = 15.0  # nats
 _FAR, _MOST_FAR, _MOST_MODELS, _BATCHES = 2.5, 15, 8, 8  # the first in sds
 
 
@@ -142,8 +141,6 @@ def _in_one_model(
     draws = predictor.values(member.variables, functions) / unit
     at_zero, errors = np.array([_at_zero(row) for row in draws]).T
     values, far = _log_prior(member, functions, rng) - at_zero, np.flatnonzero(np.isnan(errors))
-    if member.fit.model._family.by_group:  # where each exact value takes as long as the fit did
-        far = far[values[far] < _DECISIVE]
     far = far[np.argsort(values[far])][:_MOST_FAR]
     if len(far) and (found := predictor.against_zero(posterior, _some(functions, far), rng)):
         values[far], errors[far] = found

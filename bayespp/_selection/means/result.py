@@ -1,5 +1,6 @@
 """Marginal means, as a result."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +11,21 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._core.interfaces.linear_predictor import RATIOS, Functions, with_ratios
+from bayespp._core.interfaces.linear_predictor import RATIOS, Functions, with_antilogs
 from bayespp._core.results.result import Block, Result
-from bayespp._core.results.text import Table, and_more, cells_of, estimate, number, ratio
+from bayespp._core.results.text import (
+    INCONCLUSIVE,
+    Table,
+    and_more,
+    cells_of,
+    estimate,
+    number,
+    percent,
+    ratio,
+    strength,
+)
 from bayespp._selection.means.grid import ReferenceGrid, label
 from bayespp._selection.means.margins import Member, against_zero, summarised
 
@@ -43,16 +55,29 @@ class MarginalMeans(Result):
 
     @property
     def table(self) -> pd.DataFrame:
-        """The `mean`, `sd`, `lower` and `upper` of each cell, on the scale of the response."""
+        """The `mean`, `sd`, `lower` and `upper` of each cell, on the scale of the response.
+
+        For a response `log(y)`, `geometric_mean` and its interval are on the scale of y.
+        """
         return self._table.copy()
 
-    @property
-    def _levels(self) -> int:
-        return len(self._grid.values[self._grid.names[0]])
+    @cached_property
+    def _families(self) -> list[Array]:
+        """The cells that are compared with each other: those of one level of `by`."""
+        cells, by = self._grid.cells, self._grid.names[1:]
+        codes = (
+            cells.groupby(by, sort=False).ngroup().to_numpy() if by else np.zeros(len(cells), int)
+        )
+        return [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
 
     @property
     def _pair_count(self) -> int:
-        return len(self._table) * (self._levels - 1) // 2
+        return sum(math.comb(len(cells), 2) for cells in self._families)
+
+    @property
+    def _ratio(self) -> str | None:
+        predictor = self._grid.predictor
+        return "ratio" if predictor.logged else RATIOS.get(predictor.link)
 
     @cached_property
     def _contrasts(self) -> pd.DataFrame:
@@ -62,17 +87,20 @@ class MarginalMeans(Result):
                 f"There are {self._pair_count:,} pairs, and contrasts needs from 1 to "
                 f"{_MOST_CONTRASTS:,}. Choose the levels with at=."
             )
-        cells = np.arange(len(self._table)).reshape(self._levels, -1)
-        first, second = np.hstack([cells[list(x)] for x in combinations(range(self._levels), 2)])
+        pairs = [(*pair, len(own)) for own in self._families for pair in combinations(own, 2)]
+        places = pd.factorize(grid.cells[grid.names[0]])[0]
+        first, second, levels = np.transpose(
+            sorted(pairs, key=lambda x: tuple(places[list(x[:2])]))
+        )
         functions = {name: rows[first] - rows[second] for name, rows in self._functions.items()}
         for name, rows in self._functions.items():  # what differs by rounding alone is the same
             functions[name] *= np.abs(functions[name]) > 1e-12 * np.abs(rows).max(axis=0)
-        columns = with_ratios(
-            summarised(self._members, functions, self.prob, rng), grid.predictor.link
-        )
+        _, base = grid.predictor.logged or ("", np.e)
+        columns = summarised(self._members, functions, self.prob, rng)
+        columns = with_antilogs(columns, self._ratio, base)
         values, errors = against_zero(self._members, functions, rng)
         # All the levels are alike with probability 1/2 (Westfall, Johnson and Utts 1997).
-        log_prior_odds = -special.logit(0.5 ** (2 / self._levels))
+        log_prior_odds = -special.logit(0.5 ** (2 / levels))
         columns |= {"log_bayes_factor": values, "mcse": errors}
         columns["probability"] = special.expit(values + log_prior_odds)
         keys, names = grid.cells.iloc[first].copy(), list(map(label, grid.cells[grid.names[0]]))
@@ -85,7 +113,8 @@ class MarginalMeans(Result):
     def contrasts(self) -> pd.DataFrame:
         """The difference of each pair of levels, within each level of `by`, on the link's scale.
 
-        Any odds or rate ratio stands beside it. `log_bayes_factor` is for a difference against
+        Any ratio stands beside it: of odds, of rates, or of y for `log(y)`.
+        `log_bayes_factor` is for a difference against
         none, and its `mcse` is NaN where it is only approximate. `probability` is that of a
         difference, under prior odds that allow for the number of pairs.
         """
@@ -123,11 +152,11 @@ class MarginalMeans(Result):
 
     @property
     def _bounds(self) -> list[str]:
-        return [f"{100 * level:.4g}%" for level in ((1 - self.prob) / 2, (1 + self.prob) / 2)]
+        return [percent(level) for level in ((1 - self.prob) / 2, (1 + self.prob) / 2)]
 
     def _contrast_blocks(self) -> list[Block]:
         link, rows = self._grid.predictor.link, []
-        name = RATIOS.get(link)
+        name = self._ratio
         for key, row in self._contrasts.iterrows():
             factor = "~" * bool(np.isnan(row["mcse"])) + ratio(row["log_bayes_factor"])
             ratios = [number(row[name], 3)] if name else []
@@ -141,26 +170,35 @@ class MarginalMeans(Result):
     def _blocks(self) -> list[Block]:
         shown = self._table.head(_MOST_SHOWN)
         rows = [[*_labels(key), *_cells(row)] for key, row in shown.iterrows()]
+        header = [*self._grid.names, "mean", "sd", *self._bounds]
+        if logged := self._grid.predictor.logged:
+            header += [f"geometric mean of {logged[0]}", *self._bounds]
+            for row, antilogs in zip(rows, shown.filter(like="geometric").to_numpy(), strict=True):
+                row += map(number, antilogs)
         return [
             self._title(),
             f"  {'; '.join([self._source, *self._grid.conditions()])}.",
-            Table([*self._grid.names, "mean", "sd", *self._bounds], rows),
+            Table(header, rows),
             *and_more(len(self._table) - len(rows)),
             *(self._contrast_blocks() if self._shows_contrasts else []),
         ]
 
     def _findings(self) -> list[str]:
         (variable, *by), predictor, found = self._grid.names, self._grid.predictor, []
-        name = RATIOS.get(predictor.link)
+        name = self._ratio
         for key, row in self._contrasts.iterrows() if self._shows_contrasts else ():
             pair, *levels = _labels(key)
             within = "".join(f", with {x} = {level}" for x, level in zip(by, levels, strict=True))
             keys = [name, f"{name}_lower", f"{name}_upper"] if name else ["mean", "lower", "upper"]
             what = name.replace("_", " ") if name else f"difference in {predictor.response}"
-            size = estimate(row[keys], self.prob)
+            if predictor.logged:
+                what = f"ratio of the geometric means of {predictor.logged[0]}"
+            size, value = estimate(row[keys], self.prob), row["log_bayes_factor"]
+            factor = "roughly " * bool(np.isnan(row["mcse"])) + ratio(value)
+            grade = f", which is {INCONCLUSIVE}," * (strength(value) == INCONCLUSIVE)
             found.append(
                 f"For {variable} {pair}{within}, the {what} was {size}, with a Bayes factor of "
-                f"{ratio(row['log_bayes_factor'])} for a difference and a posterior probability of "
+                f"{factor} for a difference{grade} and a posterior probability of "
                 f"{row['probability']:.2f}."
             )
         return found

@@ -15,6 +15,7 @@ from bayespp._core.interfaces.linear_predictor import LinearPredictor, with_rati
 from bayespp._core.interfaces.predictive import Query
 from bayespp._core.results.result import Block
 from bayespp._core.results.text import (
+    INCONCLUSIVE,
     Table,
     and_more,
     counted,
@@ -92,7 +93,8 @@ class TermSelection(Comparison):
         Bayes factor for its inclusion. A kept term has probability 1, and no Bayes factor.
 
         `matched_log_bayes_factor` sets the models that have the term, and no interaction that
-        contains it, against the same models without it."""
+        contains it, against the same models without it. It is the mean of those pairs' Bayes
+        factors, weighted by the probabilities of the models without the term."""
         return self._inclusion.copy()
 
     @cached_property
@@ -247,8 +249,10 @@ class TermSelection(Comparison):
             value = row["matched_log_bayes_factor" if is_matched else "log_bayes_factor"]
             if np.isnan(value):
                 continue
+            grade = strength(value)
+            side = "on" if grade == INCONCLUSIVE else "for" if value > 0 else "against"
             found.append(
-                f"The data gave {strength(value)} evidence {'for' if value > 0 else 'against'} "
+                f"The data gave {grade} evidence {side} "
                 f"{'an interaction' if ':' in str(name) else 'an effect'} of {name} (inclusion "
                 f"Bayes factor{' across matched models' * bool(is_matched)} {ratio(value)})."
             )

@@ -29,7 +29,7 @@ from bayespp.models._formula.naming import part_name, partials_name, variable_na
 from bayespp.models._formula.response import COUNTS
 from bayespp.models._formula.scales import CUTPOINT_SD, DEFAULT_SCALES, DISPERSION_SD, Scales
 from bayespp.models._glm import INTERCEPT_SDS
-from bayespp.models._linear import STUDENT_DOF
+from bayespp.models._linear import ROBUST_NOISE, STUDENT_DOF
 
 _PARTS = ("weights", "g", "scale", "sd")  # of a slope, in the twin
 _LIKELIHOODS = {
@@ -92,7 +92,7 @@ class FormulaFamily(CatalogueFamily):
             self.priors_in_words = (
                 "Effects had Cauchy priors in units of the residual sd (Rouder et al. 2012), with "
                 "scales of {:.3g} for numeric terms, {:.3g} for factors and {:.3g} for group terms."
-            ).format(*scales)
+            ).format(*scales) + ROBUST_NOISE * (design.likelihood == "student-t")
         if design.likelihood == "normal":
             self.closed_form = closed_form_of(self)
 

@@ -1,9 +1,8 @@
 """A formula's linear predictor: for its marginal means, and at the rows of its data."""
 
-import numbers
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import linalg, special
@@ -29,11 +28,6 @@ if TYPE_CHECKING:
 
 _OFFSET = "the offset"
 _TOLERANCE, _DRAWS = 0.04, 500  # for the evidence of a model in which a contrast is zero
-
-
-def _class_values(classes: tuple[Any, ...]) -> Array:
-    is_numeric = all(isinstance(label, numbers.Real) for label in classes)
-    return np.array(classes, float) if is_numeric else 1.0 + np.arange(len(classes))
 
 
 def columns_of(design: FormulaDesign, functions: Functions) -> Array:
@@ -75,7 +69,7 @@ class FormulaPredictor(LinearPredictor):
             self.response = f"P({self.response})"
             self.observed = design.y / design.response.trials(design.table).clip(1)
         elif family.classes:
-            self.observed = _class_values(family.classes)[design.y.astype(int)]
+            self.observed = design.response.class_values[design.y.astype(int)]
             self.response = f"the class of {self.response}"
 
     def _white(self, functions: Functions) -> Array:
@@ -97,7 +91,7 @@ class FormulaPredictor(LinearPredictor):
         """For ordered classes, the expected class: its label if that is a number, or its rank."""
         if self.design.likelihood != "ordinal":
             return super().to_response(variables, values)
-        own = _class_values(self.family.classes or ())
+        own = self.design.response.class_values
         each = zip(np.diff(own), variables["centred_cutpoints"], strict=True)
         return own[0] + sum(step * special.expit(values - cut) for step, cut in each)
 

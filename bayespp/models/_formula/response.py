@@ -22,12 +22,18 @@ _WITH_TRIALS = ("cbind", "p", "prop", "proportion")
 COUNTS, _MOST_RANKS = ("poisson", "negative-binomial"), 30
 
 
+def _as_number(label: Any) -> float | None:
+    found = label if isinstance(label, numbers.Real) else number_in(label)
+    return None if found is None else float(found)
+
+
 class Response:
     """A binomial one is cbind(successes, failures) as in R, or p(successes, trials) as in Bambi."""
 
     def __init__(self, name: str, tree: ast.expr, table: pd.DataFrame, likelihood: str) -> None:
         self.name, self.likelihood = name, likelihood
         self.classes: tuple[Any, ...] | None = None
+        self.class_values = np.zeros(0)  # what each ordered class counts as in a mean
         self._trials: ast.expr | None = None
         self.notes: list[Diagnostic] = []
         if isinstance(tree, ast.Call) and function_name(tree) in _WITH_TRIALS:
@@ -57,12 +63,12 @@ class Response:
         labels, declared = column.tolist(), declared_order(column)
         seen, is_ordered = ordered_levels(labels), getattr(column.dtype, "ordered", False)
         if not (is_ordered or declared != sorted(declared, key=str)):
-            if not all(isinstance(x, numbers.Real) or number_in(x) is not None for x in seen):
+            if None in map(_as_number, seen):
                 raise ModelError(
                     f"The classes of {self.name!r} have no order: {seen[:10]}. Give one, with "
                     "pd.Categorical(values, [lowest, ..., highest], ordered=True) or --order."
                 )
-            declared = sorted(seen, key=lambda x: float(number_in(x) or x))
+            declared = sorted(seen, key=lambda x: _as_number(x) or 0)
         self.classes = tuple(label for label in declared if label in seen)
         if not 2 <= len(self.classes) <= _MOST_RANKS:
             raise ModelError(
@@ -73,6 +79,8 @@ class Response:
             message = f"No row has {self.name} in {unseen[:10]}, so the model lacks those classes."
             self.notes.append(note("empty-cells", message, len(unseen)))
         self.y = codes_of(self.name, labels, self.classes).astype(float)
+        values, ranks = list(map(_as_number, self.classes)), list(map(declared.index, self.classes))
+        self.class_values = 1.0 + np.array(ranks) if None in values else np.array(values)
 
     def _read_counts(self, call: ast.Call, table: pd.DataFrame) -> None:
         if self.likelihood != "binomial" or len(call.args) != 2:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -20,7 +20,7 @@ from bayespp.models._functions.priors import Parameters
 
 _PIECES, _LARGEST_VECTOR, _REPORT_EVERY = 32, 500, 20
 _RECHECKED = 30, 300  # of a journal's calls: from all over, and from its end, at the posterior
-_REPEAT_EVERY = 50  # calls
+_REPEAT_EVERY, _OTHER_TRIES = 50, 20  # calls
 _REPEATABLE = 1e-7
 
 
@@ -53,12 +53,26 @@ class BlackBox:
             raise ModelError(f"it gave {'NaN' if np.isnan(values).any() else 'plus infinity'}")
         return np.broadcast_to(values.ravel(), wanted or 1).reshape(len(rows), -1).astype(float)
 
+    def _call(self, rows: Array) -> Array:
+        given = self.parameters.by_name(rows if self.vectorized else rows[0])
+        with np.errstate(all="ignore"):
+            return self._checked(self.function(*self.leading(), **given), rows)
+
+    def _advice(self) -> str:
+        """The values are to blame only if the function works at some others."""
+        for row in self.parameters.draws[:_OTHER_TRIES]:
+            with suppress(Exception):  # the first failure is the one that is reported
+                self._call(row[None])
+                return "Narrow the priors" + (
+                    "." if self.size else ", or return -inf to forbid that."
+                )
+        hint = " Its x is a whole array." if self.size else ""
+        return f"It failed at other draws of the priors too, so the fault is in the function.{hint}"
+
     def values(self, rows: Array) -> Array:
         """From one call. A failure names its values, unless the priors give those no mass."""
         try:
-            given = self.parameters.by_name(rows if self.vectorized else rows[0])
-            with np.errstate(all="ignore"):
-                return self._checked(self.function(*self.leading(), **given), rows)
+            return self._call(rows)
         except Exception as error:
             if len(rows) > 1:
                 halves = np.vstack([self.values(half) for half in np.array_split(rows, 2)])
@@ -70,12 +84,8 @@ class BlackBox:
             if not where and self.parameters.have_no_mass(rows)[0]:
                 logging.getLogger("bayespp").info("bayespp: %s. It counts as forbidden.", failure)
                 return np.full((1, self.size or 1), -np.inf)
-            advice = "Narrow the priors" + (
-                "." if self.size else ", or return -inf to forbid that."
-            )
-            if isinstance(error, TypeError | NameError | AttributeError):  # no value is to blame
-                advice = "Its x is a whole array." if self.size else ""
-            raise ModelError(f"{failure}. {advice}".strip()) from error
+            advice = "It does take them one at a time." if where else self._advice()
+            raise ModelError(f"{failure}. {advice}") from error
 
     def _calls(self, rows: Array) -> list[Array]:
         step = _LARGEST_VECTOR if self.vectorized else 1

@@ -81,6 +81,7 @@ class CurveFamily(CatalogueFamily):
         super().__init__(title, len(self.y), "y", improper)
         self.name, self.mean, self.text, self.given, self.noise = name, mean, text, given, noise
         self.predictors, self.reported = predictors, (*given, *(["sigma"] * self.fits_noise))
+        self.priors_in_words = f"The model was {'; '.join(self.priors())}."
         if len(predictors.names) == 1:
             names, errors = (str(predictors.names[0]), y_name), self.bars.sds if self.bars else None
             self.curve = Curve(predictors.values[:, 0], self.y, names, predictors.dated[0], errors)

@@ -3,13 +3,14 @@
 import inspect
 import math
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
+from bayespp._core.inputs.checks import refuse_sample_dims
 
 _FAR, _CLOSE = 10.0, 1e-6  # times the range of many draws, and their distance from a bound
 
@@ -44,14 +45,20 @@ def read_priors(priors: Any) -> dict[str, Any]:
         raise ModelError("priors is empty. Give one for each parameter.")
     if odd := [name for name in priors if not name or "/" in name or name.endswith("__")]:
         raise ModelError(f"A parameter cannot be named {odd[0]!r}.")
+    refuse_sample_dims(priors)
     return {
         name: distribution(name, _range(name, x) if isinstance(x, tuple | list | np.ndarray) else x)
         for name, x in priors.items()
     }
 
 
-def parameters_of(function: Callable[..., Any], given: Sequence[str], skipped: int) -> list[str]:
-    """Those that it needs after its first few, and those of the `given` names that it may take."""
+def parameters_of(
+    function: Callable[..., Any], given: Sequence[str], skipped: int, others: Collection[str] = ()
+) -> list[str]:
+    """Those that it needs after its first few, and those of the `given` names that it may take.
+
+    Any of the `others` counts only if the function names it.
+    """
     if not callable(function):
         raise ModelError(f"Expected a function, not {function!r:.60}.")
     try:
@@ -59,10 +66,10 @@ def parameters_of(function: Callable[..., Any], given: Sequence[str], skipped: i
     except (TypeError, ValueError):  # compiled code may show no signature
         return list(given)
     if any(p.kind == p.VAR_KEYWORD for p in own):
-        return list(given)
+        return list(dict.fromkeys([*given, *(p.name for p in own if p.name in others)]))
     if any(p.kind in (p.VAR_POSITIONAL, p.POSITIONAL_ONLY) for p in own):
         raise ModelError("The function must take each parameter by its name, as in f(a=1, b=2).")
-    return [p.name for p in own if p.default is p.empty or p.name in given]
+    return [p.name for p in own if p.default is p.empty or p.name in (*given, *others)]
 
 
 def check_names(needed: Sequence[str], given: Sequence[str]) -> None:

@@ -124,3 +124,29 @@ def test_one_row_as_a_series_goes_by_its_labels():
     )
     with pytest.raises(bp.ModelError, match="no column 'u'"):
         fit.predict(pd.Series({"v": 1, "w": 6}))
+
+
+SHUFFLED = pd.DataFrame(
+    {"u": np.arange(20.0), "y": np.arange(20.0) + np.cos(np.arange(20))}
+).sample(frac=1, random_state=0)
+
+
+def test_a_fresh_index_beside_a_shuffle_is_refused():
+    fresh = SHUFFLED.reset_index(drop=True)
+    for x, y in ((fresh, SHUFFLED), (SHUFFLED, fresh)):
+        with pytest.raises(bp.ModelError, match="fresh"):
+            bp.models.linear_regression(x[["u"]], y["y"])
+
+
+def test_a_table_for_each_row_keeps_the_index_of_its_query():
+    fit = bp.fit(bp.models.regression("y ~ u", SHUFFLED))
+    for prediction in (fit.predict(), fit.predict(SHUFFLED)):
+        assert prediction.table["mean"].sort_index().is_monotonic_increasing
+        assert bp.decide(prediction, "squared").table.index.equals(SHUFFLED.index)
+
+
+@pytest.mark.parametrize("kind", [tuple, list])
+def test_a_mask_holds_inside_a_sequence(kind):
+    x = kind([np.ma.masked_equal(SHUFFLED.u.to_numpy(), 3), np.ones(20)])
+    with pytest.raises(bp.ModelError, match="is nan"):
+        bp.models.curve("a * x[0] + x[1]", x, SHUFFLED.y.to_numpy(), {"a": (0, 2)})
