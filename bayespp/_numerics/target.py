@@ -62,10 +62,15 @@ class Terms:
 
 
 class Residuals(NamedTuple):
-    """Errors whose sum of squares sets the likelihood. They depend on `rows` alone."""
+    """Errors whose sum of squares sets the likelihood. They depend on `rows` alone.
+
+    `constrained` gives points in the parameters as written, and `unconstrained` undoes that.
+    """
 
     values: Callable[[Array], Array]
     rows: Array
+    constrained: Callable[[Array], Array]
+    unconstrained: Callable[[Array], Array]
 
 
 def _no_rows() -> Array:

@@ -198,17 +198,18 @@ MODELS = EVERY | dict(every_likelihood())
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_is_stored_and_opened_under_every_method(restored, name):
     opened = []
-    for method in ("auto", "ml", "map", "laplace", "smc", "nuts"):
+    # NUTS stores every model in the same way, and must compile each.
+    for method in ["auto", "ml", "map", "laplace", "smc", *["nuts"] * ("ordinal" in name)]:
         try:
             fit = bp.fit(MODELS[name](), method, random_seed=0, **{"nuts": SHORT}.get(method, {}))
-        except bp.ModelError:  # such as NUTS on a discrete variable
+        except bp.ModelError:  # such as Laplace's method on a discrete variable
             continue
         stored, back = fit.idata.posterior, restored(fit, MODELS[name]()).idata.posterior
         for key in set(stored) & set(fit.mean):
             np.testing.assert_array_equal(back[key], stored[key])
         opened.append(method)
     assert {"auto", "map"} <= set(opened)
-    assert len(opened) >= (3 if name in FINITE else 5)
+    assert len(opened) >= (3 if name in FINITE else 4)
 
 
 @pytest.mark.parametrize("name", ["draw", "chain"])

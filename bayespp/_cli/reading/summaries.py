@@ -69,7 +69,7 @@ class _Rows:
         """A mark counts if all its lines sum up the other rows, or the block beside them."""
         for rows, is_name in self.marks:
             if self._are_summaries(rows, is_name):
-                yield from rows
+                yield from rows.tolist()
 
     def _are_summaries(self, rows: Array, is_name: bool) -> bool:
         # Summaries stand together, each under its own name.

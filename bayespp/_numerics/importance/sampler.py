@@ -35,6 +35,7 @@ from bayespp._numerics.proposals.mixture import (
     lower_factor,
 )
 from bayespp._numerics.proposals.mixture_fit import fit_mixture
+from bayespp._numerics.proposals.projection import Projected, Projection
 from bayespp._numerics.proposals.ridge import shares_of
 from bayespp._numerics.proposals.shear import NO_SHEAR, Shear, fit_shear
 from bayespp._numerics.search.peaks import Peak
@@ -48,7 +49,8 @@ _FOR_EACH_MODE = 0.05
 _EXPLORING = {"peaks": 0.03, "ridges": 0.3, "fitted": 0.15, "heated": 0.3, "widened": 0.07}
 _ESTIMATING = {"peaks": 0.01, "ridges": 0.12, "fitted": 0.05, "heated": 0.2, "widened": 0.08}
 _CHECKING = {"peaks": 0.01, "ridges": 0.25, "fitted": 0.01, "heated": 0.2, "widened": 0.5}
-_WIDENING = 1.8
+_PROJECTED = {"projected": 0.25, "projected prior": 0.15}  # beside those, and then in proportion
+_WIDENING, _BLUR = 1.8, 0.25  # the second in sds
 _GOOD_SHARE, _LEAST_SHARE = 0.6, 0.03  # of effective draws
 _MOST_FITTED = 4000
 _LAPLACE_ERROR, _STILL_GROWING = 1.0, 0.1  # nats
@@ -90,27 +92,36 @@ def _best_spare(log_parts: Array, log_target: Array, log_weights: Array, floors:
     return spare
 
 
+def _fewest(size: int) -> int:
+    """The effective draws that a fit needs."""
+    return 6 * size + 12
+
+
+def _fitted_to(sample: Sample, rng: np.random.Generator) -> _Bent:
+    size, weights = len(sample.points), flattened(sample.log_weights, _fewest(len(sample.points)))
+    # Light points stand for each other, in proportion to their weights.
+    chances = np.minimum(1, _MOST_FITTED * weights)
+    kept = rng.random(len(chances)) < chances
+    points, weights = sample.points.compress(kept, 1), weights[kept] / chances[kept]
+    shear = fit_shear(points, weights)
+    found = fit_mixture(shear.straightened(points), weights, iterations=4, patience=1)
+    found.dof = min(found.dof, max(3.0, size - 1))  # heavy tails reach along a sheet
+    return _Bent(found, shear)
+
+
 def _fitted(sample: Sample, homes: Mixture, rng: np.random.Generator) -> tuple[Array, list[_Bent]]:
     """Each mode is fitted on its own, and keeps a share, so that none is merged away or starved."""
-    size, masses = homes.dimension, normalised(sample.log_weights)
-    nearest, shares, parts = homes.locate(sample.points).shares.argmax(axis=0), [], []
+    masses, shares, parts = normalised(sample.log_weights), [], []
+    nearest = homes.locate(sample.points).shares.argmax(axis=0)
     for k in range(homes.size):
         own = (nearest == k) & (sample.log_weights > -np.inf)
         shares.append((1 - _FOR_EACH_MODE) * masses[own].sum() + _FOR_EACH_MODE / homes.size)
-        if own.sum() <= 2 * (least := 6 * size + 12):
+        if own.sum() > 2 * _fewest(homes.dimension):
+            parts.append(_fitted_to(Sample(sample.points[:, own], sample.log_weights[own]), rng))
+        else:
             parts.append(
                 _Bent(Mixture(np.ones(1), homes.means[[k]], homes.factors[[k]], homes.dof))
             )
-            continue
-        weights = flattened(sample.log_weights[own], least)
-        # Light points stand for each other, in proportion to their weights.
-        chances = np.minimum(1, _MOST_FITTED * weights)
-        kept = rng.random(len(chances)) < chances
-        points, weights = sample.points[:, own].compress(kept, 1), weights[kept] / chances[kept]
-        shear = fit_shear(points, weights)
-        found = fit_mixture(shear.straightened(points), weights, iterations=4, patience=1)
-        found.dof = min(found.dof, max(3.0, size - 1))  # heavy tails reach along a sheet
-        parts.append(_Bent(found, shear))
     return np.array(shares), parts
 
 
@@ -156,7 +167,12 @@ class _Pool:
 
 class _AdaptiveSampler:
     def __init__(
-        self, target: Target, peaks: Sequence[Peak], known: Particles, rng: np.random.Generator
+        self,
+        target: Target,
+        peaks: Sequence[Peak],
+        known: Particles,
+        projection: Projection | None,
+        rng: np.random.Generator,
     ) -> None:
         self.target, self.rng, self.pool, size = target, rng, _Pool(known), target.dimension
         self.homes = Mixture(
@@ -165,7 +181,7 @@ class _AdaptiveSampler:
             np.array([lower_factor(peak.axes) for peak in peaks]),
             5.0 + size,
         )
-        self.count = 0
+        self.count, self.projection = 0, projection
         self.beta = 1 / (1 + 4 / np.sqrt(size))
         ridges = [ridge for peak in peaks for ridge in peak.ridges]
         self.parts: dict[str, Sequence[Proposal]] = {
@@ -174,25 +190,36 @@ class _AdaptiveSampler:
             "widened": [_Bent(self.homes).widened(_WIDENING)],
         }
         self.within = {"ridges": shares_of(ridges)}
-        self.spare = self._floors({"peaks": 1, "ridges": 1, "widened": 0})
+        if projection:
+            self.parts["projected prior"] = [projection.over_the_prior()]
+        self.spare = self._floors(dict.fromkeys(self.parts, 1) | {"widened": 0})
 
     def _floors(self, least: Mapping[str, float]) -> Array:
         return np.hstack([least[kind] * self.within.get(kind, np.ones(1)) for kind in self.parts])
 
+    def _least_shares(self, least: Mapping[str, float]) -> Array:
+        floors = self._floors({**least, **_PROJECTED})
+        return np.r_[
+            floors / (1 + bool(self.projection) * sum(_PROJECTED.values())), _FROM_THE_PRIOR
+        ]
+
     def draw(self, least: Mapping[str, float], count: int) -> Sample:
-        floors = np.r_[self._floors(least), _FROM_THE_PRIOR]
+        floors = self._least_shares(least)
         shares = floors + (1 - floors.sum()) * np.r_[self.spare / self.spare.sum(), 0]
         parts = [part for own in self.parts.values() for part in own]
         *counts, rest = self.rng.multinomial(count, shares)
         each = [part.draw(self.rng, own) for part, own in zip(parts, counts, strict=True)]
         x = np.hstack([*each, self.target.draw(self.rng, max(rest, 1))[:, :rest]])
+        is_outside = ~np.isfinite(x).all(axis=0)
+        x[:, is_outside] = self.homes.means[:1].T
         more, self.count = Particles(x, *self.target.densities(x)), self.count + count
+        more.log_target[is_outside] = -np.inf
         log_parts = np.vstack([log_densities(parts, x), more.log_reference])
         log_weights = more.log_target - log_mixture(shares, log_parts)
         log_weights = np.where(more.log_target > -np.inf, log_weights, -np.inf)
         self.pool.add(parts, shares, more)
         if least is _EXPLORING:
-            floors = np.r_[self._floors(_ESTIMATING), _FROM_THE_PRIOR]
+            floors = self._least_shares(_ESTIMATING)
             self.spare = _best_spare(log_parts, more.log_target, log_weights, floors)
         return Sample(x, log_weights)
 
@@ -204,7 +231,21 @@ class _AdaptiveSampler:
             "heated": [Blend(*_fitted(self.pool.sample(self.beta), self.homes, self.rng))],
             "widened": [Blend(shares, [part.widened(_WIDENING) for part in fitted])],
         }
+        if self.projection:
+            self.parts["projected"] = [self._fitted_errors(self.projection)]
         self.spare = self._floors(dict.fromkeys(self.parts, 0) | {"fitted": 1})
+
+    def _fitted_errors(self, projection: Projection) -> Projected:
+        sample = self.pool.sample(self.beta**0.5)
+        z = projection.to_errors(sample.points)[0]
+        log_weights = np.where(np.isfinite(z).all(axis=0), sample.log_weights, -np.inf)
+        fitted = _fitted_to(Sample(z, log_weights), self.rng)
+        # A component that sits on a few heavy draws would be thinner than the map is precise.
+        own, sds = fitted.mixture, _BLUR * np.linalg.norm(self.homes.factors[0], axis=1)
+        sds[projection.rows] = 2 * _BLUR
+        factors = np.array([lower_factor(np.c_[each, np.diag(sds)]) for each in own.factors])
+        mixture = Mixture(own.weights, own.means, factors, 3.0)
+        return Projected(replace(fitted, mixture=mixture), projection)
 
     def adapt(self, count: int, wanted: Callable[[float], float], most: float) -> None:
         """Until the heated mass stops growing, and a better fit could no longer save its cost.
@@ -240,10 +281,11 @@ def by_importance(
     tolerance: float,
     report: Callable[[str], None],
     from_the_prior: Particles | None = None,
+    projection: Projection | None = None,
 ) -> Weighed:
     """If it declines, the error carries the result. Draws of the prior may be at hand already."""
     known = from_the_prior or Particles(np.zeros((target.dimension, 0)), *np.zeros((2, 0)))
-    sampler = _AdaptiveSampler(target, peaks, known, rng)
+    sampler = _AdaptiveSampler(target, peaks, known, projection, rng)
 
     def left() -> float:
         return budget.limit - sampler.count
@@ -252,6 +294,7 @@ def by_importance(
         return max(budget.effective / share, (1 / share - 1) / tolerance**2)
 
     pilot, effective, attempts = budget.pilot, budget.effective, budget.attempts
+    attempts += 3 * bool(projection)  # SMC is slower on such a posterior, and no surer
     while attempts:
         report("fitting a proposal")
         most = min(left() / 2, budget.evaluations / 3, _MOST_PILOTS * budget.pilot)

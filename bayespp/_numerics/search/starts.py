@@ -7,17 +7,19 @@ start from both sides.
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy import ndimage, signal, spatial, stats
+from scipy import linalg, ndimage, signal, spatial, stats
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.optimize.data_side import data_side_starts
 from bayespp._numerics.optimize.least_squares import least_squares
+from bayespp._numerics.proposals.projection import projection_of
 from bayespp._numerics.search.peaks import MOST_BY_DIFFERENCES, Peak, Search, Starts
 from bayespp._numerics.target import Residuals, prior_draws
 from bayespp._numerics.weighed import DeclinedError
 
 MOST_LEADS = 4  # from one way of starting, that are climbed to the top
 _SHORT_CLIMB, _MOST_COMPARED, _INTEGER_STARTS = 6, 64, 24
+_HELD, _HELD_IF_COSTLY = 24, 6
 _WAVE, _MOST_CLIMBS = 4, 160
 _DAMPINGS = np.array([0.01, 0.3])
 _LINE_NODES, _RAY_NODES, _RAYS, _LEAST_ROUGH = 64, 16, 6, 6  # the rays are for each dimension
@@ -63,6 +65,40 @@ def from_the_data_side(search: Search) -> Iterator[Array]:
         yield search.distinct(terms.data_side(home.point, search.axes), MOST_LEADS)
     elif terms.priors:
         yield data_side_starts(terms, home.point, search.axes)
+
+
+def _with_one_held(search: Search, top: Peak, count: int) -> Array:
+    """Each coordinate in turn is held at points across its prior, while the others follow."""
+    levels = (np.arange(count) + search.rng.random(count)) / count
+    places, ends = np.quantile(search.draws, levels, axis=1).T, [search.draws[:, :0]]
+    # The data pin down an amplitude, and the rest could not make up for it.
+    for row in np.flatnonzero(np.linalg.norm(top.axes, axis=1) > search.spreads / 50):
+        x = np.repeat(top.point[:, None], count, axis=1)
+        x[row] = places[row]
+        others = top.axes @ linalg.null_space(top.axes[[row]])
+        ends.append(search.ascended(x, 2 * _SHORT_CLIMB, others))
+    return np.hstack(ends)
+
+
+def for_twins(residuals: Callable[[], Residuals | None]) -> Starts:
+    """A bent ridge often has a twin, as with an amplitude of the other sign.
+
+    So some parameters range over the prior, and the others take their best values given those.
+    """
+
+    def starts(search: Search) -> Iterator[Array]:
+        if not (top := search.best).ridges:
+            return
+        count = _HELD_IF_COSTLY if search.terms.is_costly else _HELD
+        if projection := projection_of(residuals(), top.point, search.draws):
+            x = projection.best_given(prior_draws(search.target, search.rng, 40 * count))
+        else:
+            x = _with_one_held(search, top, count)
+        if (x := x[:, np.isfinite(x).all(axis=0) & ~search.has_arrived(x)]).size:
+            x = _isolated(x, search.terms.height(x))[:, : 2 * MOST_LEADS]
+            yield search.ascended(x, 2 * _SHORT_CLIMB, top.axes)
+
+    return starts
 
 
 def _isolated(x: Array, heights: Array) -> Array:

@@ -40,6 +40,7 @@ class SmcRun:
     evaluations: float
     validity: Validity
     first_pass: "SmcRun | None" = None
+    has_ridges: bool = False
     jumped_from: float | None = None  # the temperature at which the budget ran out
 
     @property
@@ -57,8 +58,9 @@ class SmcRun:
 
     @property
     def may_lack_modes(self) -> bool:
-        """Particles that lag far behind reach their modes late, and by luck."""
-        return self.lags_far and (self.modes > 1 or not self.searched_from_the_prior)
+        """Particles that lag far behind reach modes and the ends of ridges late, and by luck."""
+        is_simple = self.modes == 1 and self.searched_from_the_prior and not self.has_ridges
+        return self.lags_far and not is_simple
 
     @property
     def in_doubt(self) -> bool:

@@ -82,7 +82,8 @@ def _one_pass(
         population.spread_along(ridges)
         bridge, mixed, settled = settle(population, tempering, budget.tempering_evaluations)
     bridge = reduce_error(population, bridge, tolerance, budget.evaluations, report)
-    return _finished(tempering, search, bridge, mixed=mixed, settled=settled, late_mode_gain=gain)
+    run = _finished(tempering, search, bridge, mixed=mixed, settled=settled, late_mode_gain=gain)
+    return replace(run, has_ridges=bool(ridges))
 
 
 def run_smc(

@@ -11,9 +11,10 @@ from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import Diagnostic, doubt
 from bayespp._core.runtime.metering import current_meter
 from bayespp._numerics.importance.sampler import by_importance
+from bayespp._numerics.proposals.projection import projection_of
 from bayespp._numerics.proposals.reference import wide_student_t
 from bayespp._numerics.search.peaks import NEGLIGIBLE, SPENT, Peaks, Search, find_peaks
-from bayespp._numerics.search.starts import from_the_data_side, in_few_climbs
+from bayespp._numerics.search.starts import for_twins, from_the_data_side, in_few_climbs
 from bayespp._numerics.settings import Budget
 from bayespp._numerics.target import Particles, Terms, join
 from bayespp._numerics.weighed import DeclinedError, Weighed
@@ -96,8 +97,8 @@ def _search(
         follows_ridges=for_mass,
         limit=0.6 * current_meter().left - reserve,
     )
-    starts = in_few_climbs(drawn.log_target, residuals_of(integral.graph))
-    peaks, fault = find_peaks(search, [starts, from_the_data_side])
+    starts = in_few_climbs(drawn.log_target, residuals := residuals_of(integral.graph))
+    peaks, fault = find_peaks(search, [starts, for_twins(lambda: residuals), from_the_data_side])
     best_draw = drawn.points[:, drawn.log_target.argmax()]
     return Peaks(search.leading if peaks else [search.at_a_guess(best_draw)], fault)
 
@@ -143,6 +144,13 @@ def by_few_evaluations(integral: Integral, request: Request) -> tuple[Weighed, s
         found, fault = reason.doubtful, str(reason)
     if unfinished:
         return found.with_diagnostics([unsearched(unfinished)]), unfinished
+    unexplained = found.log_z - np.logaddexp.reduce([peak.log_mass for peak in peaks])
+    if (
+        not fault
+        and unexplained > 1
+        and projection_of(residuals_of(integral.graph), peaks[0].point, drawn.points)
+    ):
+        fault = "the ridges held only part of the mass"
     if fault:
         message = f"The error is itself uncertain, since {fault}. Allow more evaluations."
         return found.with_diagnostics([doubt("out-of-budget", message)]), fault

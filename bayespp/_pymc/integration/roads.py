@@ -16,6 +16,7 @@ from bayespp._core.results.diagnostics import note
 from bayespp._core.runtime.progress import Progress
 from bayespp._numerics.importance.quadrature import MOST_DIMENSIONS, by_quadrature
 from bayespp._numerics.importance.sampler import by_importance
+from bayespp._numerics.proposals.projection import Projection, projection_of
 from bayespp._numerics.search.peaks import (
     MOST_BY_DIFFERENCES,
     Peak,
@@ -23,15 +24,16 @@ from bayespp._numerics.search.peaks import (
     climb_to_a_peak,
     find_peaks,
 )
-from bayespp._numerics.search.starts import from_the_data_side, from_the_prior
+from bayespp._numerics.search.starts import for_twins, from_the_data_side, from_the_prior
 from bayespp._numerics.search.strain import strained_by
 from bayespp._numerics.settings import Budget, SMCSettings
 from bayespp._numerics.smc.sampler import as_weighed, run_smc
-from bayespp._numerics.target import SamplingError, Target, prior_draws, spreads_of
+from bayespp._numerics.target import Residuals, SamplingError, Target, prior_draws, spreads_of
 from bayespp._numerics.weighed import DeclinedError, Route, Weighed, first_to_pass
 from bayespp._pymc.integration.budget import plan
 from bayespp._pymc.integration.integral import DivergentMassError, Integral
 from bayespp._pymc.integration.reduction import MOST_SAMPLED, Reduced, reductions
+from bayespp._pymc.structure.residuals import residuals_of
 
 _NEGLIGIBLE_PEAK = 100.0  # nats
 _COSTLY = 3e4  # array elements in one evaluation, times the dimension
@@ -88,6 +90,7 @@ class _Remainder:
     is_exact: bool
     climb: Callable[[], Peak]
     request: Request
+    residuals: Callable[[], Residuals | None] = lambda: None
 
     @cached_property
     def _highest(self) -> Peak:
@@ -141,8 +144,18 @@ class _Remainder:
         # A climb that is merely slow ends no higher than the peak's own tail would have it.
         tail = peak.student_t(5.0, np.arange(0)).log_density
         starts = from_the_prior(self._budget.search_starts, lambda x, heights: heights - tail(x))
-        peaks, fault = find_peaks(search, [starts, from_the_data_side])
+        peaks, fault = find_peaks(search, [starts, for_twins(self.residuals), from_the_data_side])
+        if peaks[1:] and self._projection:  # whose draws range over all the peaks
+            search.peaks = [x if x.profiles else search.with_ridges(x) for x in peaks]
+            return fault
         return "the search found another peak" if peaks[1:] else fault
+
+    @cached_property
+    def _projection(self) -> Projection | None:
+        peak = self._search.peaks[0]
+        return (
+            projection_of(self.residuals(), peak.point, self._search.draws) if peak.ridges else None
+        )
 
     def _only_peak(self) -> Peak:
         if self._rival:
@@ -157,8 +170,16 @@ class _Remainder:
     def _by_importance(self) -> Weighed:
         request, peak = self.request, self._only_peak()
         peaks = [peak if peak.profiles else self._search.with_ridges(peak)]
+        peaks += self._search.peaks[1:]
         return by_importance(
-            self.searched, peaks, request.rng, self._budget, request.tolerance, request.report
+            self.searched,
+            peaks,
+            request.rng,
+            self._budget,
+            request.tolerance,
+            request.report,
+            None,
+            self._projection,
         )
 
     def _by_smc(self) -> Weighed:
@@ -221,7 +242,17 @@ def by_all_parameters(integral: Integral, request: Request) -> Weighed:
         request.report("climbing to the peak")
         return climb_to_a_peak(searched.as_terms(), *_first_start(searched, work, request.rng))
 
-    found = _Remainder(target, searched, work, True, climb, request).weighed()
+    found = _Remainder(
+        target,
+        searched,
+        work,
+        True,
+        climb,
+        request,
+        partial(residuals_of, integral.graph)
+        if len(integral.names) == len(integral.graph.terms)
+        else lambda: None,
+    ).weighed()
     if found.method != "smc" or not integral.lacks_gradient:
         return found
     message = "The model has no usable gradient, so SMC made slower, random moves."

@@ -13,7 +13,6 @@ from bayespp._core.results.diagnostics import Diagnostic, doubt, note
 from bayespp._numerics.modes.symmetry import MOST_SIGNED_LABELLINGS, signed_labellings
 from bayespp._numerics.weighed import Weighed
 from bayespp._pymc.integration.integral import Integral
-from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.structure.nonlinear import nonlinear_parameters
 
 _MOST_DIMENSIONS, _PRIOR_DRAWS, _TESTED, _ROUNDS = 40, 1000, 12, 4
@@ -33,16 +32,6 @@ def twin_note(names: Sequence[str], count: int, *, one_labelling: bool) -> Diagn
         f"parts with {', '.join(map(repr, names))}. {outcome}"
     )
     return note("labellings", message, count)
-
-
-def _flat(graph: ModelGraph, x: Array) -> Array:
-    return np.vstack([own.reshape(-1, x.shape[1]) for own in graph.constrained(x).values()])
-
-
-def _unconstrained(graph: ModelGraph, flat: Array) -> Array:
-    shapes = graph.shapes.values()
-    parts = np.split(flat, np.cumsum([np.prod(shape, dtype=int) for shape in shapes])[:-1])
-    return graph.unconstrained([x.reshape(*s, -1) for x, s in zip(parts, shapes, strict=True)])
 
 
 def _in_one_labelling(x: Array, group: Array, pivot: Array) -> tuple[Array, Array]:
@@ -72,13 +61,13 @@ def with_twins(
     # The first draws test a symmetry. A likelihood may be level wherever the prior goes.
     draws = np.c_[around[:, :_TESTED], integral.draw(rng, _PRIOR_DRAWS, around)]
     group = signed_labellings(
-        lambda flat: density.value(_unconstrained(graph, flat)),
-        _flat(graph, draws),
+        lambda flat: density.value(graph.from_rows(flat)),
+        graph.as_rows(draws),
         [row for row, name in enumerate(names) if name in suspects],
     )
     if not 1 < len(group) <= MOST_SIGNED_LABELLINGS:
         return found
-    x = _flat(graph, found.points)
+    x = graph.as_rows(found.points)
     best = _EVERY * density.value(found.points[:, ::_EVERY]).argmax()
     x, choices = _in_one_labelling(x, group, x[:, best, None])
     centre = x.mean(axis=1)
@@ -95,5 +84,5 @@ def with_twins(
             "mass. Use more particles."
         )
         diagnostics.append(doubt("missed-mass", message))
-    points = _unconstrained(graph, x) if one_labelling else found.points
+    points = graph.from_rows(x) if one_labelling else found.points
     return replace(found, points=points).with_diagnostics(diagnostics)

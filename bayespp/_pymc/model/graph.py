@@ -249,6 +249,16 @@ class ModelGraph:
         values = self.constrained(self.layout.start[:, None])
         return {p: values[p.name].shape[:-1] for p in self.layout.parameters}
 
+    def as_rows(self, x: Array) -> Array:
+        """The `constrained` variables, stacked with a row for each of their elements."""
+        return np.vstack([own.reshape(-1, x.shape[1]) for own in self.constrained(x).values()])
+
+    def from_rows(self, rows: Array) -> Array:
+        """The inverse of `as_rows`."""
+        shapes = self.shapes.values()
+        parts = np.split(rows, np.cumsum([np.prod(shape, dtype=int) for shape in shapes])[:-1])
+        return self.unconstrained([x.reshape(*s, -1) for x, s in zip(parts, shapes, strict=True)])
+
     @cached_property
     def angles(self) -> set[str]:
         """The free variables that lie on a circle."""

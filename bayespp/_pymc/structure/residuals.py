@@ -32,4 +32,4 @@ def residuals_of(graph: ModelGraph) -> Residuals | None:
         current_meter().spend(0 if graph.has_black_box else x.shape[1])
         return np.array(function(*layout.unpack(x))[0])
 
-    return Residuals(values, layout.rows(read))
+    return Residuals(values, layout.rows(read), graph.as_rows, graph.from_rows)
