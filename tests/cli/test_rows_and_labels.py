@@ -123,7 +123,7 @@ def test_closing_summaries_are_asked_about(terms, statistics):
 )
 def test_a_check_standard_a_centre_point_and_a_top_dose_are_rows(x, seed):
     noise = np.random.default_rng(seed).normal(0, 0.001, len(x))
-    rows = pd.DataFrame({"x": x, "y": (0.01 * np.array(x) + noise).round(3)})
+    rows = pd.DataFrame({"x": x, "y": (0.012 * np.array(x) + noise).round(3)})
     assert_read(text := rows.to_csv(index=False), "y ~ x", meant=rows)
     assert "fill-value" not in str(run("terms", text, "y ~ x"))
 

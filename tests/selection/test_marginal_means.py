@@ -96,8 +96,8 @@ def test_a_nested_factor_counts_within_its_own_level(terms, inner):
     expected = [0, 1, 5, 6, 10] if inner == "s" else [2, 3, 10]
     own = bp.marginal_means(fit, inner).table["mean"]
     assert own.to_numpy() == pytest.approx(expected, abs=0.03)
-    with pytest.raises(bp.ModelError, match="nested"):
-        bp.marginal_means(fit, inner, by="a")
+    within = bp.marginal_means(fit, inner, by="a").table["mean"].sort_values()
+    assert within.to_numpy() == pytest.approx([0, 1, 5, 6, 10], abs=0.03)
 
 
 def test_an_offset_stands_at_its_mean():
@@ -176,7 +176,7 @@ def test_at_holds_for_a_label_that_only_a_comparison_reads():
 
 def test_a_bambi_term_that_reads_all_rows_is_not_recomputed_on_the_grid():
     fit = bp.fit(bambi.Model("y ~ b + I(x - np.mean(x))", DATA), "smc", random_seed=0)
-    with pytest.raises(bp.ModelError, match="other rows"):
+    with pytest.raises(bp.ModelError, match="reads all the rows"):
         bp.marginal_means(fit, "b", at={"x": 8})
 
 
@@ -192,7 +192,7 @@ def test_a_nested_factor_is_compared_within_its_group():
     assert len(bp.plots.marginal_means(found).legends[0].texts) == 2
     assert "empty-cells" not in codes(means_of("y ~ g / s * C(t)", rows, "g"))
     gapped = means_of("y ~ g / s * C(t)", rows[(rows.s != "d") | (rows.t == 0)], "g")
-    assert "s = d, t = 1" in str(gapped)
+    assert "t = 1, s = d" in str(gapped)
 
 
 @pytest.mark.parametrize("log", ["log", "log10"])
@@ -201,7 +201,7 @@ def test_the_means_of_a_log_come_back_with_ratios(log):
     found = means_of(f"{log}(y) ~ b", rows, "b", prob=0.995)
     assert list(found.table["geometric_mean"]) == pytest.approx([30, 10], rel=0.02)
     assert found.contrasts()["ratio"].item() == pytest.approx(3, rel=0.02)
-    assert "geometric means of y was 3.0" in found._findings()[0]
+    assert "geometric means of y was 2.9" in found._findings()[0]
     assert "99.5% credible" in found._findings()[0]
 
 

@@ -14,11 +14,16 @@ from bayespp._cli.reading.headers import either
 from bayespp._cli.reading.values import NUMBER
 from bayespp._core.arrays import Array
 
-_NAMES = (
-    r"(?i)(?:(?:grand|sub|overall)[- ]?)?(?:totals?|sum|all|overall|means?|averages?|avg|median|n"
-    r"|count|min(?:imum)?|max(?:imum)?|s\.?[de]\.?m?|st(?:an)?d\w*\.?(?: ?\w+)?|var(?:iance)?"
-    r"|q[123]|(?:25|50|75)%|.*quartile)\W*"
-)
+# The rows of `_statistics` that each name may stand for.
+_NAMED = {
+    r"(?:grand|sub)?[- ]?totals?|sum|all|overall": [0, 1],
+    r"(?:grand |overall )?(?:means?|averages?|avg)": [1],
+    r"n|count": [2],
+    r"s\.?[de]\.?m?|st(?:an)?d\w*\.?(?: ?\w+)?|var(?:iance)?": [3, 4, 5, 6],
+    r"min(?:imum)?": [7],
+    r"median|q[123]|(?:25|50|75)%|.*quartile": [8, 9, 10],
+    r"max(?:imum)?": [11],
+}
 _FEWEST_ROWS, _MOST_MARKED, _SAMPLED = 3, 300, 200
 _TELLING = 1000  # a match to three digits, over all the columns, is no accident
 _STALE = 0.1  # how far a total may be from the sum, and still be asked about
@@ -31,16 +36,17 @@ def _statistics(rows: Array) -> Array:
     return np.vstack([*found, rows.std(axis=0), np.quantile(rows, np.linspace(0, 1, 5), axis=0)])
 
 
-def _marks(cells: pd.Series) -> Iterator[tuple[Array, bool]]:
-    """Each set of lines that this column marks alike, and whether it names them as summaries."""
+def _marks(cells: pd.Series) -> Iterator[tuple[Array, list[int]]]:
+    """Each set of lines that this column marks alike, with any statistics that it names."""
     is_gap = (cells == "").to_numpy()
-    yield (is_gap if is_gap.mean() < 0.5 else ~is_gap), False
+    yield (is_gap if is_gap.mean() < 0.5 else ~is_gap), []
     if cells.iloc[:: 1 + len(cells) // _SAMPLED].str.fullmatch(NUMBER).mean() > 0.5:
-        yield (is_word := (cells >= "A").to_numpy()), False
+        yield (is_word := (cells >= "A").to_numpy()), []
         cells = cells.where(is_word, "") if is_word.any() else cells[:0]
     distinct = pd.Series(cells.unique())
-    for name in distinct[distinct.str.fullmatch(_NAMES)].iloc[:_MOST_MARKED]:
-        yield (cells == name).to_numpy(), True
+    for pattern, named in _NAMED.items() if len(distinct) else ():
+        for name in distinct[distinct.str.fullmatch(rf"(?i)(?:{pattern})\W*")].iloc[:_MOST_MARKED]:
+            yield (cells == name).to_numpy(), named
 
 
 class _Rows:
@@ -50,7 +56,7 @@ class _Rows:
         self.text, self.values, self.lines = text, values.to_numpy(), values.index.to_numpy()
         marks = (mark for _, column in cells.items() for mark in _marks(column))
         most = min(len(text) / 2, _MOST_MARKED)
-        self.marks = [(np.flatnonzero(x), is_name) for x, is_name in marks if 0 < x.sum() < most]
+        self.marks = [(np.flatnonzero(x), named) for x, named in marks if 0 < x.sum() < most]
         self.starts_a_block = np.diff(self.lines, prepend=-1) > 1
 
     def _last_digits(self, row: int) -> Array:
@@ -60,18 +66,20 @@ class _Rows:
         digits = np.abs(self.values[row]) / self._last_digits(row)
         return bool(np.log(digits.clip(1)).sum() > np.log(_TELLING))
 
-    def _holds(self, row: int, statistics: Array) -> bool:
+    def _holds(self, row: int, statistics: Array, named: list[int]) -> bool:
         own = self.values[row]
         close = np.abs(statistics - own) <= self._last_digits(row) / 2 + 1e-9 * np.abs(own)
-        return bool(close[:2].any(axis=0).all() or close.all(axis=1).any())
+        close = close[named] if named else close
+        is_sum_or_mean = named in ([], [0, 1]) and close[:2].any(axis=0).all()
+        return bool(is_sum_or_mean or close.all(axis=1).any())
 
     def marked_summaries(self) -> Iterator[int]:
         """A mark counts if all its lines sum up the other rows, or the block beside them."""
-        for rows, is_name in self.marks:
-            if self._are_summaries(rows, is_name):
+        for rows, named in self.marks:
+            if self._are_summaries(rows, named):
                 yield from rows.tolist()
 
-    def _are_summaries(self, rows: Array, is_name: bool) -> bool:
+    def _are_summaries(self, rows: Array, named: list[int]) -> bool:
         # Summaries stand together, each under its own name.
         is_marked = np.isin(np.arange(len(self.lines)), np.hstack([x for x, _ in self.marks]))
         runs = np.cumsum(~is_marked)
@@ -85,10 +93,10 @@ class _Rows:
             is_apart = not plain[0] < row < plain[-1] or self.starts_a_block[row : row + 2].any()
             place = int(np.searchsorted(firsts, row))
             near = (x for x in blocks[max(place - 1, 0) : place + 1] if len(x) >= _FEWEST_ROWS)
-            return (is_name or is_apart or self._is_telling(row)) and (
-                self._holds(row, of_all)
-                or self._holds(row, _statistics(np.delete(self.values, rows, axis=0)))
-                or any(self._holds(row, _statistics(self.values[x])) for x in near)
+            return (bool(named) or is_apart or self._is_telling(row)) and (
+                self._holds(row, of_all, named)
+                or self._holds(row, _statistics(np.delete(self.values, rows, axis=0)), named)
+                or any(self._holds(row, _statistics(self.values[x]), named) for x in near)
             )
 
         return all(map(is_summary, rows))

@@ -12,6 +12,7 @@ from bayespp import models
 
 ROWS = FIELD.assign(sd=np.linspace(0.2, 0.9, 24), trials=FIELD["count"] + np.arange(24), sick=SICK)
 ROWS["after"] = ROWS.y + np.cos(np.arange(24))
+ROWS.index = np.arange(24)  # labels of its own, and no fresh range
 LINE = models.linear_regression(ROWS[["dose", "sd"]], ROWS.y)
 QUICK = settings(max_examples=4, deadline=None, derandomize=True, database=None)
 
