@@ -1,6 +1,6 @@
 """What each device of the sampler is worth: problems with known evidence, run without it.
 
-All runs take the long road, with nothing integrated out. Each device runs on the kinds of problem
+All runs temper every parameter from its prior. Each device runs on the kinds of problem
 that can use it. A run is stopped at three times the time that it takes with every device on, plus
 three seconds. Give names to try only those devices.
 """
@@ -17,8 +17,10 @@ from problems.hierarchical import simulated_groups
 
 from bayespp._core.model import as_model
 from bayespp._core.runtime.progress import SILENT
-from bayespp._numerics.settings import LONG_ROAD, SMCSettings, Speed, Validity
-from bayespp._pymc.integration.joint import Joint
+from bayespp._numerics.settings import NO_SHORTCUTS, SMCSettings, Speed, Validity
+from bayespp._pymc.engine.problem import Problem
+from bayespp._pymc.engine.request import Request
+from bayespp._pymc.engine.solve import solve
 from bayespp._pymc.model.graph import ModelGraph
 
 PROBLEMS = KINDS | {
@@ -37,7 +39,7 @@ PROBLEMS = KINDS | {
     "crowded": {"32 bumps": hard.scattered_bumps},
     "funnel": {"40 columns, 15 rows": partial(hard.more_columns_than_rows, 40, 15)},
 }
-USUAL = SMCSettings(shortcuts=LONG_ROAD)
+USUAL = SMCSettings(shortcuts=NO_SHORTCUTS)
 SEEDS = (1, 2)
 # For each device: the setting that turns it off, and the kinds of problem to try.
 DEVICES = {
@@ -61,11 +63,11 @@ DEVICES = {
 def outcome(kind, name, seed, settings, limit):
     """CPU seconds, and one of "right", "wrong", "flagged" and "stopped"."""
     model, exact = PROBLEMS[kind][name]()
-    joint = Joint(ModelGraph(as_model(model)), np.random.default_rng(seed))
+    problem = Problem(ModelGraph(as_model(model)), rng := np.random.default_rng(seed))
     begun = time.process_time()
     try:
         with time_limit(limit):
-            run = joint.weigh(0.02, SILENT, settings=settings)
+            run = solve(problem, Request(rng, 0.02, SILENT, "smc", settings=settings))
     except OutOfTime:
         return time.process_time() - begun, "stopped"
     seconds = time.process_time() - begun

@@ -62,7 +62,7 @@ def map_vs_posterior(
         False
     """
     from bayespp._analysis.contrast import contrast
-    from bayespp._inference.engines import by_nuts, by_quickest, graph_of
+    from bayespp._inference.engines import by_nuts, by_quickest, problem_of
 
     prob, rng = checks.probability("prob", prob), checks.generator(random_seed)
     options = pymc_options("nuts", options)
@@ -80,7 +80,7 @@ def map_vs_posterior(
     known = model if isinstance(model, Fit) else None
     with progress(progressbar) as report:
         if options:
-            posterior = by_nuts(graph_of(model), rng, options, report)
+            posterior = by_nuts(problem_of(model, rng), rng, options, report)
         else:
-            posterior = sampled_fit(model) or by_quickest(graph_of(model), rng, report)
+            posterior = sampled_fit(model) or by_quickest(problem_of(model, rng), rng, report)
         return contrast(posterior, known, test, prob, rng, report)

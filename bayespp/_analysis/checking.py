@@ -73,19 +73,19 @@ def _run_engines(
     def evidence(source: Any, method: str) -> Evidence:
         return evidence_job(source, Settings(method, cross_check=False), rng).run(report)
 
-    graph = engines.graph_of(model)
+    graph = (problem := engines.problem_of(model, rng)).graph
     if len(graph.layout.integers) == graph.layout.dimension:  # there is no gradient to follow
         no_options("smc", options)
         smc = evidence(model, "smc")
         return [smc.fit, smc]
-    nuts = engines.by_nuts(graph, rng, options, report)
+    nuts = engines.by_nuts(problem, rng, options, report)
     slow = [item.value for item in nuts.diagnostics if item.code == "low-ess"]
     if slow and "draws" not in options:  # with so few effective draws, no check could pass
         draws = int(1000 * min(3 * LEAST_EFFECTIVE_SIZE / slow[0], _MOST_PROLONGING))
-        nuts = engines.by_nuts(graph, rng, {**options, "draws": draws}, report)
-    points = [engines.by_search(goal, graph, rng, {}, report) for goal in ("ml", "map")]
+        nuts = engines.by_nuts(problem, rng, {**options, "draws": draws}, report)
+    points = [engines.by_search(goal, problem, rng, {}, report) for goal in ("ml", "map")]
     if model._family.refusal("evidence"):
-        return [*points, nuts, engines.by_smc(graph, rng, {}, report)]
+        return [*points, nuts, engines.by_smc(problem, rng, {}, report)]
     smc = evidence(nuts, "smc")
     return [*points, nuts, smc.fit, smc, evidence(nuts, "bridge")]
 
@@ -114,8 +114,7 @@ def _against_reference(
     if exact:
         fit = source.fit if isinstance(source, Evidence) else source
         if not isinstance(fit, Fit):
-            graph = engines.graph_of(source)
-            fit = engines.by_nuts(graph, rng, options, report)
+            fit = engines.by_nuts(engines.problem_of(source, rng), rng, options, report)
         rows += references.rows_of_fit(fit, exact)
         inherited += fit.diagnostics
     if _EVIDENCE in reference:

@@ -20,7 +20,7 @@ from bayespp._inference.fitted import Fit
 from bayespp._inference.prediction import Prediction
 from bayespp._inference.summaries import element_name
 from bayespp._numerics.angles import near
-from bayespp._pymc.modes.optima import Goal, find_optimum
+from bayespp._pymc.engine.optima import Goal, find_optimum
 from bayespp._pymc.predict.likelihood import evenly, some_draws
 from bayespp._selection.ppc import check_of_fit
 
@@ -61,9 +61,9 @@ def _near_mode(fits: Mapping[str, Fit]) -> float:
         return np.nan
     draws = draws_of(fits["posterior"])
     density = draws.graph.density(jacobian=False)
-    points = draws.points
-    if draws.graph.has_black_box:
-        points = points[:, evenly(draws.count, _FOR_THE_SHARE)]
+    points = draws.points[
+        :, evenly(draws.count, draws.graph.cost.points(draws.count, _FOR_THE_SHARE))
+    ]
     return float(np.mean(density.value(points) >= density.value(draws_of(fits["map"]).points) - 1))
 
 
@@ -119,7 +119,7 @@ def _point_fits(
     posterior: Fit, known: Fit | None, rng: np.random.Generator, report: Progress
 ) -> tuple[dict[str, Fit], list[Diagnostic]]:
     """The point estimates that are reliable, and notes on what the searches found."""
-    graph = draws_of(posterior).graph
+    problem = engines.problem_of(posterior, rng)
     fits: dict[str, Fit] = {}
     findings: list[Diagnostic] = []
     goals: dict[Goal, str] = {"ml": "ML", "map": "MAP", "laplace": "The unconstrained mode"}
@@ -131,9 +131,9 @@ def _point_fits(
                 near = draws_of(fits.get("map", posterior)).points
                 near = near[:, evenly(near.shape[1], _STARTS)]
                 found = find_optimum(
-                    graph, goal, rng, report, near=near, is_local=goal == "laplace"
+                    problem, goal, rng, report, near=near, is_local=goal == "laplace"
                 )
-                fit = engines.of_optimum(graph, goal, found)
+                fit = engines.of_optimum(problem, goal, found)
             except ModelError as error:
                 findings.append(note("no-mode", f"{label}: {error}"))
                 continue

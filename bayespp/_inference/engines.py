@@ -1,6 +1,7 @@
 """The methods of `fit` that need PyMC."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,19 +19,21 @@ from bayespp._core.runtime.threads import one_blas_thread
 from bayespp._inference.convergence import diagnose_chains
 from bayespp._inference.draws import Draws, MatrixDraws, PointDraws
 from bayespp._inference.fitted import Fit
-from bayespp._inference.fitting import POSTERIOR_TOLERANCE
+from bayespp._inference.methods import POSTERIOR_TOLERANCE
 from bayespp._numerics.glm.importance import weigh
-from bayespp._numerics.optimize.search import Peak
+from bayespp._numerics.optimize.newton import Mode
 from bayespp._numerics.smc.population import RUNS
-from bayespp._numerics.weighed import DeclinedError, Weighed
+from bayespp._numerics.weighed import DeclinedError, Weighed, first_to_pass
 from bayespp._numerics.weights import kish_ess
-from bayespp._pymc.integration.integral import Integral
-from bayespp._pymc.integration.joint import Joint
-from bayespp._pymc.integration.posterior_check import check_posterior
+from bayespp._pymc.engine.integral import Integral
+from bayespp._pymc.engine.optima import Goal, Optimum, find_optimum
+from bayespp._pymc.engine.posterior_check import check_posterior
+from bayespp._pymc.engine.problem import Problem
+from bayespp._pymc.engine.request import Request
+from bayespp._pymc.engine.solve import solve
 from bayespp._pymc.mcmc.samplers import sample_nuts
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.priors import drawable_parameters
-from bayespp._pymc.modes.optima import Goal, Optimum, find_optimum
 
 _LAPLACE_DRAWS = _MATRIX_DRAWS = 4000
 _LEAST_LAPLACE_SHARE, _CHECKED_CALLS = 0.05, 500
@@ -47,6 +50,11 @@ def graph_of(source: Any) -> ModelGraph:
         if isinstance(source._posterior, Draws)
         else ModelGraph(source.model)
     )
+
+
+def problem_of(source: Any, rng: np.random.Generator) -> Problem:
+    """A fit keeps its own. A model is read afresh, since its data may have changed."""
+    return (isinstance(source, Fit) and source._problem) or Problem(graph_of(source), rng)
 
 
 def draws_of(fit: Fit) -> Draws:
@@ -73,18 +81,20 @@ def of_draws(method: str, draws: Draws, diagnostics: Iterable[Diagnostic], **mor
     return Fit(method=method, model=model, _posterior=draws, diagnostics=tuple(found), **more)
 
 
-def of_weighed(graph: ModelGraph, found: Weighed) -> Fit:
-    draws = Draws.at(graph, found.points, RUNS)
-    if not found.modes:
-        return of_draws(found.method, draws, found.diagnostics)
-    rough = tuple((*graph.layout.element(row), ends) for row, ends in found.modes.ranges.items())
-    return of_draws(found.method, draws, found.diagnostics, _modes=(found.modes.ranks, rough))
+def of_weighed(problem: Problem, found: Weighed) -> Fit:
+    layout, modes = problem.graph.layout, None
+    if found.modes:
+        rough = tuple((*layout.element(row), ends) for row, ends in found.modes.ranges.items())
+        modes = found.modes.ranks, rough
+    draws = Draws.at(problem.graph, found.points, RUNS)
+    return of_draws(found.method, draws, found.diagnostics, _modes=modes, _problem=problem)
 
 
 def by_smc(
-    graph: ModelGraph, rng: np.random.Generator, options: Mapping[str, Any], report: Progress
+    problem: Problem, rng: np.random.Generator, options: Mapping[str, Any], report: Progress
 ) -> Fit:
-    return of_weighed(graph, Joint(graph, rng).weigh(POSTERIOR_TOLERANCE, report, options))
+    request = Request(rng, POSTERIOR_TOLERANCE, report, "smc").with_options(options)
+    return of_weighed(problem, solve(problem, request))
 
 
 def by_importance(
@@ -94,31 +104,32 @@ def by_importance(
     matrices = model._family.matrices
     assert matrices
     with one_blas_thread():
-        found = weigh(matrices, rng, tolerance, draws, report)
+        found = first_to_pass([("", partial(weigh, matrices, rng, tolerance, draws, report))])
     return of_draws("importance", MatrixDraws(model, found.points, RUNS), ()), found
 
 
 def by_nuts(
-    graph: ModelGraph, rng: np.random.Generator, options: Mapping[str, Any], report: Progress
+    problem: Problem, rng: np.random.Generator, options: Mapping[str, Any], report: Progress
 ) -> Fit:
+    graph = problem.graph
     draws = Draws.read(graph, sample_nuts(graph, rng, options, progressbar=report.visible))
-    found = [*diagnose_chains(draws), *check_posterior(graph, draws.points, rng)]
-    return of_draws("nuts", draws, found)
+    found = [*diagnose_chains(draws), *check_posterior(problem, draws.points, rng)]
+    return of_draws("nuts", draws, found, _problem=problem)
 
 
-def by_quickest(graph: ModelGraph, rng: np.random.Generator, report: Progress) -> Fit:
+def by_quickest(problem: Problem, rng: np.random.Generator, report: Progress) -> Fit:
     """The engine's draws, unless NUTS would be quicker or the engine is in doubt."""
-    if graph.has_black_box or current_meter().limit < np.inf:
-        return of_weighed(graph, Joint(graph, rng).weigh(POSTERIOR_TOLERANCE, report, quick=True))
+    request = Request(rng, POSTERIOR_TOLERANCE, report)
+    if problem.graph.cost.counts_evaluations:
+        return of_weighed(problem, solve(problem, request))
     try:
-        joint = Joint(graph, rng)
-        found = joint.weigh(POSTERIOR_TOLERANCE, report, quick=True, most_tempered=_MOST_TEMPERED)
+        found = solve(problem, replace(request, most_tempered=_MOST_TEMPERED))
         if found.modes or not found.doubts:
-            return of_weighed(graph, found)
+            return of_weighed(problem, found)
         report(f"turning to NUTS, after the doubt {found.doubts[0].code}")
-    except (DeclinedError, ModelError) as reason:
+    except ModelError as reason:
         report(f"turning to NUTS, since {reason}")
-    return by_nuts(graph, rng, {}, report)
+    return by_nuts(problem, rng, {}, report)
 
 
 def by_default(model: Model, rng: np.random.Generator, report: Progress) -> Fit:
@@ -129,54 +140,56 @@ def by_default(model: Model, rng: np.random.Generator, report: Progress) -> Fit:
             return by_importance(model, rng, POSTERIOR_TOLERANCE, _MATRIX_DRAWS, report)[0]
         except DeclinedError as reason:
             report(f"turning to NUTS, since {reason}")
-            return by_nuts(graph_of(model), rng, {}, report)
-    graph = graph_of(model)
-    if isinstance(model._family, PlainFamily) and graph.is_differentiable and not is_limited:
-        return by_nuts(graph, rng, {}, report)
-    return by_quickest(graph, rng, report)
+            return by_nuts(problem_of(model, rng), rng, {}, report)
+    problem = problem_of(model, rng)
+    if (
+        isinstance(model._family, PlainFamily)
+        and not is_limited
+        and problem.graph.is_differentiable
+    ):
+        return by_nuts(problem, rng, {}, report)
+    return by_quickest(problem, rng, report)
 
 
-def _at_peak(graph: ModelGraph, optimum: Optimum, peak: Peak) -> Draws:
-    free = graph.constrained(peak.point[:, None])
+def _at_mode(graph: ModelGraph, optimum: Optimum, mode: Mode) -> Draws:
+    free = graph.constrained(mode.point[:, None])
     free |= {p.name: np.full(free[p.name].shape, np.nan) for p in optimum.absent}
-    return PointDraws(graph, free, peak.point, optimum.error_axes(peak))
+    return PointDraws(graph, free, mode.point, optimum.error_axes(mode))
 
 
-def _modes(graph: ModelGraph, optimum: Optimum) -> dict[str, Any]:
-    point, *others = (
-        frozen(_at_peak(graph, optimum, peak).mean()) for peak in [optimum.peak, *optimum.others]
-    )
-    return {"_point": point, "other_modes": tuple(others)}
+def _modes(problem: Problem, optimum: Optimum) -> dict[str, Any]:
+    modes = [optimum.mode, *optimum.others]
+    point, *others = (frozen(_at_mode(problem.graph, optimum, mode).mean()) for mode in modes)
+    return {"_point": point, "other_modes": tuple(others), "_problem": problem}
 
 
-def of_optimum(graph: ModelGraph, goal: Goal, optimum: Optimum) -> Fit:
-    draws = _at_peak(graph, optimum, optimum.peak)
-    return of_draws(goal, draws, optimum.diagnostics, **_modes(graph, optimum))
+def of_optimum(problem: Problem, goal: Goal, optimum: Optimum) -> Fit:
+    draws = _at_mode(problem.graph, optimum, optimum.mode)
+    return of_draws(goal, draws, optimum.diagnostics, **_modes(problem, optimum))
 
 
 def by_search(
     goal: Goal,
-    graph: ModelGraph,
+    problem: Problem,
     rng: np.random.Generator,
     options: Mapping[str, Any],
     report: Progress,
 ) -> Fit:
-    return of_optimum(graph, goal, find_optimum(graph, goal, rng, report, options))
+    return of_optimum(problem, goal, find_optimum(problem, goal, rng, report, options))
 
 
 def laplace_approximation(
-    graph: ModelGraph, rng: np.random.Generator, report: Progress
+    problem: Problem, rng: np.random.Generator, report: Progress
 ) -> tuple[Fit, float]:
     """Return the Gaussian around the mode of the unconstrained posterior, and its log mass."""
-    layout = graph.layout
+    graph, layout = problem.graph, problem.graph.layout
     if len(layout.integers):
         raise ModelError(
             f"Laplace's method needs continuous variables, and {layout.names(layout.integers)} "
             "is discrete. Use method='smc'."
         )
-    optimum = find_optimum(graph, "laplace", rng, report)
-    mode = optimum.peak.mode
-    if mode.status != "verified":
+    optimum = find_optimum(problem, "laplace", rng, report)
+    if not (mode := optimum.mode).is_verified:
         reason = next(item.message for item in optimum.diagnostics if item.level == "doubt")
         raise ModelError(f"Laplace's method needs a smooth mode. {reason}")
 
@@ -185,7 +198,7 @@ def laplace_approximation(
     white = np.linalg.qr(rng.standard_normal((half, layout.dimension)))[0].T * np.sqrt(half - 0.5)
     white = rng.permutation(np.hstack([white, -white]), axis=1)
     points = mode.point[:, None] + mode.curvature.axes @ white
-    some = slice(_CHECKED_CALLS if graph.has_black_box else None)
+    some = slice(graph.cost.points(2 * half, _CHECKED_CALLS))
     log_ratios = optimum.density.value(points[:, some]) + (white[:, some] ** 2).sum(axis=0) / 2
     share = kish_ess(np.exp(log_ratios - log_ratios.max())) / len(log_ratios)
 
@@ -193,7 +206,7 @@ def laplace_approximation(
         *optimum.diagnostics,
         note("approximation", "Laplace's method takes the posterior to be Gaussian."),
     ]
-    elsewhere = sum(np.exp(peak.mode.log_mass - mode.log_mass) for peak in optimum.others)
+    elsewhere = sum(np.exp(other.log_mass - mode.log_mass) for other in optimum.others)
     if elsewhere > 0.05:
         message = f"Other modes hold {elsewhere:.2g} times the mass of this one. Use method='smc'."
         diagnostics.append(graded("missed-mass", message, elsewhere, 0.05, bad=True))
@@ -201,16 +214,16 @@ def laplace_approximation(
         message = "The posterior is far from that Gaussian. Use method='smc' or 'nuts'."
         diagnostics.append(graded("not-gaussian", message, share, _LEAST_LAPLACE_SHARE, bad=True))
     draws = Draws.at(graph, points, RUNS)
-    return of_draws("laplace", draws, diagnostics, **_modes(graph, optimum)), mode.log_mass
+    return of_draws("laplace", draws, diagnostics, **_modes(problem, optimum)), mode.log_mass
 
 
 def by_laplace(
-    graph: ModelGraph, rng: np.random.Generator, options: Mapping[str, Any], report: Progress
+    problem: Problem, rng: np.random.Generator, options: Mapping[str, Any], report: Progress
 ) -> Fit:
-    return laplace_approximation(graph, rng, report)[0]
+    return laplace_approximation(problem, rng, report)[0]
 
 
-type Engine = Callable[[ModelGraph, np.random.Generator, Mapping[str, Any], Progress], Fit]
+type Engine = Callable[[Problem, np.random.Generator, Mapping[str, Any], Progress], Fit]
 
 ENGINES: dict[str, Engine] = {
     "ml": partial(by_search, "ml"),

@@ -70,6 +70,7 @@ class Fit(Result):
     _posterior: Posterior
     _point: Mapping[str, Any] | None = None
     _modes: tuple[Any, Any] | None = None  # for `LeadingModes`
+    _problem: Any = None  # the engine's, with what it has found out about the model
 
     @property
     def point(self) -> Mapping[str, Any]:
@@ -110,7 +111,7 @@ class Fit(Result):
 
     @property
     def _has_black_box(self) -> bool:
-        return not self.model._family.matrices and self._posterior.graph.has_black_box  # type: ignore[attr-defined]
+        return not self.model._family.matrices and self._posterior.graph.cost.calls_are_dear  # type: ignore[attr-defined]
 
     @cached_property
     def _summary(self) -> ParameterSummary:

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     import pymc as pm
 
 TOLERANCE = 0.02  # nats
-POSTERIOR_TOLERANCE = 0.1
 
 _OFFERED = {name: method.options for name, method in FIT_METHODS.items() if method.options}
 METHODS = ("auto", *_OFFERED)
@@ -118,7 +117,7 @@ def fit(
     with progress(progressbar) as report, metered(Meter(limit, report=report)):
         if is_open:
             return engines.by_default(model, rng, report)._with_model_doubts()
-        found_fit = engines.ENGINES[method](engines.graph_of(model), rng, options, report)
+        found_fit = engines.ENGINES[method](engines.problem_of(model, rng), rng, options, report)
     return found_fit._with_model_doubts()
 
 

@@ -14,10 +14,11 @@ from bayespp._inference.fitted import Fit
 from bayespp._inference.methods import FIT_METHODS
 from bayespp._inference.storing import read_stamp
 from bayespp._inference.summaries import summarise
-from bayespp._pymc.integration.posterior_check import check_posterior
+from bayespp._pymc.engine.optima import find_optimum
+from bayespp._pymc.engine.posterior_check import check_posterior
+from bayespp._pymc.engine.problem import Problem
 from bayespp._pymc.mcmc.traces import check_belonging, check_observed, check_probes
 from bayespp._pymc.model.graph import ModelGraph
-from bayespp._pymc.modes.optima import find_optimum
 
 _STALE = 1e-4  # nats
 
@@ -27,13 +28,13 @@ def _from_stored_mode(
 ) -> Fit:
     """A point or a Gaussian is no sample of the posterior, and must not pass for one."""
     mode = draws if draws.count == 1 else Draws.at(graph, draws.points.mean(1, keepdims=True))
-    axes = np.full((graph.layout.dimension, 1), np.nan)
+    axes, rng = np.full((graph.layout.dimension, 1), np.nan), np.random.default_rng(0)
     if graph.layout.dimension and not any(item.level == "doubt" for item in stored):
-        fresh = find_optimum(graph, method, np.random.default_rng(0), SILENT, near=mode.points)
-        axes = fresh.error_axes(fresh.peak)
-        x = np.where(np.isnan(mode.points), fresh.peak.point[:, None], mode.points)
-        gap = fresh.peak.mode.value - fresh.density.value(x)[0]
-        if np.isfinite(x).all() and gap > _STALE and fresh.peak.mode.status == "verified":
+        fresh = find_optimum(Problem(graph, rng), method, rng, SILENT, near=mode.points)
+        axes = fresh.error_axes(fresh.mode)
+        x = np.where(np.isnan(mode.points), fresh.mode.point[:, None], mode.points)
+        gap = fresh.mode.value - fresh.density.value(x)[0]
+        if np.isfinite(x).all() and gap > _STALE and fresh.mode.is_verified:
             message = f"The model has a point {gap:.2g} nats above the stored one. Fit it again."
             stored = [*stored, graded("stale-mode", message, gap, _STALE, bad=True)]
     if draws.count == 1:
@@ -59,6 +60,12 @@ def from_trace(graph: ModelGraph, idata: Any) -> Fit:
     if method in FIT_METHODS and FIT_METHODS[method].gives in ("point", "gaussian"):
         return _from_stored_mode(graph, draws, method, stored)
     found = check_belonging(graph, idata, draws.points) + diagnose_chains(draws)
-    found += check_posterior(graph, draws.points, np.random.default_rng(0))
+    problem = Problem(graph, rng := np.random.default_rng(0))
+    found += check_posterior(problem, draws.points, rng)
     fresh = {*CHAIN_CODES, *(item.code for item in found)}
-    return of_draws("idata", draws, [*(item for item in stored if item.code not in fresh), *found])
+    return of_draws(
+        "idata",
+        draws,
+        [*(item for item in stored if item.code not in fresh), *found],
+        _problem=problem,
+    )

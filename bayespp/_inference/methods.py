@@ -22,6 +22,7 @@ class FitMethod(NamedTuple):
         return "The sampler's checks passed."
 
 
+POSTERIOR_TOLERANCE = 0.1  # nats, where only the draws are wanted
 ROUTES = ("quadrature", "importance", "smc")  # of the engine, from the quickest
 FIT_METHODS = {
     "exact": FitMethod("Exact posterior", "closed form", no_options),

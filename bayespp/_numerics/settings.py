@@ -88,7 +88,7 @@ class Speed:
 
 @dataclass(frozen=True)
 class Shortcuts:
-    """When to leave the long road, which tempers every parameter from its prior."""
+    """When to do other than temper every parameter from its prior."""
 
     # Integrate out a Gaussian block of at least this many parameters.
     gaussian_block: float = 3
@@ -100,7 +100,7 @@ class Shortcuts:
     quadrature: float = 2e5
 
 
-LONG_ROAD = Shortcuts(inf, inf, inf, inf)
+NO_SHORTCUTS = Shortcuts(inf, inf, inf, inf)
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import Diagnostic
+from bayespp._core.runtime.metering import OutOfEvaluationsError
 
 
 class DeclinedError(Exception):
@@ -42,6 +45,7 @@ class Weighed:
     integrated: Mapping[str, str] = field(default_factory=dict)  # how, by the variable's name
     declined: Mapping[str, str] = field(default_factory=dict)  # why, by the quicker route
     modes: Modes | None = None
+    may_have_twins: bool = False  # modes that differ only in their labels
 
     @property
     def log_z(self) -> float:
@@ -59,14 +63,24 @@ type Route = tuple[str, Callable[[], Weighed]]
 
 
 def first_to_pass(routes: Iterable[Route]) -> Weighed:
-    """With why each route before it declined. If the last declines too, that is raised."""
+    """With why each route before it declined. If the last declines too, that is raised.
+
+    Once the evaluations run out, a doubtful result is the best that there is.
+    """
     declined: dict[str, DeclinedError] = {}
-    for name, route in routes:
-        try:
-            found = route()
-        except DeclinedError as reason:
-            declined[name] = reason
-        else:
-            reasons = {name: str(reason) for name, reason in declined.items()}
-            return replace(found, declined=reasons | dict(found.declined))
+    try:
+        for name, route in routes:
+            try:
+                found = route()
+            except DeclinedError as reason:
+                declined[name] = reason
+            except np.linalg.LinAlgError as error:
+                declined[name] = DeclinedError(f"a matrix could not be factorised ({error})")
+            else:
+                reasons = {name: str(reason) for name, reason in declined.items()}
+                return replace(found, declined=reasons | dict(found.declined))
+    except OutOfEvaluationsError:
+        if doubtful := [reason.doubtful for reason in declined.values() if reason.doubtful]:
+            return doubtful[0]
+        raise
     raise declined[name]

@@ -36,14 +36,14 @@ def built(build):
 def on_a_small_budget(problem):
     """No scan, the fewest particles, and few evaluations, so that a hard problem fails soon."""
     with (
-        mock.patch("bayespp._pymc.integration.budget._MOST_EVALUATIONS", 2e5),
-        mock.patch("bayespp._pymc.integration.joint.probe", return_value=None),
+        mock.patch("bayespp._pymc.engine.request._MOST_EVALUATIONS", 2e5),
+        mock.patch("bayespp._pymc.engine.problem.probe", return_value=None),
     ):
         return bp.evidence(problem[0], options={"particles": 100})
 
 
 def out_of_time():
-    with mock.patch("bayespp._pymc.integration.budget._TEMPERING_WORK", 1e7):
+    with mock.patch("bayespp._pymc.engine.request._TEMPERING_WORK", 1e7):
         return known("sine, degree 3")
 
 
@@ -263,6 +263,10 @@ NOTES = {
     "verdict-flips": lambda: bp.prior_sensitivity(known_variance, [1, 1e4], known_variance(1e-6)),
     "local-mode": lambda: point("map", centred_hierarchy),
     "several-modes": lambda: bp.fit(PROBLEMS["signs"]()[0], "map"),
+    "find-map-stopped": lambda: bp.fit(
+        mean_model(), "map", options={"maxeval": 1, "initvals": {"mu": 30}}
+    ),
+    "elapsed-times": None,
     "on-boundary": lambda: point("ml", coin(0, 2)),
     "kink": lambda: point("map", lambda: pm.Normal("y", pm.Laplace("p", 0, 0.1), observed=FIVE)),
     "not-in-likelihood": lambda: point("ml", centred_hierarchy),

@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -16,14 +17,15 @@ ORDER = {
     "_report _cli",
     "_core": "arrays errors turns inputs files results runtime interfaces plain_family bambi model",
     "_numerics": "settings target weighed weights folds angles correlations quantiles flow subsets "
-    "sparse optimize marginal proposals search modes importance glm kernels bridge smc "
+    "sparse optimize marginal proposals search importance scan glm kernels bridge smc "
     "stationarity",
     "_exact": "quadrature draws categorical mixtures finite conjugate linear g_priors effect_size "
     "default_tests",
-    "_pymc": "internals backend model structure integration modes mcmc predict restriction",
+    "_pymc": "internals backend model structure engine mcmc predict restriction",
     "_selection": "score schemes folding job ppc marginal_likelihood cv description_length "
     "checkpoints comparison means terms default_tests hypotheses sensitivity",
 }
+ENGINE = ("_numerics", "_pymc", "_inference")
 FILES = sorted(ROOT.glob("*/**/*.py"))
 GRAPH_ATTRIBUTES = {"owner", "pymc", "terms_without_jacobian", "named_vars", "rvs_to_values"}
 
@@ -56,6 +58,16 @@ def test_imports_run_one_way(folder):
             if name.startswith(prefix):
                 used = name.removeprefix(prefix).split(".")[0]
                 assert order.index(used) <= order.index(own), f"{path} imports {name}"
+
+
+def test_no_files_of_the_engine_import_each_other_in_a_circle():
+    paths = [path for path in FILES if path.relative_to(ROOT).parts[0] in ENGINE]
+    names = {".".join(path.relative_to(ROOT.parent).with_suffix("").parts): path for path in paths}
+    graph = {
+        name: {x.rpartition(".")[0] for x in imports(path)} | set(imports(path))
+        for name, path in names.items()
+    }
+    assert set(names) <= set(graphlib.TopologicalSorter(graph).static_order())
 
 
 def test_no_two_classes_share_a_name():

@@ -17,6 +17,7 @@ import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
+from bayespp._core.results.diagnostics import doubt
 from bayespp._numerics.importance.estimator import (
     Sample,
     concluded,
@@ -53,7 +54,7 @@ _PROJECTED = {"projected": 0.25, "projected prior": 0.15}  # beside those, and t
 _WIDENING, _BLUR = 1.8, 0.25  # the second in sds
 _GOOD_SHARE, _LEAST_SHARE = 0.6, 0.03  # of effective draws
 _MOST_FITTED = 4000
-_LAPLACE_ERROR, _STILL_GROWING = 1.0, 0.1  # nats
+_LAPLACE_ERROR, _STILL_GROWING, _LEVEL = 1.0, 0.1, 0.3  # nats
 _PAYBACK = 2.5  # an estimate takes about half the draws that a pilot's share would suggest
 _GROWTH, _MOST_PILOTS = 1.3, 40  # of one pilot over the last, and of them all over the first
 
@@ -312,7 +313,9 @@ def by_importance(
             sampler.refit()
     found = concluded(sample, None, rng)
     checks = {"wider": wider, "profiles": max(peak.log_mass for peak in peaks)}
-    found = replace(found, estimates={**found.estimates, **checks})
+    are_level = bool((np.diff(np.sort([peak.height for peak in peaks])) < _LEVEL).any())
+    found = replace(found, estimates={**found.estimates, **checks}, may_have_twins=are_level)
     if fault:
-        raise DeclinedError(fault, found)
+        message = f"The error is itself uncertain, since {fault}. Allow more evaluations."
+        raise DeclinedError(fault, found.with_diagnostics([doubt("out-of-budget", message)]))
     return found

@@ -132,12 +132,6 @@ class Collapsed:
         tasks = list(zip(chunks, rng.spawn(len(chunks)), strict=True))
         return np.hstack(self._map(lambda t: self.integrator.complete(theta[:, t[0]], t[1]), tasks))
 
-    def calibrate(self, centre: Array, axes: Array, rng: np.random.Generator) -> bool:
-        """Prepare the integrator for a posterior with about this centre and these axes."""
-        directions = rng.standard_normal((axes.shape[1], 4))
-        offsets = axes @ directions / np.linalg.norm(directions, axis=0) * np.sqrt(len(centre) + 3)
-        return self.integrator.calibrate(centre[:, None] + np.c_[0 * centre, offsets, -offsets])
-
     def holds(self, theta: Array, u: Array, rng: np.random.Generator) -> bool:
         """Check the integrator at posterior draws, and that it also works a little beyond them."""
         middle = np.median(theta, axis=1, keepdims=True)

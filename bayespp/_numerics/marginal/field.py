@@ -4,6 +4,7 @@ A Gaussian at the mode is only the start. A `Flow` takes a draw from it to the b
 """
 
 from functools import partial
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -11,7 +12,7 @@ from scipy import special
 from bayespp._core.arrays import Array
 from bayespp._numerics.flow import FLOWS
 from bayespp._numerics.marginal.curvature import SparseCurvature
-from bayespp._numerics.marginal.interface import Block
+from bayespp._numerics.marginal.interface import Block, altered
 from bayespp._numerics.marginal.noise import replicates, uniforms
 from bayespp._numerics.sparse.cholesky import Factor
 
@@ -28,7 +29,7 @@ class FieldIntegrator:
     gradient, is_exact = None, False
 
     def __init__(self, block: Block, theta: Array, rng: np.random.Generator) -> None:
-        self.block, self.curvature, self.rng = block, SparseCurvature(block, theta, rng), rng
+        self.block, self.curvature = block, SparseCurvature(block, theta, rng)
         self.home, self.origin = theta, block.start[:, None]
         self.slopes = np.zeros((len(self.origin), len(theta)))  # of the mode, in theta
         self.differences = 1e-6 * (1 + np.abs(block.start))
@@ -122,43 +123,45 @@ class FieldIntegrator:
     def complete(self, theta: Array, rng: np.random.Generator) -> Array:
         return self._flow(theta)[1]
 
-    def centre(self, theta: Array) -> None:
+    def centred(self, theta: Array) -> Self:
         mode, factor = self._laplace(theta, _AT_THE_MODE)
-        if self.block.has_theta and np.isfinite(factor.log_determinant).all():
-            self.home, self.origin = theta, mode
-            _, entries = self.curvature.at(theta, mode, self.differences)
-            self.differences = 1e-4 / np.sqrt(entries[self.curvature.pattern.diagonal, 0])
-            nudges = 1e-6 * np.eye(len(theta))
-            change = self.block.gradient(theta + nudges, mode) - self.block.gradient(theta, mode)
-            self.slopes = np.nan_to_num(factor.solve_transposed(factor.solve(change)) / 1e-6)
+        if not (self.block.has_theta and np.isfinite(factor.log_determinant).all()):
+            return self
+        _, entries = self.curvature.at(theta, mode, self.differences)
+        differences = 1e-4 / np.sqrt(entries[self.curvature.pattern.diagonal, 0])
+        nudges = 1e-6 * np.eye(len(theta))
+        change = self.block.gradient(theta + nudges, mode) - self.block.gradient(theta, mode)
+        slopes = np.nan_to_num(factor.solve_transposed(factor.solve(change)) / 1e-6)
+        return altered(self, home=theta, origin=mode, differences=differences, slopes=slopes)
 
-    def _fit_moments(self, theta: Array, mode: Array, factor: Factor) -> None:
+    def _with_moments(
+        self, theta: Array, mode: Array, factor: Factor, rng: np.random.Generator
+    ) -> Self:
         """Fixed-point steps towards the variational Gaussian (Opper and Archambeau 2009)."""
-        self.shift, self.scale = np.zeros_like(mode), np.ones_like(mode)
+        own = altered(self, shift=np.zeros_like(mode), scale=np.ones_like(mode))
         for _ in range(4):
-            e = self.rng.standard_normal((len(mode), _TRIALS // 2))
+            e = rng.standard_normal((len(mode), _TRIALS // 2))
             e = np.hstack([e, -e])
-            force = np.clip(np.nan_to_num(self._force(theta, mode, factor, e)), -30, 30)
+            force = np.clip(np.nan_to_num(own._force(theta, mode, factor, e)), -30, 30)
             bend = 1 - (force * e).mean(axis=1, keepdims=True).clip(-3, 0.5)
-            self.shift = self.shift + self.scale * force.mean(axis=1, keepdims=True) / bend
-            self.scale = self.scale / bend**0.25
+            shift = own.shift + own.scale * force.mean(axis=1, keepdims=True) / bend
+            own = altered(own, shift=shift, scale=own.scale / bend**0.25)
+        return own
 
-    def calibrate(self, theta: Array) -> bool:
-        self.centre(theta := theta[:, :1])
-        mode, factor = self._laplace(theta, _AT_THE_MODE)
+    def calibrated(self, theta: Array, rng: np.random.Generator) -> Self | None:
+        own = self.centred(theta := theta[:, :1])
+        mode, factor = own._laplace(theta, _AT_THE_MODE)
         if not np.isfinite(factor.log_determinant).all():
-            return False
-        self._fit_moments(theta, mode, factor)
-        self._constant, varying = (mode, factor), self._constant is None
+            return None
+        own = altered(own._with_moments(theta, mode, factor, rng), _constant=(mode, factor))
         for flow in FLOWS:
-            self.flow = flow
-            trials = self.estimate(replicates(theta, _TRIALS))
+            trials = (own := altered(own, flow=flow)).estimate(replicates(theta, _TRIALS))
             variance = np.var(np.maximum(trials, np.median(trials) - 4))
             if variance < _WANTED_VARIANCE / (1 if flow.steps > 6 else 3):
                 break
-        self.laplace_error += self.approximate(theta)[0] - special.logsumexp(trials, b=1 / _TRIALS)
-        self._constant = None if varying else self._constant
-        return bool(variance < _MOST_VARIANCE)
+        error = own.approximate(theta)[0] - special.logsumexp(trials, b=1 / _TRIALS)
+        own = altered(own, laplace_error=own.laplace_error + error, _constant=self._constant)
+        return own if variance < _MOST_VARIANCE else None
 
     def holds(self, theta: Array, u: Array, rng: np.random.Generator) -> bool:
         """Along lines through the mode the density must be concave, near and far."""

@@ -1,11 +1,13 @@
 """The exact integral of a block that is Gaussian given theta."""
 
+from typing import Self
+
 import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.marginal.curvature import SparseCurvature
-from bayespp._numerics.marginal.interface import Block
+from bayespp._numerics.marginal.interface import Block, altered
 from bayespp._numerics.sparse.cholesky import Factor
 from bayespp._numerics.sparse.hessian import HessianPattern
 from bayespp._numerics.weighed import DeclinedError
@@ -155,13 +157,14 @@ class GaussianIntegrator:
         draws = (summed(x, rng.standard_normal((len(mean), x.shape[1])), terms) for x in parts)
         return mean + np.hstack([factor.solve_transposed(x) for x in draws])
 
-    def centre(self, theta: Array) -> None:
-        if not self.span and np.isfinite(mean := self._conditional(theta)[0]).all():
-            self.origin = mean
+    def centred(self, theta: Array) -> Self:
+        if self.span or not np.isfinite(mean := self._conditional(theta)[0]).all():
+            return self
+        return altered(self, origin=mean)
 
-    def calibrate(self, theta: Array) -> bool:
-        self.centre(theta[:, :1])
-        return bool(np.isfinite(self.approximate(theta[:, :1])).all())
+    def calibrated(self, theta: Array, rng: np.random.Generator) -> Self | None:
+        own = self.centred(theta[:, :1])
+        return own if np.isfinite(own.approximate(theta[:, :1])).all() else None
 
     def holds(self, theta: Array, u: Array, rng: np.random.Generator) -> bool:
         """The density must fall as the Gaussian's does, at these draws and well beyond them."""

@@ -6,6 +6,7 @@ Their errors then add, where those of one importance weight over all groups woul
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from itertools import product
+from typing import Self
 
 import numpy as np
 
@@ -98,11 +99,11 @@ class GroupIntegrator(ABC):
     @abstractmethod
     def work(self) -> float: ...
 
-    @abstractmethod
-    def centre(self, theta: Array) -> None: ...
+    def centred(self, theta: Array) -> Self:
+        return self
 
-    @abstractmethod
-    def calibrate(self, theta: Array) -> bool: ...
+    def calibrated(self, theta: Array, rng: np.random.Generator) -> Self | None:
+        return self
 
     def holds(self, theta: Array, u: Array, rng: np.random.Generator) -> bool:
         """Changing some of the groups must change their own terms alone."""
@@ -131,9 +132,3 @@ class Enumeration(GroupIntegrator):
     def _nodes(self, theta: Array, *, smooth: bool, through: Array | None) -> tuple[Array, Array]:
         shape = (*self.groups.members.shape, self.node_count, theta.shape[1])
         return np.broadcast_to(self.settings[:, None, :, None], shape), np.zeros(1)
-
-    def centre(self, theta: Array) -> None:
-        """A sum has no mode to search for."""
-
-    def calibrate(self, theta: Array) -> bool:
-        return True

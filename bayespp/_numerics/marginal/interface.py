@@ -1,7 +1,8 @@
 """What the integrators are given, and what they offer."""
 
 from collections.abc import Callable
-from typing import Protocol
+from copy import copy
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -42,6 +43,12 @@ class Groups(Protocol):
         """From theta, u and weights like `each`: the weighted sum's gradient in theta."""
 
 
+def altered[T](original: T, **attributes: object) -> T:
+    """An integrator never changes once it is made, so that runs can share it."""
+    vars(other := copy(original)).update(attributes)
+    return other
+
+
 class Integrator(Protocol):
     """The log of the integral over u. NaN means that floating point could not compute it."""
 
@@ -72,13 +79,13 @@ class Integrator(Protocol):
     def complete(self, theta: Array, rng: np.random.Generator) -> Array:
         """Draws of u that go with these particles."""
 
-    def centre(self, theta: Array) -> None:
-        """Start later searches for the block's mode from its mode at this point."""
+    def centred(self, theta: Array) -> Self:
+        """One whose searches for the block's mode start from its mode at this point."""
 
-    def calibrate(self, theta: Array) -> bool:
-        """Centre on the first column, and choose how much work an estimate gets.
+    def calibrated(self, theta: Array, rng: np.random.Generator) -> Self | None:
+        """One that is centred on the first column, and gives an estimate enough work.
 
-        The other columns lie around it. Say whether the estimates are then precise enough.
+        The other columns lie around it. None if no estimate would be precise enough.
         """
 
     def holds(self, theta: Array, u: Array, rng: np.random.Generator) -> bool:

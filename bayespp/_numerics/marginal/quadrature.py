@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
+from typing import Self
 
 import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.marginal.centring import centre_groups, placed
 from bayespp._numerics.marginal.groups import GroupIntegrator
-from bayespp._numerics.marginal.interface import Groups
+from bayespp._numerics.marginal.interface import Groups, altered
 from bayespp._numerics.marginal.noise import noise_variance, uniforms
 from bayespp._numerics.optimize.differences import stencil
 
@@ -119,17 +120,21 @@ class GroupQuadrature(GroupIntegrator):
         rejected = np.isneginf(values[:-1]).all(axis=0)
         return np.where(rejected.any(axis=0) & ~rejected.all(axis=0), np.nan, log_integral)
 
-    def centre(self, theta: Array) -> None:
-        self.centres, self.axes = self._centred(theta, _CENTRED)
+    def centred(self, theta: Array) -> Self:
+        centres, axes = self._centred(theta, _CENTRED)
+        return altered(self, centres=centres, axes=axes)
 
-    def calibrate(self, theta: Array) -> bool:
-        self.centre(theta[:, :1])
-        for rule in product(_NODE_COUNTS[2 * self.size - 2 : 3 * self.size + 4], (False, True)):
-            self.node_count, self.lopsided = rule
-            wanted = self.wanted_variance / (1 if self.lopsided else 2)  # a long tail is seldom hit
-            if (variance := noise_variance(self.estimate, theta, _TRIALS)) < wanted:
+    def calibrated(self, theta: Array, rng: np.random.Generator) -> Self | None:
+        centred, counts = (
+            self.centred(theta[:, :1]),
+            _NODE_COUNTS[2 * self.size - 2 : 3 * self.size + 4],
+        )
+        for node_count, lopsided in product(counts, (False, True)):
+            own = altered(centred, node_count=node_count, lopsided=lopsided)
+            wanted = self.wanted_variance / (1 if lopsided else 2)  # a long tail is seldom hit
+            if (variance := noise_variance(own.estimate, theta, _TRIALS)) < wanted:
                 break
-        return variance < _MOST_VARIANCE * self.wanted_variance
+        return own if variance < _MOST_VARIANCE * self.wanted_variance else None
 
     def holds(self, theta: Array, u: Array, rng: np.random.Generator) -> bool:
         """Also, no group may rise again to another mode beyond the reach of its nodes."""

@@ -95,11 +95,16 @@ class Mode:
     newton_decrement: float
     status: Literal["verified", "flat", "stalled"]
     loose: Array
+    edge: Literal["kink", "ridge", "wall"] | None = None  # where it is no smooth peak
+
+    @property
+    def is_verified(self) -> bool:
+        return self.status == "verified"
 
     @property
     def log_mass(self) -> float:
         """Laplace's estimate of the integral around this point."""
-        return self.value + self.curvature.log_volume + len(self.point) / 2 * np.log(2 * np.pi)
+        return self.value + self.curvature.log_volume + len(self.loose) / 2 * np.log(2 * np.pi)
 
     @property
     def loose_rows(self) -> Array:

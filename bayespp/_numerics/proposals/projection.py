@@ -24,7 +24,7 @@ def _linear_rows(residuals: Residuals, point: Array, other: Array) -> list[int]:
         if np.sum(residuals.constrained(moved[:, None]) != ends[:, :1]) != 1:
             continue
         line, rows = np.repeat(ends[:, :1], 3, axis=1), [*found, row]
-        line[rows] = np.linspace(*ends[rows].T, 3).T
+        line[rows] = np.linspace(ends[rows, 0], ends[rows, 1], 3).T
         first, middle, last = residuals.values(residuals.unconstrained(line)).T
         if np.linalg.norm(first - 2 * middle + last) < _LINEAR * np.linalg.norm(last - first):
             found = rows

@@ -102,7 +102,8 @@ def climb_to_a_peak(terms: Terms, start: Array, axes: Array, spreads: Array) -> 
 class Search:
     """What a search knows so far, for the ways of starting to build on.
 
-    Climbs take their metric from `axes`, and by default from the prior. The rows `stepped` are the
+    Climbs move the rows `smooth`, and take their metric from `axes` or else from the prior.
+    `highest_end` has the height and the point of the best. The rows `stepped` are the
     integers of which each value counts as a peak of its own. A peak matters if it is within `depth`
     nats of the best: in mass if the search `follows_ridges`, and else in height.
     """
@@ -115,6 +116,7 @@ class Search:
         *,
         draws: Array | None = None,
         axes: Array | None = None,
+        smooth: Array | None = None,
         stepped: Array | None = None,
         depth: float = np.inf,
         follows_ridges: bool = False,
@@ -124,7 +126,8 @@ class Search:
         self.depth, self.follows_ridges, self._left = depth, follows_ridges, limit
         self.draws = prior_draws(target, rng, 200) if draws is None else draws
         self.spreads = spreads_of(self.draws)
-        self.smooth = np.setdiff1d(np.arange(target.dimension), target.integers)
+        reals = np.setdiff1d(np.arange(target.dimension), target.integers)
+        self.smooth, self.highest_end = reals if smooth is None else smooth, (-np.inf, self.spreads)
         self.axes = np.diag(self.spreads)[:, self.smooth] if axes is None else axes
         self.stepped = target.integers if stepped is None else stepped
         self._unlimited = terms = target.as_terms()
@@ -178,6 +181,8 @@ class Search:
             return x
         heights, chosen = self.terms.height(x), list[int]()
         left = np.argsort(-heights)[: np.sum(heights > least_height)]
+        if len(left) and heights[left[0]] > self.highest_end[0]:
+            self.highest_end = heights[left[0]], x[:, left[0]]
 
         def apart_from(point: Array, some: Array) -> Array:
             return some[self._are_apart(x[:, some], heights[some], point)] if len(some) else some

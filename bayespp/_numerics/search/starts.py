@@ -11,14 +11,15 @@ from scipy import linalg, ndimage, signal, spatial, stats
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.optimize.data_side import data_side_starts
-from bayespp._numerics.optimize.least_squares import least_squares
+from bayespp._numerics.optimize.least_squares import best_fits, least_squares
 from bayespp._numerics.proposals.projection import projection_of
 from bayespp._numerics.search.peaks import MOST_BY_DIFFERENCES, Peak, Search, Starts
-from bayespp._numerics.target import Residuals, prior_draws
+from bayespp._numerics.target import Residuals, prior_draws, spreads_of
 from bayespp._numerics.weighed import DeclinedError
 
 MOST_LEADS = 4  # from one way of starting, that are climbed to the top
 _SHORT_CLIMB, _MOST_COMPARED, _INTEGER_STARTS = 6, 64, 24
+_MOST_FITS, _MOST_ROUNDS = 120, 4
 _HELD, _HELD_IF_COSTLY = 24, 6
 _WAVE, _MOST_CLIMBS = 4, 160
 _DAMPINGS = np.array([0.01, 0.3])
@@ -38,7 +39,9 @@ def _along_the_integer(search: Search, count: int) -> Array:
     return x[:, tops[np.argsort(-heights[tops])[:_INTEGER_STARTS]]]
 
 
-def from_the_prior(count: int, promise: Callable[[Array, Array], Array]) -> Starts:
+def from_the_prior(
+    count: int, promise: Callable[[Array, Array], Array] = lambda _, heights: heights
+) -> Starts:
     """The best ends of `count` short climbs.
 
     `promise` scores points, given their heights. Minus infinity rules one out.
@@ -65,6 +68,32 @@ def from_the_data_side(search: Search) -> Iterator[Array]:
         yield search.distinct(terms.data_side(home.point, search.axes), MOST_LEADS)
     elif terms.priors:
         yield data_side_starts(terms, home.point, search.axes)
+
+
+def by_least_squares(residuals: Residuals, count: int) -> Starts:
+    """The best fits from `count` draws of the prior."""
+
+    def starts(search: Search) -> Iterator[Array]:
+        draws, some = (
+            prior_draws(search.target, search.rng, count),
+            int(np.clip(count // 4, 10, _MOST_FITS)),
+        )
+        axes = np.diag(spreads_of(draws))[:, residuals.rows]
+        # One part of a curve may press on its bound only because it has taken another's place.
+        for own in np.array_split(draws, _MOST_ROUNDS if draws.shape[1] > 4 * some else 1, axis=1):
+            yield _with_their_noise(
+                search, residuals, best_fits(residuals.values, own, axes, some, search.rng)
+            )
+            if search.best.is_smooth:
+                return
+
+    return starts
+
+
+def _with_their_noise(search: Search, residuals: Residuals, x: Array) -> Array:
+    """It is fitted too, so that a point can be seen to have arrived."""
+    rows = np.setdiff1d(search.smooth, residuals.rows)
+    return search.ascended(x, axes=np.diag(search.spreads)[:, rows])
 
 
 def _with_one_held(search: Search, top: Peak, count: int) -> Array:
@@ -178,8 +207,7 @@ def _along_rays(search: Search, top: Peak, at_draws: Array) -> tuple[Array, Arra
     return rises, _unexplained(search, x[:, is_high], heights[is_high])
 
 
-def _by_least_squares(search: Search, residuals: Residuals, x: Array, iterations: int) -> Array:
-    """Then the noise is fitted too, so that a point can be seen to have arrived."""
+def _a_few_steps(search: Search, residuals: Residuals, x: Array, iterations: int) -> Array:
     axes = np.diag(search.spreads)
     x = least_squares(
         lambda z: residuals.values(search.spend(z)),
@@ -189,7 +217,7 @@ def _by_least_squares(search: Search, residuals: Residuals, x: Array, iterations
         _DAMPINGS,
         search.has_arrived,
     )[0]
-    return search.ascended(x, axes=np.delete(axes, residuals.rows, axis=1))
+    return _with_their_noise(search, residuals, x)
 
 
 def _climbs_wanted(search: Search) -> int:
@@ -215,9 +243,7 @@ def in_few_climbs(heights: Array, residuals: Residuals | None) -> Starts:
             x = x[:, ~search.has_arrived(x)]
             for wave in np.split(x, range(_WAVE, x.shape[1], _WAVE), axis=1) if x.size else ():
                 if residuals:  # the sampler needs only some point of a ridge, and not its top
-                    yield _by_least_squares(
-                        search, residuals, wave, 12 if search.follows_ridges else 60
-                    )
+                    yield _a_few_steps(search, residuals, wave, 12 if search.follows_ridges else 60)
                 else:
                     yield wave if axes is None else search.ascended(wave, _SHORT_CLIMB, axes)
 

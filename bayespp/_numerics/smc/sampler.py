@@ -49,7 +49,8 @@ def as_weighed(run: SmcRun) -> Weighed:
     source = "SMC, {} runs of {} particles".format(*run.log_target.shape)
     estimates = {"bridge": run.bridge.log_z, "tempering": run.tempering}
     points = run.points.reshape(len(run.points), -1)
-    return Weighed("smc", estimates, run.bridge.mcse, points, source, tuple(diagnose_smc(run)))
+    found = Weighed("smc", estimates, run.bridge.mcse, points, source, may_have_twins=True)
+    return found.with_diagnostics(diagnose_smc(run))
 
 
 def _one_pass(

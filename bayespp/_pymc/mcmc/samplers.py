@@ -98,7 +98,7 @@ def sample_nuts(
     """`pm.sample` picks nutpie, unless discrete variables or a missing gradient rule it out."""
     if not graph.layout.dimension:
         raise ModelError("The model has no free variables, so there is nothing to sample.")
-    if graph.has_black_box:
+    if graph.cost.calls_are_dear:
         raise ModelError("NUTS needs a gradient, and a black box has none. Use method='auto'.")
     _refuse_hidden_counts(graph)
     plain_labels = all(

@@ -11,7 +11,7 @@ from bayespp._core.errors import ModelError
 from bayespp._core.inputs.checks import refuse_sample_dims
 from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._numerics.stationarity import stationarity_score
-from bayespp._pymc.integration.integral import Integral
+from bayespp._pymc.engine.integral import Integral
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.priors import drawable_parameters
 

@@ -13,7 +13,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._numerics.optimize.differences import widths
 from bayespp._numerics.target import spreads_of
-from bayespp._pymc.integration.integral import DivergentMassError, Integral
+from bayespp._pymc.engine.integral import DivergentMassError, Integral
 from bayespp._pymc.internals import ChainedTransform, Transform
 from bayespp._pymc.model.copies import detached_copy
 from bayespp._pymc.model.graph import ModelGraph
@@ -56,12 +56,12 @@ def _directions(layout: Layout, rng: np.random.Generator) -> Array:
 def natural_units(graph: ModelGraph) -> tuple[Array, Array]:
     """A centre and a scale for each coordinate. They are 0 and 1 where the model's own will do."""
     layout, rng = graph.layout, np.random.default_rng(0)
-    integral = Integral(graph, layout, list(graph.terms), drawable_parameters(graph), rough=True)
+    integral = Integral(graph, layout, list(graph.terms), drawable_parameters(graph))
     centre, scales, spreads = layout.start, np.ones(layout.dimension), np.ones(layout.dimension)
     with np.errstate(all="ignore"):
         try:
             if layout.dimension <= _MOST_SINGLY:
-                integral.locate_reference(rng)
+                integral = integral.around_a_mode(rng)
             draws = integral.draw(rng, _PRIOR_DRAWS, np.repeat(centre[:, None], _PRIOR_DRAWS, 1))
             spreads = np.nan_to_num(spreads_of(draws), nan=1, posinf=1)
         except (DivergentMassError, ModelError):  # the checks of the chains then have their say

@@ -144,7 +144,7 @@ class NormalRows(Pointwise):
             residual, constant = self.residual * kept, (1 - kept).sum() * np.log(2 * np.pi) / 2
             covariance = self.covariance * pt.outer(kept, kept) + pt.eye(self.rows) * (1 - kept)
         term = pm.logp(pm.MvNormal.dist(pt.zeros_like(residual), covariance), residual) + constant
-        return self._with_terms(dict(self.graph.terms) | {self.names[0]: term})
+        return self.graph.with_likelihood({self.names[0]: term})
 
 
 def rows_of(graph: ModelGraph, *, in_order: bool) -> Pointwise:

@@ -1,5 +1,6 @@
 """Reading a PyMC model once: its parameters, its data and the terms of its density."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -28,6 +29,7 @@ from bayespp._pymc.model.copies import (
     storable_labels,
     with_counts_untransformed,
 )
+from bayespp._pymc.model.cost import Cost
 from bayespp._pymc.model.density import Density
 from bayespp._pymc.model.distributions import is_angle, is_discrete, missing_log_constant
 from bayespp._pymc.model.expressions import Snapshot, depends_on, simplified, substitute
@@ -40,7 +42,7 @@ class ModelGraph:
 
     @turn()
     def __init__(self, model: Model, snapshot: Snapshot | None = None) -> None:
-        self.snapshot = snapshot or Snapshot()
+        self.snapshot, self.changed = snapshot or Snapshot(), dict[str, Any]()
         self._read(with_counts_untransformed(detached_copy(model.to_pymc())))
         self.model = model._labelled_by(self.pymc)
         if (mended := with_defined_gradients(self.pymc, self._near_the_start)) is not self.pymc:
@@ -156,7 +158,15 @@ class ModelGraph:
 
     @cached_property
     def terms_without_jacobian(self) -> dict[str, Any]:
-        return self._terms(jacobian=False)
+        return self._terms(jacobian=False) | self.changed
+
+    def with_likelihood(self, terms: Mapping[str, Any]) -> "ModelGraph":
+        """With these terms in place of its own, as for some of the rows."""
+        other = copy.copy(self)
+        other.changed = self.changed | dict(terms)
+        other.terms = self.terms | other.changed
+        vars(other).pop("terms_without_jacobian", None)
+        return other
 
     @cached_property
     def missing_constants(self) -> dict[str, Any]:
@@ -196,9 +206,8 @@ class ModelGraph:
         )
 
     @cached_property
-    def has_black_box(self) -> bool:
-        """Whether each evaluation calls a user's function, whose cost is unknown."""
-        return has_call([*self.observed, *self.potentials])
+    def cost(self) -> Cost:
+        return Cost(has_call([*self.observed, *self.potentials]))
 
     @property
     def is_differentiable(self) -> bool:

@@ -1,6 +1,5 @@
 """A model's likelihood row by row, and its density with some rows held out."""
 
-import copy
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -126,12 +125,7 @@ class Pointwise:
 
     def keeping(self, kept: Any) -> ModelGraph:
         """The model without the rows where `kept`, an array or a graph, is zero."""
-        terms, ends = dict(self.graph.terms), np.cumsum([0, *self.sizes])
+        terms, ends = {}, np.cumsum([0, *self.sizes])
         for i, name in enumerate(self.names):
             terms[name] = pt.switch(kept[ends[i] : ends[i + 1]], self.terms[name].ravel(), 0.0)
-        return self._with_terms(terms)
-
-    def _with_terms(self, terms: dict[str, Any]) -> ModelGraph:
-        masked = copy.copy(self.graph)
-        masked.terms = terms
-        return masked
+        return self.graph.with_likelihood(terms)

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 
 from bayespp._core.arrays import Array
-from bayespp._pymc.integration.integral import Integral
+from bayespp._pymc.engine.integral import Integral
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.priors import drawable_parameters
 from bayespp._pymc.restriction.statement import Statement

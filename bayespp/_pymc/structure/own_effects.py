@@ -70,7 +70,8 @@ class OwnEffects:
         theta, u = self._theta(some), some[self.split.inner_rows]
         for names in [list(self.split.terms), *([] if is_one else [rest])]:
             each = search.group_integrator(found, self.split, names, wanted_variance=_VARIANCE)
-            if not (each and each.calibrate(theta) and each.holds(theta, u, self.rng)):
+            each = each and each.calibrated(theta, self.rng)
+            if not (each and each.holds(theta, u, self.rng)):
                 return False
             self.integrators.append(each)
         groups = self._groups_of_rows(labels)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from bayespp._core.arrays import Array
-from bayespp._core.runtime.metering import current_meter
 from bayespp._numerics.target import Residuals
 from bayespp._pymc.backend import BatchedFunction
 from bayespp._pymc.model.distributions import family_name
@@ -29,7 +28,7 @@ def residuals_of(graph: ModelGraph) -> Residuals | None:
     function = BatchedFunction(layout.values, [((y - mean) * (sd.max() / sd)).ravel()])
 
     def values(x: Array) -> Array:
-        current_meter().spend(0 if graph.has_black_box else x.shape[1])
+        graph.cost.spend(x.shape[1])
         return np.array(function(*layout.unpack(x))[0])
 
     return Residuals(values, layout.rows(read), graph.as_rows, graph.from_rows)

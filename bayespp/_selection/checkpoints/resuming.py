@@ -42,7 +42,7 @@ def resumable[S: Score](
     if wants_closed_form(model_of(source), settings.method):
         return job
     graph, fit = graph_of(source), sampled_fit(source)
-    if graph.has_black_box:  # its calls are kept instead, as they are made
+    if graph.cost.calls_are_dear:  # its calls are kept instead, as they are made
         return job
     draws = fit and (draws_of(fit).free, fit.method, list(map(str, fit.diagnostics)))
     notes = list(

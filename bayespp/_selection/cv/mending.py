@@ -18,7 +18,9 @@ from bayespp._core.results.diagnostics import note
 from bayespp._core.results.text import counted
 from bayespp._core.runtime import parallel
 from bayespp._core.runtime.progress import Progress
-from bayespp._pymc.integration.joint import Joint
+from bayespp._pymc.engine.problem import Problem
+from bayespp._pymc.engine.request import Request
+from bayespp._pymc.engine.solve import solve
 from bayespp._pymc.model.pointwise import Pointwise
 from bayespp._selection.cv.split import Scored
 
@@ -39,13 +41,17 @@ class Suspect(NamedTuple):
 
 
 def _log_evidence(
-    pointwise: Pointwise, kept: Array, tolerance: float, rng: np.random.Generator, report: Progress
+    problem: Problem,
+    pointwise: Pointwise,
+    kept: Array,
+    tolerance: float,
+    rng: np.random.Generator,
+    report: Progress,
 ) -> tuple[float, float]:
     """Up to a constant that no row changes, with its Monte Carlo error."""
     if not pointwise.can_keep(kept):
         raise ModelError("Those rows of a series cannot be fitted alone.")
-    joint = Joint(pointwise.graph if kept.all() else pointwise.keeping(kept), rng)
-    if (run := joint.weigh(tolerance, report, quick=True)).doubts:
+    if (run := solve(problem.keeping(pointwise, kept), Request(rng, tolerance, report))).doubts:
         raise ModelError(run.doubts[0].message)
     return run.log_z, run.mcse
 
@@ -58,6 +64,7 @@ def can_afford(count: int, *, joint: bool) -> bool:
 class Mender:
     """What the further fits of one cross-validation share."""
 
+    problem: Problem
     pointwise: Pointwise
     rng: np.random.Generator
     executor: Executor | None
@@ -72,7 +79,10 @@ class Mender:
         # The error of an evidence that many scores share adds up over them.
         tolerances = [_TOLERANCE / min(uses[key], 4) for key in masks]
         work = zip(masks.values(), tolerances, self.rng.spawn(len(masks)), strict=True)
-        tasks = {k: partial(_log_evidence, self.pointwise, *task) for k, task in enumerate(work)}
+        tasks = {
+            k: partial(_log_evidence, self.problem, self.pointwise, *task)
+            for k, task in enumerate(work)
+        }
         ended = dict(parallel.outcomes(tasks, self.executor, self.report, "refit"))
         outcomes = {key: ended[number] for number, key in enumerate(masks)}
         scores, signs, failures = scored.pointwise.copy(), Counter[bytes](), {}

@@ -81,7 +81,8 @@ def _sampler(graph: ModelGraph, settings: Settings) -> str:
 def graph_job(
     source: Any, settings: Settings, rng: np.random.Generator, executor: Executor | None
 ) -> Job[CrossValidation]:
-    graph, sampled = engines.graph_of(source), sampled_fit(source)
+    problem, sampled = engines.problem_of(source, rng), sampled_fit(source)
+    graph = problem.graph
     pointwise = rows_of(graph, in_order=settings.folding.may_be_in_order)
     observations = Observations(pointwise.data, discrete=pointwise.discrete)
     split = split_rows(observations, pointwise.rows, settings.folding)
@@ -96,17 +97,17 @@ def graph_job(
         sampled = None  # other draws are asked for
 
     def run(report: Progress) -> CrossValidation:
-        mender = Mender(pointwise, rng, executor, report)
+        mender = Mender(problem, pointwise, rng, executor, report)
         if isinstance(scheme, OneOut):
             is_open = settings.method == "auto" and not options
             if sampled is None and is_open and not isinstance(graph.model._family, PlainFamily):
                 fit = engines.by_default(graph.model, rng, report)
             else:
-                fit = sampled or engines.ENGINES[method](graph, rng, options, report)
+                fit = sampled or engines.ENGINES[method](problem, rng, options, report)
             engine = "PSIS" if sampled else f"PSIS on {_ENGINES.get(fit.method, fit.method)} draws"
             scored = leave_one_out(engines.draws_of(fit), scheme, mender)
             return split.result(scored, fit, "psis", engine)
-        refits = Refits(pointwise, method, options)
+        refits = Refits(problem, pointwise, method, options)
         if isinstance(scheme, Future):
             scored, name = leave_future_out(refits, scheme, mender), "future"
         else:

@@ -18,7 +18,8 @@ from bayespp._inference import engines
 from bayespp._inference.convergence import diagnose_chains, mcse_of_mean
 from bayespp._inference.draws import Draws
 from bayespp._inference.fitted import Fit
-from bayespp._pymc.integration.posterior_check import check_posterior
+from bayespp._pymc.engine.posterior_check import check_posterior
+from bayespp._pymc.engine.problem import Problem
 from bayespp._pymc.mcmc.refitting import OPTIONS, Refitter
 from bayespp._pymc.model.pointwise import Pointwise
 from bayespp._pymc.structure.own_effects import own_effects
@@ -67,9 +68,11 @@ def far_in_tail(row: int, size: float, least: float, advice: str) -> Diagnostic:
 class Refits:
     """Fits of one model to subsets of its rows."""
 
-    def __init__(self, pointwise: Pointwise, method: str, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, problem: Problem, pointwise: Pointwise, method: str, options: Mapping[str, Any]
+    ) -> None:
         self.pointwise, self.method, self.options = pointwise, method, options
-        self._token = uuid4().hex
+        self.problem, self._token = problem, uuid4().hex
         if method == "nuts" and (unknown := [name for name in options if name not in OPTIONS]):
             raise ModelError(f"With folds, options takes {list(OPTIONS)}, not {unknown[0]!r}.")
         if "tune" in options:  # without any, nutpie panics
@@ -78,8 +81,9 @@ class Refits:
     def fit(self, kept: Array, rng: np.random.Generator, report: Progress) -> Fit:
         graph = self.pointwise.graph
         if self.method == "smc":
-            graph = graph if kept.all() else self.pointwise.keeping(kept)
-            return engines.by_smc(graph, rng, self.options, report)
+            return engines.by_smc(
+                self.problem.keeping(self.pointwise, kept), rng, self.options, report
+            )
         report("NUTS")
         self.pointwise.refuse_unconfined(kept)
         if self._token not in _compiled:
@@ -90,7 +94,7 @@ class Refits:
         draws = Draws.at(graph, points, statistics.sizes["chain"])
         draws.idata()["sample_stats"] = statistics
         # The folds share their priors, so only the fit to all the rows is checked.
-        found = check_posterior(graph, points, rng) if kept.all() else []
+        found = check_posterior(self.problem, points, rng) if kept.all() else []
         return engines.of_draws("nuts", draws, [*diagnose_chains(draws), *found])
 
     def _score_fold(

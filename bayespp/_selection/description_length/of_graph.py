@@ -34,7 +34,7 @@ def _mean_log_likelihood(graph: ModelGraph, points: Array) -> float:
 
 def _at_discrete_mode(problem: EvidenceProblem, report: Progress) -> tuple[Evidence, ModeMass]:
     graph = problem.graph
-    fit = engines.by_search("map", graph, problem.rng, {}, report)
+    fit = engines.by_search("map", problem.engine, problem.rng, {}, report)
     point = engines.draws_of(fit).points
     height = graph.density().value(point)[0]
     found = problem.normalised("map", "", {"map": height}, 0.0, fit, report)

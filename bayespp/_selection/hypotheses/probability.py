@@ -18,7 +18,9 @@ from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.runtime.progress import Progress
 from bayespp._inference.convergence import mcmc_ess
 from bayespp._numerics.smc.population import RUNS
-from bayespp._pymc.integration.joint import Joint
+from bayespp._pymc.engine.problem import Problem
+from bayespp._pymc.engine.request import Request
+from bayespp._pymc.engine.solve import solve
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.restriction.statement import Statement
 from bayespp._pymc.restriction.variants import Softening, restricted
@@ -71,8 +73,13 @@ class StatementIntegrator:
     report: Progress
 
     def integrate(self, graph: ModelGraph) -> tuple[LogValue, MarginDraws]:
-        joint = Joint(graph, self.rng)
-        run = joint.weigh(self.tolerance / 2, self.report, quick=graph.has_black_box)
+        request = Request(
+            self.rng,
+            self.tolerance / 2,
+            self.report,
+            "auto" if graph.cost.calls_are_dear else "smc",
+        )
+        run = solve(Problem(graph, self.rng), request)
         margins = self.statement.at(graph.constrained(run.points))
         return LogValue(run.log_z, run.mcse, run.doubts), MarginDraws(margins, RUNS)
 

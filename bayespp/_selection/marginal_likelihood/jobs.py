@@ -78,7 +78,7 @@ def _counted(
 ) -> Evidence:
     with metered(replace(meter, report=report, memory={})) as own:
         found = estimate(report)
-    is_black_box = not problem.model._family.matrices and problem.graph.has_black_box
+    is_black_box = not problem.model._family.matrices and problem.graph.cost.calls_are_dear
     calls = f", from {own.count:,} calls" if is_black_box else ""
     return replace(found, evaluations=own.count, _source=found._source + calls)
 

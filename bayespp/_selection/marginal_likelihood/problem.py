@@ -17,8 +17,11 @@ from bayespp._inference import engines
 from bayespp._inference.draws import Draws, MatrixDraws
 from bayespp._inference.fitted import Fit
 from bayespp._inference.fitting import model_of
-from bayespp._pymc.integration.joint import Joint
-from bayespp._pymc.integration.normalising import PriorConstant, prior_constant
+from bayespp._numerics.weighed import Weighed
+from bayespp._pymc.engine.normalising import PriorConstant, prior_constant
+from bayespp._pymc.engine.problem import Problem
+from bayespp._pymc.engine.request import Request
+from bayespp._pymc.engine.solve import solve
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.priors import Priors, read_priors
 from bayespp._selection.marginal_likelihood.result import Evidence, improper_notes
@@ -45,8 +48,12 @@ class EvidenceProblem:
         return model_of(self.source)
 
     @cached_property
+    def engine(self) -> Problem:
+        return engines.problem_of(self.source, self.rng)
+
+    @property
     def graph(self) -> ModelGraph:
-        return engines.graph_of(self.source)
+        return self.engine.graph
 
     @cached_property
     def priors(self) -> Priors:
@@ -59,9 +66,11 @@ class EvidenceProblem:
             return DataSignature(Observations([y], discrete=[True]), frozenset())
         return self.priors.signature
 
-    @cached_property
-    def joint(self) -> Joint:
-        return Joint(self.graph, self.rng)
+    def solved(self, tolerance: float, report: Progress, method: Any = "smc") -> Weighed:
+        return solve(self.engine, self.request(tolerance, report, method))
+
+    def request(self, tolerance: float, report: Progress, method: Any = "smc") -> Request:
+        return Request(self.rng, tolerance, report, method).with_options(self.options)
 
     def _prior_constant(self, fit: Fit, report: Progress) -> PriorConstant:
         if fit is not self.source and isinstance(fit._posterior, MatrixDraws):  # already normalised

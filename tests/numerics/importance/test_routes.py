@@ -10,7 +10,7 @@ from bayespp._numerics.importance.sampler import by_importance
 from bayespp._numerics.search.peaks import Search, climb_to_a_peak
 from bayespp._numerics.target import Target, Terms
 from bayespp._numerics.weighed import DeclinedError
-from bayespp._pymc.integration.budget import plan
+from bayespp._pymc.engine.request import plan
 
 
 def target_and_peak(log_density, dimension=2):

@@ -45,8 +45,10 @@ def calibrated(kind, theta):
     rng = np.random.default_rng(0)
     rates = Rates(rng.poisson(np.exp(theta.item()), 30), members=2 if kind == "pairs" else 1)
     integrator = FieldIntegrator(rates, theta, rng) if kind == "field" else GroupQuadrature(rates)
-    assert integrator.calibrate(theta)
-    return rates, integrator, rng
+    before = dict(vars(integrator))
+    found = integrator.calibrated(theta, rng)
+    assert all(value is vars(integrator)[name] for name, value in before.items())
+    return rates, found, rng
 
 
 CASES = [("single", 1.0), ("single", -2.5), ("pairs", 1.0), ("field", 1.5)]

@@ -10,7 +10,7 @@ from scipy import sparse, stats
 
 import bayespp as bp
 from bayespp._numerics.bridge.chains import bridge_from_chains
-from bayespp._pymc.integration.integral import Integral
+from bayespp._pymc.engine.integral import Integral
 from bayespp._pymc.model.distributions import NORMALISED, components, family_name
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.log_uniform import LogUniform

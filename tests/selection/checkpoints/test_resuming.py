@@ -23,7 +23,7 @@ from bayespp._pymc.model.fingerprint import fingerprint
 
 pytestmark = pytest.mark.slow
 
-NO_SAMPLING = ("bayespp._pymc.integration.joint.Joint.weigh", mock.Mock(side_effect=AssertionError))
+NO_SAMPLING = ("bayespp._pymc.engine.solve.first_to_pass", mock.Mock(side_effect=AssertionError))
 
 
 def models(sd=2.0, y=Y):

@@ -51,7 +51,7 @@ def test_both_estimates_are_kept():
 
 
 def test_an_unreachable_tolerance_is_a_note(monkeypatch):
-    monkeypatch.setattr("bayespp._pymc.integration.budget._MOST_EVALUATIONS", 1e5)
+    monkeypatch.setattr("bayespp._pymc.engine.request._MOST_EVALUATIONS", 1e5)
     assert codes(bp.evidence(mean_model(), tolerance=1e-7, random_seed=1), "note") == {"tolerance"}
 
 

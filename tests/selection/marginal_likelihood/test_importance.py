@@ -16,8 +16,7 @@ from bayespp._inference.engines import graph_of
 from bayespp._numerics.glm import importance, short_groups
 from bayespp._numerics.glm.theta import ScalesAndPartials, ThetaProposal
 from bayespp._numerics.importance import estimator
-from bayespp._pymc.integration.joint import Joint
-from bayespp._pymc.integration.mixed_models import read_matrices
+from bayespp._pymc.engine.problem import Problem
 from bayespp.models import regression
 
 RNG = np.random.default_rng(6)
@@ -250,7 +249,7 @@ def test_the_matrices_are_read_from_a_graph_in_any_form(effects):
     ],
 )
 def test_a_graph_that_only_looks_like_a_mixed_model_is_not_read(effects):
-    assert read_matrices(Joint(graph_of(as_a_graph(effects)), RNG).integral, RNG) is None
+    assert Problem(graph_of(as_a_graph(effects)), RNG).matrices is None
 
 
 def test_every_logistic_model_of_six_terms_gets_its_own_evidence():

@@ -8,7 +8,7 @@ from bayespp._core.results.result import FrozenDict
 from bayespp._core.results.text import counted
 from bayespp._core.runtime.progress import Progress
 from bayespp._inference import engines
-from bayespp._pymc.modes.optima import find_optimum
+from bayespp._pymc.engine.optima import find_optimum
 from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
 from bayespp._selection.marginal_likelihood.result import Evidence
 
@@ -18,10 +18,10 @@ def estimate(problem: EvidenceProblem, report: Progress) -> Evidence:
     graph, count = problem.graph, problem.graph.observations.count
     if not count:
         raise ModelError("BIC needs a number of observations, and a Potential has none.")
-    optimum = find_optimum(graph, "ml", problem.rng, report)
-    fit = engines.of_optimum(graph, "ml", optimum)
+    optimum = find_optimum(problem.engine, "ml", problem.rng, report)
+    fit = engines.of_optimum(problem.engine, "ml", optimum)
     size = graph.layout.dimension - len(graph.layout.rows(optimum.absent))
-    value = optimum.peak.mode.value - size / 2 * np.log(count)
+    value = optimum.mode.value - size / 2 * np.log(count)
     message = "BIC ignores the prior, and is off by a constant that more data do not remove."
     return Evidence(
         log_evidence=float(value),

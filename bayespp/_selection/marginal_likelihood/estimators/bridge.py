@@ -1,6 +1,6 @@
 """The evidence by bridge sampling on posterior draws, checked against SMC."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +11,7 @@ from bayespp._core.errors import ModelError
 from bayespp._core.inputs.options import SMC_OPTIONS
 from bayespp._core.results.diagnostics import about, graded, note
 from bayespp._core.results.result import FrozenDict
-from bayespp._core.runtime.progress import Progress, prefixed
+from bayespp._core.runtime.progress import SILENT, Progress, prefixed
 from bayespp._core.runtime.threads import one_blas_thread
 from bayespp._inference import engines
 from bayespp._inference.convergence import mcmc_ess
@@ -20,12 +20,11 @@ from bayespp._inference.fitted import Fit
 from bayespp._inference.methods import ROUTES
 from bayespp._numerics.bridge.chains import bridge_from_chains
 from bayespp._numerics.bridge.estimator import Bridge, diagnose_bridge
-from bayespp._numerics.settings import DEFAULTS
-from bayespp._pymc.integration.budget import plan
-from bayespp._pymc.integration.guards import check_rounding
-from bayespp._pymc.integration.joint import evaluation_notes, with_options
-from bayespp._pymc.integration.reduction import reductions
-from bayespp._pymc.integration.roads import whole_target
+from bayespp._numerics.weighed import DeclinedError
+from bayespp._pymc.engine.collapse import Reduced
+from bayespp._pymc.engine.guards import check_rounding, evaluation_notes
+from bayespp._pymc.engine.request import plan
+from bayespp._pymc.engine.routes import unreduced
 from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
 from bayespp._selection.marginal_likelihood.result import Evidence
 
@@ -59,51 +58,57 @@ def _refuse_too_few(count: int, dimension: int) -> None:
 
 def bridge_step(problem: EvidenceProblem, draws: Draws) -> tuple[Bridge, Mapping[str, str]]:
     """The bridge, and how variables were integrated out of it."""
-    integral, rng, points = problem.joint.integral, problem.rng, _usable_points(draws)
+    integral, rng, points = problem.engine.integral, problem.rng, _usable_points(draws)
     bridge = partial(bridge_from_chains, rng=rng, tolerance=problem.target_mcse, mcmc_ess=mcmc_ess)
+    chains = points.reshape(len(points), draws.chains, -1)
     with np.errstate(all="ignore"), one_blas_thread():
-        for reduced in reductions(integral, with_options(DEFAULTS, problem.options), rng):
-            target = reduced.collapsed.target
-            _refuse_too_few(draws.count, target.dimension)
-            if found := reduced.marginal_chains(points.reshape(len(points), draws.chains, -1)):
-                evaluations = plan(target, reduced.integrator.work, short=True).evaluations
-                result = bridge(target, found[0], log_target=found[1], evaluations=evaluations)
-                return result, reduced.integrated
-        target = whole_target(integral, rng)
+        for reduced in _reductions(problem):
+            _refuse_too_few(draws.count, reduced.collapsed.target.dimension)
+            try:
+                target, theta, log_target = reduced.marginal_chains(chains)
+            except DeclinedError:  # the next block is tried, and at last none
+                continue
+            evaluations = plan(target, reduced.integrator.work, short=True).evaluations
+            found = bridge(target, theta, log_target=log_target, evaluations=evaluations)
+            return found, reduced.integrated
+        target = unreduced(integral, rng).target
         _refuse_too_few(draws.count, target.dimension)
-        chains = points.reshape(len(points), draws.chains, -1)
         return bridge(target, chains, evaluations=plan(target, integral.work).evaluations), {}
+
+
+def _reductions(problem: EvidenceProblem) -> Iterator[Reduced]:
+    shortcuts = problem.request(problem.tolerance, SILENT).settings.shortcuts
+    return problem.engine.reductions(shortcuts, problem.rng)
 
 
 def _sample(problem: EvidenceProblem, report: Progress) -> Fit:
     """Refuse first if the draws would be too few."""
     options = {k: v for k, v in problem.options.items() if k not in SMC_OPTIONS}
-    integral = problem.joint.integral
+    integral = problem.engine.integral
     count = options.get("draws", _USUAL_DRAWS) * (options.get("chains") or _USUAL_CHAINS)
     if count < _FEWEST_BRIDGE_DRAWS + 4 * integral.layout.dimension:
         with np.errstate(all="ignore"):
-            found = reductions(integral, with_options(DEFAULTS, problem.options), problem.rng)
-            reduced = next(found, None)
+            reduced = next(_reductions(problem), None)
         _refuse_too_few(count, (reduced.split.outer if reduced else integral.layout).dimension)
-    return engines.by_nuts(problem.graph, problem.rng, options, report)
+    return engines.by_nuts(problem.engine, problem.rng, options, report)
 
 
 def estimate(problem: EvidenceProblem, report: Progress) -> Evidence:
-    _ = problem.joint  # its guards come before a long run
+    _ = problem.engine.guarded  # its guards come before a long run
     fit = problem.sampled or _sample(problem, report)
     draws = engines.draws_of(fit)
-    density = problem.joint.integral.density
+    density = problem.engine.integral.density
     density.holds_at(draws.points[:, :: max(1, draws.count // 6)])  # or it falls back
     bridge, integrated = bridge_step(problem, draws)
     estimates = {"bridge": bridge.log_z}
     found = diagnose_bridge(bridge)
     if fit.method not in ROUTES:
-        found += problem.joint.diagnostics + check_rounding(problem.joint.integral, draws.points)
+        found += problem.engine.guarded.diagnostics + check_rounding(
+            problem.engine.integral, draws.points
+        )
         found += evaluation_notes(density)
     if problem.cross_check:
-        run = problem.joint.weigh(
-            _CROSS_CHECK_TOLERANCE, prefixed("cross-check", report), problem.options
-        )
+        run = problem.solved(_CROSS_CHECK_TOLERANCE, prefixed("cross-check", report))
         estimates[run.method] = run.log_z
         gap = run.log_z - bridge.log_z
         allowed = 0.02 + 4 * float(np.hypot(bridge.mcse, run.mcse))

@@ -23,9 +23,9 @@ def _evidence(problem: EvidenceProblem, fit: Fit, found: Weighed, report: Progre
     )
 
 
-def estimate(problem: EvidenceProblem, report: Progress, *, quick: bool = False) -> Evidence:
-    found = problem.joint.weigh(problem.target_mcse, report, problem.options, quick=quick)
-    return _evidence(problem, engines.of_weighed(problem.graph, found), found, report)
+def estimate(problem: EvidenceProblem, report: Progress, method: str = "smc") -> Evidence:
+    found = problem.solved(problem.target_mcse, report, method)
+    return _evidence(problem, engines.of_weighed(problem.engine, found), found, report)
 
 
 def quickest(problem: EvidenceProblem, report: Progress) -> Evidence:
@@ -33,7 +33,7 @@ def quickest(problem: EvidenceProblem, report: Progress) -> Evidence:
     if not problem.model._family.matrices or current_meter().limit < inf:
         if not problem.graph.layout.dimension:
             return problem.without_parameters(report)
-        return estimate(problem, report, quick=True)
+        return estimate(problem, report, "auto")
     try:
         fit, found = engines.by_importance(
             problem.model, problem.rng, problem.tolerance, DRAWS, report

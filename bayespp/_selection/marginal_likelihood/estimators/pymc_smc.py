@@ -9,15 +9,15 @@ from bayespp._core.runtime.progress import Progress, prefixed
 from bayespp._inference import engines
 from bayespp._inference.convergence import diagnose_chains
 from bayespp._inference.draws import Draws
-from bayespp._pymc.integration.roads import whole_target
+from bayespp._pymc.engine.routes import unreduced
 from bayespp._pymc.mcmc.samplers import sample_stock_smc
 from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
 from bayespp._selection.marginal_likelihood.result import Evidence
 
 
 def estimate(problem: EvidenceProblem, report: Progress) -> Evidence:
-    whole_target(problem.joint.integral, problem.rng)  # for its refusals
-    guards = problem.joint.diagnostics
+    unreduced(problem.engine.integral, problem.rng)  # for its refusals
+    guards = problem.engine.guarded.diagnostics
     if others := [
         p.name for p in problem.graph.layout.parameters if p not in problem.priors.drawable
     ]:
@@ -30,7 +30,7 @@ def estimate(problem: EvidenceProblem, report: Progress) -> Evidence:
     mcse = float(np.std(chains, ddof=1) / np.sqrt(len(chains))) if len(chains) > 1 else np.nan
     estimates = {"pymc-smc": value}
     if problem.cross_check:
-        run = problem.joint.weigh(problem.target_mcse, prefixed("cross-check", report))
+        run = problem.solved(problem.target_mcse, prefixed("cross-check", report))
         estimates[run.method] = run.log_z
         found = about("The cross-check", run.doubts)
         gap = value - run.log_z

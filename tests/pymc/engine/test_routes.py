@@ -75,7 +75,7 @@ def test_a_costly_density_of_few_parameters_gets_quadrature():
     assert result.fit.sd["mu"] == pytest.approx(2 / len(y) ** 0.5, rel=0.1)
 
 
-def test_the_long_road_can_be_forced():
+def test_tempering_from_the_prior_can_be_forced():
     model, exact = mixed.linear(partial(mixed.crossed, 6, 4, 60), nodes=15)
     result = bp.evidence(model, random_seed=1, options={"start": "prior"})
     assert_right(result, exact())
@@ -176,7 +176,7 @@ def test_groups_with_two_modes_are_not_integrated_around_one():
     assert_right(bp.evidence(model, random_seed=1), exact)
 
 
-def test_a_costly_model_with_two_modes_leaves_the_short_road():
+def test_a_costly_model_with_two_modes_goes_to_smc():
     x = np.linspace(0, 1, 8000)
     y = 2 * x + np.random.default_rng(0).normal(size=len(x))
     with pm.Model() as model:

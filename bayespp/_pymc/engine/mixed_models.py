@@ -1,4 +1,4 @@
-"""The quickest road for a graph that is a generalised linear mixed model: through its matrices."""
+"""The quickest route for a graph that is a generalised linear mixed model: through its matrices."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,8 +12,8 @@ from bayespp._numerics.glm.importance import MOST_THETA, weigh
 from bayespp._numerics.importance.estimator import DRAWS
 from bayespp._numerics.sparse.cholesky import TooDenseError
 from bayespp._numerics.weighed import DeclinedError, Weighed
-from bayespp._pymc.integration.integral import Integral
-from bayespp._pymc.integration.roads import Request
+from bayespp._pymc.engine.integral import Integral
+from bayespp._pymc.engine.request import Request
 from bayespp._pymc.model.distributions import family_name
 from bayespp._pymc.structure.mixed_model import (
     GraphPredictor,

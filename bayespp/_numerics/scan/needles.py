@@ -1,4 +1,4 @@
-"""Importance sampling of a surveyed density, with a Student-t on each of its peaks and plains.
+"""Importance sampling of a surveyed density, with Student-t's on its peaks and its background.
 
 Draws come from one labelling, and are weighed against the mean of the proposal over all of them.
 """
@@ -22,9 +22,9 @@ from bayespp._numerics.importance.estimator import (
     joined,
     normalised,
 )
-from bayespp._numerics.modes.landscape import Landscape
-from bayespp._numerics.modes.survey import Survey
 from bayespp._numerics.proposals.mixture import log_t_density
+from bayespp._numerics.scan.landscape import Landscape
+from bayespp._numerics.scan.survey import Survey
 from bayespp._numerics.weighed import Weighed
 from bayespp._numerics.weights import kish_ess, thin
 
@@ -153,15 +153,15 @@ class _PeakMixture:
 
 
 def _first_mixture(survey: Survey) -> _PeakMixture:
-    peaks, plains = survey.peaks, survey.plains
-    shares = special.softmax(np.r_[peaks.log_masses, plains.log_masses])
-    of_peaks, of_plains = np.split(shares, [len(peaks.heights)])
+    peaks, background = survey.peaks, survey.background
+    shares = special.softmax(np.r_[peaks.log_masses, background.log_masses])
+    of_peaks, of_background = np.split(shares, [len(peaks.heights)])
     kept = np.argsort(-of_peaks)[: min(_MOST_PEAKS, np.sum(of_peaks > _NEGLIGIBLE))]
     # Laplace's method says little of a plain, so only a hopeless one is dropped.
-    broad = plains.take(of_plains > _NEGLIGIBLE**3)
+    broad = background.take(of_background > _NEGLIGIBLE**3)
     peaks, roots = peaks.take(kept), np.sqrt(of_peaks[kept])
     guards = broad.beside(peaks.take(slice(3)))
-    size, count = plains.points.shape[1], len(guards.heights)
+    size, count = background.points.shape[1], len(guards.heights)
     empty = _PeakMixture(survey.landscape, np.zeros(0), *survey.landscape.no_peaks[:2], count)
     everything = (
         guards._replace(axes=(1 + 1.5 / size**0.5) * guards.axes).beside(broad).beside(peaks)

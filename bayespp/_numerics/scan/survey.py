@@ -14,9 +14,9 @@ from scipy import ndimage, special
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.angles import near
-from bayespp._numerics.modes.landscape import Landscape, Peaks
-from bayespp._numerics.modes.roughness import Grid, along, grid_along
-from bayespp._numerics.modes.symmetry import MOST_LABELLINGS, Circles, labellings
+from bayespp._numerics.scan.landscape import Gaussians, Landscape
+from bayespp._numerics.scan.roughness import Grid, along, grid_along
+from bayespp._numerics.scan.symmetry import MOST_LABELLINGS, Circles, labellings
 from bayespp._numerics.target import Target, prior_draws, spreads_of
 from bayespp._numerics.weights import kish_ess
 
@@ -37,14 +37,14 @@ _COUPLED = 0.4  # the correlation of two scans, below which their axes are not s
 class Survey:
     """Points are in the coordinates of `circles.target`, and stand for all their labellings.
 
-    `plains` are broad Gaussians along rough axes. `unsearched` says why a row may hide a peak.
+    The `background` is broad along the rough axes. `unsearched` says why a row may hide a peak.
     """
 
     circles: Circles
     landscape: Landscape
     grids: list[Grid]
-    peaks: Peaks
-    plains: Peaks
+    peaks: Gaussians
+    background: Gaussians
     unsearched: Mapping[int, str]
 
     def widths(self, points: Array) -> Array:
@@ -80,9 +80,9 @@ class _Surveyor:
         rough: Mapping[int, Array],
         work: float,
         rng: np.random.Generator,
-        witnesses: Array | None = None,
+        counterexamples: Array | None = None,
     ) -> None:
-        """A symmetry must hold at the `witnesses`, as well as at draws of the prior."""
+        """A symmetry must hold at the `counterexamples`, as well as at draws of the prior."""
         self.rng, self.work, self.unsearched = rng, work, dict[int, str]()
         draws = prior_draws(target, rng)
         self.circles = Circles.of(target, draws)
@@ -91,15 +91,15 @@ class _Surveyor:
         self.smooth = np.setdiff1d(np.arange(target.dimension), self.rows)
         tested = (
             self.draws
-            if witnesses is None
-            else np.c_[self.circles.to_angles(witnesses), self.draws]
+            if counterexamples is None
+            else np.c_[self.circles.to_angles(counterexamples), self.draws]
         )
         group = labellings(lambda z: self.target.densities(z)[1], tested, list(rough))
         if len(group) > MOST_LABELLINGS:
             self.unsearched[self.rows[0]], group = "too many parts are interchangeable", group[:1]
         self.landscape = Landscape(self.target, spreads_of(self.draws), group)
         self.grids = self._grids(rough)
-        self.peaks = self.plains = self.landscape.no_peaks
+        self.peaks = self.background = self.landscape.no_peaks
         self.scanned = list[tuple[set[int], Array]]()
 
     def _grids(self, rough: Mapping[int, Array]) -> list[Grid]:
@@ -166,7 +166,7 @@ class _Surveyor:
         starts[:, grid.row] = grid.nodes[chosen]
         return starts
 
-    def settled(self, around: Peaks | None, rows: Array) -> Array:
+    def settled(self, around: Gaussians | None, rows: Array) -> Array:
         """Points with these rows at random and the smooth ones relaxed. They make a plain."""
         points = self._random(_SETTLED_POINTS)
         is_free = np.isin(np.arange(points.shape[1]), rows)
@@ -187,10 +187,10 @@ class _Surveyor:
             covariance += own @ own.T
         axes = np.linalg.cholesky(covariance + 1e-9 * np.diag(covariance.diagonal()))
         height = np.median(self.landscape.height(points), keepdims=True)
-        self.plains = self.plains.beside(Peaks(centre[None], axes[None], height))
+        self.background = self.background.beside(Gaussians(centre[None], axes[None], height))
         return points
 
-    def restarts(self, peak: Peaks) -> Array:
+    def restarts(self, peak: Gaussians) -> Array:
         """A peak can have copies with the same rough values, as when a sign and a phase trade."""
         is_drawn = self.rng.random((_RESTARTS, self.target.dimension)) < self.rng.uniform(
             0.3, 1, (_RESTARTS, 1)
@@ -199,12 +199,12 @@ class _Surveyor:
         points = np.where(is_drawn, self._random(_RESTARTS), peak.points)
         return self.landscape.relax(points, self.smooth, 2, self.rng)
 
-    def _are_near(self, points: Array, peak: Peaks) -> Array:
+    def _are_near(self, points: Array, peak: Gaussians) -> Array:
         """For each coordinate of the points."""
         reach = _NEAR * _widths(self.landscape, self.grids, peak.points)
         return np.abs(self.landscape.offsets(points, peak.points)) < reach
 
-    def _is_scanned(self, rows: list[int], peak: Peaks) -> bool:
+    def _is_scanned(self, rows: list[int], peak: Gaussians) -> bool:
         """Whether these rows were scanned with the other rough ones at this peak."""
         others = np.setdiff1d(self.rows, rows)
         return any(
@@ -213,16 +213,16 @@ class _Surveyor:
             for g in self.landscape.labellings
         )
 
-    def _lines_from(self, peak: Peaks, rows: list[int]) -> Array:
+    def _lines_from(self, peak: Gaussians, rows: list[int]) -> Array:
         self.scanned.append((set(rows), peak.points))
         return self.settled(peak, np.array(rows))
 
-    def _scans_from(self, peak: Peaks, grids: Sequence[Grid], count: int) -> Iterator[Array]:
+    def _scans_from(self, peak: Gaussians, grids: Sequence[Grid], count: int) -> Iterator[Array]:
         for grid in grids:
             if not self._is_scanned([grid.row], peak):
                 yield self.scan(grid, self._lines_from(peak, [grid.row]), count)
 
-    def _exchanges(self, peak: Peaks, pair: Sequence[Grid]) -> Iterator[Array]:
+    def _exchanges(self, peak: Gaussians, pair: Sequence[Grid]) -> Iterator[Array]:
         """Parts with unlike priors are no twins, but each may still take the other's signal.
 
         Both leave the peak. One finds its best places elsewhere, and the other scans from those.
@@ -265,15 +265,15 @@ class _Surveyor:
         firsts = [g for g in self.grids if g.row == self.landscape.labellings[:, g.row].min()]
         return np.vstack([self.scan(grid, settled, count) for grid in firsts])
 
-    def _worth_a_scan(self) -> list[Peaks]:
+    def _worth_a_scan(self) -> list[Gaussians]:
         masses = self.peaks.log_masses
         count = np.count_nonzero(masses > masses.max() - _WORTH_A_SCAN)
         return [self.peaks.take(index[None]) for index in np.argsort(-masses)[:count]]
 
-    def _towers(self, peaks: Peaks) -> Array:
-        return peaks.heights > self.plains.heights.max() + _TOWERING
+    def _towers(self, peaks: Gaussians) -> Array:
+        return peaks.heights > self.background.heights.max() + _TOWERING
 
-    def unscanned_towers(self) -> Iterator[Peaks]:
+    def unscanned_towers(self) -> Iterator[Gaussians]:
         for peak in filter(self._towers, self._worth_a_scan()):
             if not all(self._is_scanned([row], peak) for row in self.rows):
                 yield peak
@@ -312,7 +312,7 @@ class _Surveyor:
         else:
             self.unsearched.setdefault(first, "each scan of it found more mass")
         return Survey(
-            self.circles, self.landscape, self.grids, self.peaks, self.plains, self.unsearched
+            self.circles, self.landscape, self.grids, self.peaks, self.background, self.unsearched
         )
 
 
@@ -327,8 +327,8 @@ def survey(
     report("laying a grid over the peaks")
     found = _Surveyor(target, rough, work, rng).run(report)
     # Parts may be alike wherever the prior goes, and still differ on a narrow peak.
-    while (witnesses := found.unequal_twins()).size:
-        surveyor = _Surveyor(target, rough, work, rng, witnesses)
+    while (counterexamples := found.unequal_twins()).size:
+        surveyor = _Surveyor(target, rough, work, rng, counterexamples)
         if len(surveyor.landscape.labellings) >= len(found.landscape.labellings):
             reason = "its parts are interchangeable on some peaks and not on others"
             return replace(found, unsearched=dict.fromkeys(rough, reason))

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.angles import near
-from bayespp._numerics.modes.roughness import log_likelihood
+from bayespp._numerics.scan.roughness import log_likelihood
 from bayespp._numerics.target import Target
 
 _TESTS, _AT_THE_BOUND = 6, 22.0
@@ -150,3 +150,16 @@ def signed_labellings(log_density: LogDensity, draws: Array, rows: Sequence[int]
     halves += [np.arange(size) + size * mask for mask in _flips(log_density, draws)]
     orders = [np.r_[half, (half + size) % (2 * size)] for half in halves]
     return _generated(orders, 2 * size, MOST_SIGNED_LABELLINGS)[:, :size]
+
+
+def relabelled(x: Array, orders: Array) -> Array:
+    """Each column in its own order, which indexes the coordinates and then their negatives."""
+    return np.take_along_axis(np.vstack([x, -x]), orders.T, axis=0)
+
+
+def in_one_labelling(
+    x: Array, group: Array, distances: Callable[[Array], Array]
+) -> tuple[Array, Array]:
+    """Each draw in the labelling that is nearest to a pivot, and which labelling that was."""
+    choices = np.argmin([distances(np.vstack([x, -x])[order]) for order in group], axis=0)
+    return relabelled(x, group[choices]), choices

@@ -1,10 +1,10 @@
-"""The ways to a model's posterior, from the shortest to the longest.
+"""The routes for a smooth density, which start with a climb to its peak.
 
-A road may integrate a block out. What remains is weighed by quadrature, by importance sampling or
-by SMC, whichever is the first to pass its checks. SMC from the prior is always there.
+A block may be integrated out first. What remains is weighed by quadrature, by importance sampling
+or by SMC, whichever is the first to pass its checks.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -13,7 +13,6 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import note
-from bayespp._core.runtime.progress import Progress
 from bayespp._numerics.importance.quadrature import MOST_DIMENSIONS, by_quadrature
 from bayespp._numerics.importance.sampler import by_importance
 from bayespp._numerics.proposals.projection import Projection, projection_of
@@ -26,45 +25,22 @@ from bayespp._numerics.search.peaks import (
 )
 from bayespp._numerics.search.starts import for_twins, from_the_data_side, from_the_prior
 from bayespp._numerics.search.strain import strained_by
-from bayespp._numerics.settings import Budget, SMCSettings
+from bayespp._numerics.settings import Budget
 from bayespp._numerics.smc.sampler import as_weighed, run_smc
 from bayespp._numerics.target import Residuals, SamplingError, Target, prior_draws, spreads_of
 from bayespp._numerics.weighed import DeclinedError, Route, Weighed, first_to_pass
-from bayespp._pymc.integration.budget import plan
-from bayespp._pymc.integration.integral import DivergentMassError, Integral
-from bayespp._pymc.integration.reduction import MOST_SAMPLED, Reduced, reductions
-from bayespp._pymc.structure.residuals import residuals_of
+from bayespp._pymc.engine.collapse import MOST_SAMPLED, Reduced
+from bayespp._pymc.engine.guards import with_a_reference
+from bayespp._pymc.engine.integral import Integral
+from bayespp._pymc.engine.request import Request, plan
 
 _NEGLIGIBLE_PEAK = 100.0  # nats
 _COSTLY = 3e4  # array elements in one evaluation, times the dimension
 _MOST_WEIGHTED = 64  # dimensions, for importance sampling
 
 
-@dataclass(frozen=True)
-class Request:
-    """Unless it is `quick`, a request is for SMC."""
-
-    rng: np.random.Generator
-    tolerance: float
-    report: Progress
-    particles: int | None
-    settings: SMCSettings
-    quick: bool = False
-    most_tempered: float = np.inf  # dimensions, above which SMC declines
-
-
-def locate_reference(integral: Integral, rng: np.random.Generator) -> None:
-    try:
-        integral.locate_reference(rng)
-    except DivergentMassError as error:
-        raise ModelError(
-            f"The posterior is improper: the data do not confine {error.names}. Give those "
-            "variables proper priors."
-        ) from None
-
-
-def whole_target(integral: Integral, rng: np.random.Generator) -> Target:
-    """The target with nothing integrated out, if the model is small enough for that."""
+def unreduced(integral: Integral, rng: np.random.Generator) -> Integral:
+    """Ready to be sampled with nothing integrated out, if the model is small enough for that."""
     if (dimension := integral.layout.dimension) > MOST_SAMPLED:
         raise ModelError(
             f"The model has {dimension:,} parameters. Beyond {MOST_SAMPLED:,}, SMC must "
@@ -72,8 +48,7 @@ def whole_target(integral: Integral, rng: np.random.Generator) -> Target:
             "field with normal priors and a log-concave likelihood. This model has no such "
             "structure, or this method cannot use it."
         )
-    locate_reference(integral, rng)
-    return integral.target
+    return with_a_reference(integral, rng)
 
 
 @dataclass(frozen=True)
@@ -194,9 +169,11 @@ class _Remainder:
         )
 
     def weighed(self) -> Weighed:
-        quick: list[Route] = [("quadrature", self._by_quadrature)] * self._suits_quadrature
-        quick.append(("importance", self._by_importance))
-        return first_to_pass([*(quick if self.request.quick else []), ("smc", self._by_smc)])
+        quicker: list[Route] = [("quadrature", self._by_quadrature)] * self._suits_quadrature
+        quicker.append(("importance", self._by_importance))
+        return first_to_pass(
+            [*(quicker if self.request.method == "auto" else []), ("smc", self._by_smc)]
+        )
 
 
 def _is_costly(target: Target, work: float) -> bool:
@@ -213,13 +190,14 @@ def _first_start(
 
 
 def by_reduction(reduced: Reduced, request: Request) -> Weighed:
-    target, integrator = reduced.collapsed.target, reduced.integrator
     request.report(f"integrating out {', '.join(reduced.integrated)}")
-    start, axes, spreads = _first_start(target, integrator.work, request.rng)
-    integrator.centre(start[:, None])
-    peak = climb_to_a_peak(target.as_terms(), start, axes, spreads)
-    if not reduced.collapsed.calibrate(peak.point, peak.axes, request.rng):
-        raise DeclinedError("its integral was not precise enough")
+    start, axes, spreads = _first_start(
+        reduced.collapsed.target, reduced.integrator.work, request.rng
+    )
+    reduced = reduced.centred(start)
+    peak = climb_to_a_peak(reduced.collapsed.terms, start, axes, spreads)
+    reduced = reduced.calibrated(peak.point, peak.axes)
+    target, integrator = reduced.collapsed.target, reduced.integrator
 
     def climb() -> Peak:  # an uncalibrated rule's errors add up over many groups
         if peak.is_smooth:
@@ -229,13 +207,14 @@ def by_reduction(reduced: Reduced, request: Request) -> Weighed:
     remainder = _Remainder(target, target, integrator.work, integrator.is_exact, climb, request)
     try:
         found = remainder.weighed()
-    except SamplingError as error:  # the next road will succeed, or say why it cannot
+    except SamplingError as error:  # the next route will succeed, or say why it cannot
         raise DeclinedError(str(error)) from None
     return reduced.completed(found)
 
 
 def by_all_parameters(integral: Integral, request: Request) -> Weighed:
-    target, work = whole_target(integral, request.rng), integral.work
+    integral = unreduced(integral, request.rng)
+    target, work = integral.target, integral.work
     searched = target if _is_costly(target, work) else integral.rough_target
 
     def climb() -> Peak:
@@ -243,15 +222,7 @@ def by_all_parameters(integral: Integral, request: Request) -> Weighed:
         return climb_to_a_peak(searched.as_terms(), *_first_start(searched, work, request.rng))
 
     found = _Remainder(
-        target,
-        searched,
-        work,
-        True,
-        climb,
-        request,
-        partial(residuals_of, integral.graph)
-        if len(integral.names) == len(integral.graph.terms)
-        else lambda: None,
+        target, searched, work, True, climb, request, lambda: integral.residuals
     ).weighed()
     if found.method != "smc" or not integral.lacks_gradient:
         return found
@@ -261,13 +232,11 @@ def by_all_parameters(integral: Integral, request: Request) -> Weighed:
     return found.with_diagnostics([note("no-gradient", message)])
 
 
-def by_climbing(integral: Integral, request: Request) -> Weighed:
+def climbing_routes(
+    integral: Integral, reductions: Iterable[Reduced], request: Request
+) -> Iterator[Route]:
     """Each block that can be integrated out is tried in turn, and then none."""
-
-    def roads() -> Iterator[Route]:
-        for reduced in reductions(integral, request.settings, request.rng):
-            name = f"integrating out {', '.join(reduced.integrated)}"
-            yield name, partial(by_reduction, reduced, request)
-        yield "smc", partial(by_all_parameters, integral, request)
-
-    return first_to_pass(roads())
+    for reduced in reductions:
+        name = f"integrating out {', '.join(reduced.integrated)}"
+        yield name, partial(by_reduction, reduced, request)
+    yield "smc", partial(by_all_parameters, integral, request)

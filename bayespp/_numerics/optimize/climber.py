@@ -1,7 +1,7 @@
 """The modes of a density over reals and integers, from several starting points."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,8 +11,6 @@ from bayespp._numerics.angles import near
 from bayespp._numerics.optimize.differences import step_for
 from bayespp._numerics.optimize.newton import Mode, Objective, find_mode
 from bayespp._numerics.optimize.nonsmooth import gradient_sampling
-
-type Edge = Literal["kink", "ridge", "wall"] | None
 
 _MOST_NONSMOOTH_DIMENSIONS = 60
 _MOST_WALLS = 10
@@ -25,17 +23,11 @@ _ARRIVED = 0.5  # sds
 _PATIENCE, _FURTHER, _FAR_BELOW = 10, 100, 20.0
 
 
-@dataclass(frozen=True)
-class Peak:
-    """A whole point, and the `mode` of its smooth coordinates with the rest held fixed."""
-
-    point: Array
-    mode: Mode
-    edge: Edge = None
-
-
 class Climber:
-    """Varies the rows `smooth` by Newton's method and the rows `integers` by jumps."""
+    """Varies the rows `smooth` by Newton's method and the rows `integers` by jumps.
+
+    Its modes have a whole point, and the curvature of the smooth rows alone.
+    """
 
     def __init__(
         self, objective: Objective, smooth: Array, integers: Array, rng: np.random.Generator
@@ -56,74 +48,73 @@ class Climber:
             self.objective.noise,
         )
 
-    def _at(self, start: Array, mode: Mode, edge: Edge = None) -> Peak:
+    def _at(self, start: Array, mode: Mode) -> Mode:
         point = start.copy()
         point[self.smooth] = mode.point
-        return Peak(point, mode, edge)
+        return replace(mode, point=point)
 
-    def _smooth_peak(self, start: Array, **settings: Any) -> Peak:
+    def _smooth_peak(self, start: Array, **settings: Any) -> Mode:
         return self._at(start, find_mode(self.slice_through(start), start[self.smooth], **settings))
 
-    def _beats_its_surroundings(self, peak: Peak, point: Array) -> bool:
-        objective, curvature = self.slice_through(peak.point), peak.mode.curvature
+    def _beats_its_surroundings(self, mode: Mode, point: Array) -> bool:
+        objective, curvature = self.slice_through(mode.point), mode.curvature
         around = self.rng.standard_normal((len(point), 2000)) / curvature.scales[:, None]
         nearby = objective.value(point[:, None] + np.hstack([1e-5 * around, 1e-2 * around]))
         return bool(nearby.max() < objective.value(point[:, None])[0])
 
-    def _verified(self, peak: Peak, point: Array, edge: Edge) -> Peak:
-        value = float(self.slice_through(peak.point).value(point[:, None])[0])
+    def _verified(self, mode: Mode, point: Array, edge: Literal["kink", "wall"]) -> Mode:
+        value = float(self.slice_through(mode.point).value(point[:, None])[0])
         return self._at(
-            peak.point, replace(peak.mode, point=point, value=value, status="verified"), edge
+            mode.point, replace(mode, point=point, value=value, status="verified", edge=edge)
         )
 
-    def _is_level_towards(self, peak: Peak, row: int, value: float) -> Array | None:
+    def _is_level_towards(self, mode: Mode, row: int, value: float) -> Array | None:
         """The way to a point with this value that is as high, if the other rows make up for it."""
-        x, others = peak.point.copy(), self.smooth[self.smooth != row]
+        x, others = mode.point.copy(), self.smooth[self.smooth != row]
         x[row] = value
-        if not peak.mode.value - self.objective.value(x[:, None])[0] > 1:
+        if not mode.value - self.objective.value(x[:, None])[0] > 1:
             return None
         found = Climber(self.objective, others, self.integers[:0], self.rng).climb(x, 50)
-        is_level = abs(peak.mode.value - found.mode.value) < _LEVEL
-        return (found.point - peak.point)[self.smooth] if is_level else None
+        is_level = abs(mode.value - found.value) < _LEVEL
+        return (found.point - mode.point)[self.smooth] if is_level else None
 
-    def unless_on_a_level_ridge(self, peak: Peak, at_bounds: Array) -> Peak:
+    def unless_on_a_level_ridge(self, mode: Mode, at_bounds: Array) -> Mode:
         """A ridge that bends has curvature by rounding alone, and one may end on a bound."""
-        curvature = peak.mode.curvature
+        curvature = mode.curvature
         if not 1 < len(self.smooth) <= _MOST_NONSMOOTH_DIMENSIONS:
-            return peak
-        trials = [(row, np.sign(peak.point[row])) for row in np.intersect1d(at_bounds, self.smooth)]
-        if peak.mode.status == "verified" and curvature.values[0] < _ILL_DETERMINED**2:
+            return mode
+        trials = [(row, np.sign(mode.point[row])) for row in np.intersect1d(at_bounds, self.smooth)]
+        if mode.is_verified and curvature.values[0] < _ILL_DETERMINED**2:
             row = self.smooth[np.abs(curvature.vectors[:, 0]).argmax()]
-            trials.append((row, 0.8 * peak.point[row] + 0.1))
+            trials.append((row, 0.8 * mode.point[row] + 0.1))
         for row, value in trials[-_MOST_TRIALS:]:
             with np.errstate(all="ignore"):
-                way = self._is_level_towards(peak, row, value)
+                way = self._is_level_towards(mode, row, value)
             if way is not None:
                 # The rows that take a part are then known by their own moves, however flat.
                 loose = (np.abs(way) > 1e-3 * (np.abs(way).max().clip(None, 1))) / curvature.scales
-                mode = replace(peak.mode, status="flat", loose=loose[:, None])
-                return replace(peak, mode=mode, edge="ridge")
-        return peak
+                return replace(mode, status="flat", loose=loose[:, None], edge="ridge")
+        return mode
 
-    def unless_on_a_ridge(self, peak: Peak) -> Peak:
+    def unless_on_a_ridge(self, mode: Mode) -> Mode:
         """Differences take the bend of a level ridge for curvature, which grows with the step."""
         if not (self.objective.noise and len(self.smooth) > 1):
-            return peak
-        if peak.mode.curvature.values[0] > _ILL_DETERMINED:
-            return peak
-        axis, x = peak.mode.curvature.axes[:, :1], np.repeat(peak.point[:, None], 2, axis=1)
+            return mode
+        if mode.curvature.values[0] > _ILL_DETERMINED:
+            return mode
+        axis, x = mode.curvature.axes[:, :1], np.repeat(mode.point[:, None], 2, axis=1)
         step = 5 * step_for(self.objective.noise())
         x[self.smooth] += axis * [step, -step]
         with np.errstate(all="ignore"):
-            fall = peak.mode.value - self.objective.value(x).mean()
+            fall = mode.value - self.objective.value(x).mean()
         if not 4 * step**2 < fall < np.inf:
-            return peak
-        return replace(peak, mode=replace(peak.mode, status="flat", loose=axis), edge="ridge")
+            return mode
+        return replace(mode, status="flat", loose=axis, edge="ridge")
 
-    def finish_at_boundary(self, peak: Peak) -> Peak:
+    def finish_at_boundary(self, mode: Mode) -> Mode:
         """Finish a search that ran into zero density, by holding the blocked coordinates."""
-        x = peak.point
-        for _ in range(_MOST_WALLS if peak.mode.status != "verified" else 0):
+        x = mode.point
+        for _ in range(_MOST_WALLS if not mode.is_verified else 0):
             with np.errstate(all="ignore"):
                 uphill = np.sign(self.objective.gradient(x[:, None])[:, 0]) * 1e-7 * (1 + np.abs(x))
                 ahead = self.objective.value(x[:, None] + np.diag(uphill)[:, self.smooth])
@@ -134,34 +125,36 @@ class Climber:
                 )
                 inner = rest.climb(x)
                 x = inner.point
-                if inner.mode.status == "verified" and self._beats_its_surroundings(
-                    peak, x[self.smooth]
-                ):
-                    return self._verified(peak, x[self.smooth], "wall")
-        return peak
+                if inner.is_verified and self._beats_its_surroundings(mode, x[self.smooth]):
+                    return self._verified(mode, x[self.smooth], "wall")
+        return mode
 
-    def finish_nonsmooth(self, peak: Peak) -> Peak:
+    def finish_nonsmooth(self, mode: Mode) -> Mode:
         """Finish a search that Newton's method could not, if kinks were the reason."""
-        if peak.mode.status == "verified" or len(self.smooth) > _MOST_NONSMOOTH_DIMENSIONS:
-            return peak
+        if mode.is_verified or len(self.smooth) > _MOST_NONSMOOTH_DIMENSIONS:
+            return mode
         with np.errstate(all="ignore"):
-            point = gradient_sampling(self.slice_through(peak.point), peak.mode, self.rng)
-            if point is None or not self._beats_its_surroundings(peak, point):
-                return peak
-        return self._verified(peak, point, "kink")
+            point = gradient_sampling(
+                self.slice_through(mode.point),
+                replace(mode, point=mode.point[self.smooth]),
+                self.rng,
+            )
+            if point is None or not self._beats_its_surroundings(mode, point):
+                return mode
+        return self._verified(mode, point, "kink")
 
-    def _neighbours(self, peak: Peak) -> Array:
+    def _neighbours(self, mode: Mode) -> Array:
         """Points that differ in one integer, with the smooth rows adjusted to suit each."""
         short = np.arange(1, max(_NEIGHBOURS // len(self.integers) // 2, 8) + 1)
         jumps = np.union1d(short, 2 ** np.arange(4, 24))
         jumps = np.r_[jumps, -jumps]
-        x = np.repeat(peak.point[:, None], len(self.integers) * len(jumps), axis=1)
+        x = np.repeat(mode.point[:, None], len(self.integers) * len(jumps), axis=1)
         x[np.repeat(self.integers, len(jumps)), np.arange(x.shape[1])] += np.resize(
             jumps, x.shape[1]
         )
         values = self.objective.value(x)
         x, values = x[:, np.isfinite(values)], values[np.isfinite(values)]
-        curvature = peak.mode.curvature
+        curvature = mode.curvature
         axes = curvature.axes[:, curvature.values > curvature.floor]
         lengths = np.ones(len(values))
         for _ in range(20 if axes.size and len(values) else 0):
@@ -180,39 +173,39 @@ class Climber:
         start: Array,
         iterations: int | None = None,
         caution: float = 0,
-        known: Sequence[Peak] = (),
-    ) -> Peak:
+        known: Sequence[Mode] = (),
+    ) -> Mode:
         """A climb ends early if it reaches one of the `known` modes, or crawls far below them."""
 
         def give_up(z: Array, heights: list[float]) -> bool:
             x = start.copy()
             x[self.smooth] = z
             gain = heights[-1] - heights[-_PATIENCE:][0] if len(heights) > 2 * _PATIENCE else np.inf
-            lag = max(peak.mode.value for peak in known) - heights[-1]
+            lag = max(mode.value for mode in known) - heights[-1]
             return lag > _FAR_BELOW + _FURTHER * gain or any(
-                self.distance(peak, x, self.integers[:0]) < _ARRIVED
-                and abs(peak.mode.value - heights[-1]) < _ARRIVED**2
-                for peak in known
+                self.distance(mode, x, self.integers[:0]) < _ARRIVED
+                and abs(mode.value - heights[-1]) < _ARRIVED**2
+                for mode in known
             )
 
         rule = give_up if known and not len(self.integers) else None
-        peak = self._smooth_peak(start, iterations=iterations, caution=caution, give_up=rule)
+        mode = self._smooth_peak(start, iterations=iterations, caution=caution, give_up=rule)
         for _ in range(_MOST_JUMPS if len(self.integers) else 0):
             with np.errstate(all="ignore"):
                 rivals = (
-                    self._smooth_peak(x, iterations=iterations) for x in self._neighbours(peak).T
+                    self._smooth_peak(x, iterations=iterations) for x in self._neighbours(mode).T
                 )
-                better = next((r for r in rivals if r.mode.value > peak.mode.value + 1e-9), None)
+                better = next((r for r in rivals if r.value > mode.value + 1e-9), None)
             if better is None:
                 break
-            peak = better
-        return peak
+            mode = better
+        return mode
 
-    def distance(self, peak: Peak, x: Array, angles: Array) -> float:
-        """How many standard deviations x lies from this peak."""
-        if np.any(np.floor(x[self.integers]) != np.floor(peak.point[self.integers])):
+    def distance(self, mode: Mode, x: Array, angles: Array) -> float:
+        """How many standard deviations x lies from this mode."""
+        if np.any(np.floor(x[self.integers]) != np.floor(mode.point[self.integers])):
             return np.inf
-        curvature, offsets = peak.mode.curvature, x - peak.point
+        curvature, offsets = mode.curvature, x - mode.point
         offsets[angles] = near(offsets[angles])
         with np.errstate(all="ignore"):
             scores = curvature.vectors.T @ (offsets[self.smooth] * curvature.scales)

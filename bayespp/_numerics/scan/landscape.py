@@ -7,8 +7,8 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.angles import near
-from bayespp._numerics.modes.roughness import relaxed
 from bayespp._numerics.optimize.differences import slopes_and_bends, stencil
+from bayespp._numerics.scan.roughness import relaxed
 from bayespp._numerics.target import Target
 
 _STENCIL = 0.5  # sds
@@ -18,7 +18,7 @@ _SAME_PEAK = 1.5  # sds
 _HOPELESS, _PATIENCE = 12.0, 6  # nats below the best, and steps at the present gain
 
 
-class Peaks(NamedTuple):
+class Gaussians(NamedTuple):
     """A row for each. The columns of its `axes` are one standard deviation long."""
 
     points: Array
@@ -29,11 +29,11 @@ class Peaks(NamedTuple):
     def log_masses(self) -> Array:
         return self.heights + np.linalg.slogdet(np.sqrt(2 * np.pi) * self.axes)[1]
 
-    def take(self, which: Array | slice) -> "Peaks":
-        return Peaks(*(part[which] for part in self))
+    def take(self, which: Array | slice) -> "Gaussians":
+        return Gaussians(*(part[which] for part in self))
 
-    def beside(self, other: "Peaks") -> "Peaks":
-        return Peaks(*map(np.concatenate, zip(self, other, strict=True)))
+    def beside(self, other: "Gaussians") -> "Gaussians":
+        return Gaussians(*map(np.concatenate, zip(self, other, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ class Landscape:
     labellings: Array
 
     @property
-    def no_peaks(self) -> Peaks:
+    def no_peaks(self) -> Gaussians:
         size = self.target.dimension
-        return Peaks(np.zeros((0, size)), np.zeros((0, size, size)), np.zeros(0))
+        return Gaussians(np.zeros((0, size)), np.zeros((0, size, size)), np.zeros(0))
 
     def height(self, points: Array) -> Array:
         """The coordinates of a point lie along the last axis."""
@@ -59,20 +59,20 @@ class Landscape:
         offsets[..., angles] = near(offsets[..., angles])
         return offsets
 
-    def distances(self, peaks: Peaks, points: Array) -> Array:
+    def distances(self, peaks: Gaussians, points: Array) -> Array:
         """In sds, from each peak to the nearest labelling of each point."""
         whiteners = np.linalg.inv(peaks.axes).mT
         each = (self.offsets(points[:, g], peaks.points[:, None]) for g in self.labellings)
         return np.min([np.linalg.norm(offsets @ whiteners, axis=-1) for offsets in each], axis=0)
 
-    def _is_new(self, peaks: Peaks, known: Peaks) -> Array:
+    def _is_new(self, peaks: Gaussians, known: Gaussians) -> Array:
         """A peak is no news if it lies on a higher one, or on a known one that is about as high."""
         both = known._replace(heights=known.heights + 0.5).beside(peaks)
         ranks = np.argsort(np.argsort(-both.heights, kind="stable"))
         is_close = self.distances(both, peaks.points) < _SAME_PEAK
         return ~(is_close & (ranks[:, None] < ranks[len(known.heights) :])).any(axis=0)
 
-    def _stepped(self, peaks: Peaks) -> tuple[Peaks, Array]:
+    def _stepped(self, peaks: Gaussians) -> tuple[Gaussians, Array]:
         """One step of Newton's method, by differences. Also say whose axes changed much."""
         points, axes, _ = peaks
         size, each = points.shape[1], np.arange(len(points))
@@ -90,11 +90,11 @@ class Landscape:
         heights = self.height(trials)
         best = heights.argmax(axis=1)
         has_changed = np.abs(np.log(bends)).max(axis=1) > 1
-        return Peaks(trials[each, best], axes @ white, heights[each, best]), has_changed
+        return Gaussians(trials[each, best], axes @ white, heights[each, best]), has_changed
 
-    def climb(self, starts: Array, widths: Array, known: Peaks) -> Peaks:
+    def climb(self, starts: Array, widths: Array, known: Gaussians) -> Gaussians:
         """The new peaks to which these rows lead. `widths` guess their scale along each axis."""
-        going = Peaks(starts, widths[:, :, None] * np.eye(starts.shape[1]), self.height(starts))
+        going = Gaussians(starts, widths[:, :, None] * np.eye(starts.shape[1]), self.height(starts))
         going, ended = going.take(going.heights > -np.inf), self.no_peaks
         for step in range(_MOST_STEPS):
             if not len(before := going.heights):

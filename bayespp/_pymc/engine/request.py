@@ -1,14 +1,40 @@
-"""Sizing a run by the work in one evaluation. A clock would make seeds unrepeatable."""
+"""What is asked of the engine, and the size of a run for it.
+
+Sizes follow the work in one evaluation. A clock would make seeds unrepeatable.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
+from bayespp._core.runtime.progress import Progress
 from bayespp._numerics.importance.estimator import DRAWS, EFFECTIVE_SHARE
-from bayespp._numerics.settings import Budget
+from bayespp._numerics.settings import DEFAULTS, NO_SHORTCUTS, Budget, SMCSettings
 from bayespp._numerics.target import Target
 
 # Work is counted in array elements, each of which takes about a nanosecond.
 _MOST_EVALUATIONS = 1e7
 _TEMPERING_WORK = 4e11
+
+
+@dataclass(frozen=True)
+class Request:
+    rng: np.random.Generator
+    tolerance: float
+    report: Progress
+    method: Literal["auto", "smc"] = "auto"
+    particles: int | None = None
+    settings: SMCSettings = DEFAULTS
+    most_tempered: float = np.inf  # dimensions, above which SMC declines
+
+    def with_options(self, options: Mapping[str, Any]) -> "Request":
+        """Those of the user."""
+        settings = self.settings
+        if options.get("start") == "prior":
+            settings = replace(settings, shortcuts=NO_SHORTCUTS)
+        return replace(self, particles=options.get("particles"), settings=settings)
 
 
 def _search_starts(target: Target, work: float) -> int:

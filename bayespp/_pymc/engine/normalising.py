@@ -7,9 +7,12 @@ import numpy as np
 from bayespp._core.results.diagnostics import Diagnostic, about, note
 from bayespp._core.runtime.progress import Progress, prefixed
 from bayespp._numerics.settings import DEFAULTS
-from bayespp._pymc.integration.integral import DivergentMassError, Integral
-from bayespp._pymc.integration.joint import integrate
-from bayespp._pymc.integration.roads import Request
+from bayespp._numerics.weighed import first_to_pass
+from bayespp._pymc.engine.collapse import reductions
+from bayespp._pymc.engine.guards import explaining_failures
+from bayespp._pymc.engine.integral import DivergentMassError, Integral
+from bayespp._pymc.engine.request import Request
+from bayespp._pymc.engine.routes import climbing_routes
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.layout import Layout
 from bayespp._pymc.model.priors import Priors, improper_prior_error, ordering_log_constant
@@ -46,12 +49,16 @@ def prior_constant(
     if not layout.dimension:
         return PriorConstant(float(prior.density.value(np.zeros((0, 1)))[0]))
     try:
-        prior.locate_reference(rng)
+        prior = prior.around_a_mode(rng)
         if not prior.reference:  # a Potential can make even proper priors improper
             prior.refuse_divergence(rng)
     except DivergentMassError as error:
         raise improper_prior_error(error.names, graph) from None
-    run = integrate(prior, Request(rng, tolerance, prefixed("prior", report), None, DEFAULTS))
+    request = Request(rng, tolerance, prefixed("prior", report), "smc")
+    with explaining_failures(prior, rng):
+        run = first_to_pass(
+            climbing_routes(prior, reductions(prior, DEFAULTS.shortcuts, rng), request)
+        )
     value, mcse = run.log_z, run.mcse
     found = _normalised(priors, f"{value:.3f} ± {mcse:.3f}, was estimated and removed", value)
     return PriorConstant(value, mcse, (found, *about("The prior", run.diagnostics)))

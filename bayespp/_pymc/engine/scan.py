@@ -9,18 +9,19 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import Diagnostic, doubt
 from bayespp._core.runtime.progress import Progress
-from bayespp._numerics.importance.needles import by_needles
-from bayespp._numerics.modes.leading import in_one_labelling, mode_ranks, relabelled
-from bayespp._numerics.modes.roughness import has_needles, rough_rows
-from bayespp._numerics.modes.survey import MOST_DIMENSIONS, Survey, survey
+from bayespp._numerics.scan.leading import like_the_heaviest, mode_ranks
+from bayespp._numerics.scan.needles import by_needles
+from bayespp._numerics.scan.roughness import has_needles, rough_rows
+from bayespp._numerics.scan.survey import MOST_DIMENSIONS, Survey, survey
+from bayespp._numerics.scan.symmetry import relabelled
 from bayespp._numerics.settings import DEFAULTS
 from bayespp._numerics.target import Target
 from bayespp._numerics.weighed import DeclinedError, Modes, Weighed
-from bayespp._pymc.integration.integral import Integral
-from bayespp._pymc.integration.reduction import Reduced, reductions
-from bayespp._pymc.integration.twins import twin_note
+from bayespp._pymc.engine.collapse import Reduced, reductions
+from bayespp._pymc.engine.integral import Integral
+from bayespp._pymc.engine.labellings import twin_note
+from bayespp._pymc.engine.request import Request
 from bayespp._pymc.model.graph import ModelGraph
-from bayespp._pymc.model.priors import drawable_parameters
 from bayespp._pymc.structure.nonlinear import nonlinear_parameters
 
 _ALL_PROBED, _LARGEST_PROBED = 40, 8  # dimensions of a model, and else elements of a variable
@@ -60,13 +61,13 @@ def _with_scattered_draws(integral: Integral, around: Array) -> Target:
 
 
 @dataclass(frozen=True)
-class RoughModel:
+class Scan:
     """`lines` maps each rough row to points through which it is rough."""
 
     integral: Integral
     target: Target
     lines: Mapping[int, Array]
-    rng: np.random.Generator
+    rng: np.random.Generator  # for the survey alone, so that it can be shared
     report: Callable[[str], None]
 
     @cached_property
@@ -76,7 +77,7 @@ class RoughModel:
         most_work = np.inf if is_needed else _CHEAP
         if self.integral.work > most_work:
             return None
-        for reduced in reductions(self.integral, DEFAULTS, self.rng):
+        for reduced in reductions(self.integral, DEFAULTS.shortcuts, self.rng):
             rows = reduced.split.outer_rows
             is_apt = len(rows) <= MOST_DIMENSIONS and np.isin(list(self.lines), rows).all()
             # With one rough row and nothing else left, the whole model is easy to weigh as it is.
@@ -141,18 +142,20 @@ class RoughModel:
         )
         return doubt("unsearched", message)
 
-    def doubts(self, x: Array | None, fault: str | None = None) -> list[Diagnostic]:
+    def doubts(
+        self, x: Array | None, fault: str | None, rng: np.random.Generator
+    ) -> list[Diagnostic]:
         """What the search could not rule out. Given x, only if a line through it has needles."""
         for row, reason in (self._unsearched or dict.fromkeys(self.lines, fault)).items():
-            if reason and (x is None or self._has_needles(row, x)):
+            if reason and (x is None or self._has_needles(row, x, rng)):
                 return [self._doubt(row, reason)]
         return []
 
-    def _has_needles(self, row: int, x: Array) -> bool:
+    def _has_needles(self, row: int, x: Array, rng: np.random.Generator) -> bool:
         lines = np.c_[x[:, :: max(1, x.shape[1] // _POSTERIOR_LINES)], self.lines[row]]
-        return has_needles(self.target, row, lines, self.rng)
+        return has_needles(self.target, row, lines, rng)
 
-    def leading(self, count: int) -> Array:
+    def leading(self, count: int, rng: np.random.Generator) -> Array:
         """The best peaks, followed by the twins of the very best."""
         if not (found := self.survey):
             return np.zeros((self.target.dimension, 0))
@@ -160,14 +163,16 @@ class RoughModel:
         theta = np.c_[theta, theta[found.landscape.labellings[1:2].T, 0]]
         if not (reduced := self._reduced):
             return theta
-        return reduced.split.joined(theta, reduced.collapsed.complete(theta, self.rng))
+        return reduced.split.joined(theta, reduced.collapsed.complete(theta, rng))
 
-    def weighed(self, tolerance: float, *, one_labelling: bool) -> tuple[Weighed, str | None]:
+    def weighed(self, request: Request, *, one_labelling: bool) -> tuple[Weighed, str | None]:
         """The result, and why its error is in doubt if it is."""
         if not (surveyed := self.survey):
             raise DeclinedError(next(iter(self._unsearched.values())))
-        found, fault = by_needles(surveyed, self._work, self.rng, tolerance, self.report)
-        z, count = in_one_labelling(surveyed, found.points), len(surveyed.landscape.labellings)
+        found, fault = by_needles(
+            surveyed, self._work, request.rng, request.tolerance, request.report
+        )
+        z, orders = like_the_heaviest(surveyed, found.points), surveyed.landscape.labellings
         ranges = {
             int(self._rows[grid.row]): self._in_units(
                 surveyed.circles.to_logits(np.tile(grid.nodes[[0, -1]], (len(z), 1))), grid.row
@@ -175,14 +180,16 @@ class RoughModel:
             for grid in surveyed.grids
         }
         if not one_labelling:
-            z = relabelled(surveyed, z, np.asarray(self.rng.integers(count, size=z.shape[1])))
+            z = relabelled(z, orders[request.rng.integers(len(orders), size=z.shape[1])])
         found = replace(
             found,
             points=surveyed.circles.to_logits(z),
             diagnostics=self.twin_notes(one_labelling=one_labelling),
             modes=Modes(mode_ranks(surveyed, z), ranges),
         )
-        return self._reduced.completed(found) if self._reduced else found, fault
+        return self._reduced.drawing_from(request.rng).completed(
+            found
+        ) if self._reduced else found, fault
 
     def sorted_values(self, x: Array) -> Array:
         """The rough rows, in rising order among twins, so that no labelling shows."""
@@ -200,16 +207,12 @@ class RoughModel:
 
 
 def probe(
-    model: Integral | ModelGraph, around: Array, rng: np.random.Generator, report: Progress
-) -> RoughModel | None:
+    integral: Integral, around: Array, rng: np.random.Generator, report: Progress
+) -> Scan | None:
     """None if the likelihood is smooth. `around` has points for what the prior cannot supply."""
-    graph = model.graph if isinstance(model, Integral) else model
-    suspects, others = _probed_rows(graph)
+    suspects, others = _probed_rows(integral.graph)
     if not len(suspects):
         return None
-    if not isinstance(model, Integral):
-        drawable = drawable_parameters(graph)
-        model = Integral(graph, graph.layout, list(graph.terms), drawable, rough=True)
-    target, rng = _with_scattered_draws(model, around), rng.spawn(1)[0]
-    lines = rough_rows(target, suspects, others, model.work, rng)
-    return RoughModel(model, target, lines, rng, report) if lines else None
+    target = _with_scattered_draws(integral, around)
+    lines = rough_rows(target, suspects, others, integral.work, rng)
+    return Scan(integral, target, lines, rng, report) if lines else None

@@ -1,6 +1,7 @@
 """Turning a model into the `Target` that the samplers work on."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
@@ -10,8 +11,8 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._numerics.optimize.newton import Mode, find_mode
 from bayespp._numerics.proposals.mixture import Mixture
-from bayespp._numerics.proposals.reference import around_mode, never_falls, reaches
-from bayespp._numerics.target import Target, Terms
+from bayespp._numerics.proposals.reference import around_mode, never_falls, reaches, wide_student_t
+from bayespp._numerics.target import Residuals, Target, Terms
 from bayespp._pymc.backend import BatchedFunction, Stream
 from bayespp._pymc.model.density import Density
 from bayespp._pymc.model.expressions import substitute, total
@@ -20,6 +21,7 @@ from bayespp._pymc.model.hierarchy import ScaledVariables
 from bayespp._pymc.model.layout import Layout, Parameter
 from bayespp._pymc.model.misfits import misfits
 from bayespp._pymc.model.objective import feasible_start, objective
+from bayespp._pymc.structure.residuals import residuals_of
 
 _LOOP_WORK = 20_000  # what one pass of a Python loop costs, in array elements
 
@@ -44,8 +46,6 @@ class Integral:
         layout: Layout,
         names: Sequence[str],
         drawable: Sequence[Parameter],
-        *,
-        rough: bool = False,
     ) -> None:
         self.graph, self.layout, self.names = graph, layout, list(names)
         self.drawable = [p for p in layout.parameters if p in drawable]
@@ -53,7 +53,7 @@ class Integral:
         self.uniform_rows = layout.rows(p for p in self.referenced.parameters if p.circular)
         self.rows = layout.rows(p for p in self.referenced.parameters if not p.circular)
         self.reference: Mixture | None = None
-        self.density = Density(layout, {name: graph.terms[name] for name in names}, rough=rough)
+        self.density = Density(layout, {name: graph.terms[name] for name in names})
         # These terms are the density of the starting draws, and so are never tempered.
         self.is_drawn = np.isin(self.density.names, [p.name for p in self.drawable])
 
@@ -63,6 +63,10 @@ class Integral:
         function = self.density.function
         self.density.raw(self.layout.start[:, None])
         return function.work + (_LOOP_WORK if function.looped or function.has_long_loop else 0)
+
+    @cached_property
+    def residuals(self) -> Residuals | None:
+        return residuals_of(self.graph) if len(self.names) == len(self.graph.terms) else None
 
     @cached_property
     def priors(self) -> Density:
@@ -110,10 +114,21 @@ class Integral:
                     self.layout.names(np.flatnonzero(np.abs(along) > 0.1 * np.abs(along).max()))
                 )
 
-    def locate_reference(self, rng: np.random.Generator) -> None:
-        """Put the reference around a mode, if it is needed and not yet there."""
+    def with_reference(self, reference: Mixture) -> "Integral":
+        other = copy(self)
+        other.reference = reference
+        return other
+
+    def around_the_start(self) -> "Integral":
+        """With any reference that it needs around the initial values, which takes no search."""
+        if self.reference or not len(rows := self.rows):
+            return self
+        return self.with_reference(wide_student_t(self.layout.start[rows], np.eye(len(rows))))
+
+    def around_a_mode(self, rng: np.random.Generator) -> "Integral":
+        """With any reference that it needs around a mode."""
         if self.reference or not len(self.rows):
-            return
+            return self
         density, start, mode = self._highest_point(rng)
         loose = mode.loose[:, np.abs(mode.loose[self.rows]).max(axis=0, initial=0) > 0]
         directions = np.hstack([np.eye(len(start))[:, self.rows], loose])
@@ -122,7 +137,7 @@ class Integral:
             endless = self.rows[np.isinf(extents[: len(self.rows)])]
             rows = endless if len(endless) else np.intersect1d(mode.loose_rows, self.rows)
             raise DivergentMassError(self.layout.names(rows if len(rows) else self.rows))
-        self.reference = around_mode(mode, self.rows, extents[: len(self.rows)])
+        return self.with_reference(around_mode(mode, self.rows, extents[: len(self.rows)]))
 
     @cached_property
     def _forward(self) -> BatchedFunction:

@@ -6,20 +6,20 @@ import numpy as np
 from scipy import stats
 
 from bayespp._core.arrays import Array
-from bayespp._core.errors import ModelError, reason_for
+from bayespp._core.errors import reason_for
 from bayespp._core.results.diagnostics import Diagnostic, doubt, graded, note
 from bayespp._core.runtime.progress import SILENT
 from bayespp._core.runtime.threads import one_blas_thread
 from bayespp._numerics.smc.mode_search import heaviest_rival
 from bayespp._numerics.target import dequantise
 from bayespp._numerics.weighed import DeclinedError
-from bayespp._pymc.integration.budget import plan
-from bayespp._pymc.integration.conflict import prior_conflicts
-from bayespp._pymc.integration.integral import Integral
-from bayespp._pymc.integration.reduction import MOST_SAMPLED
-from bayespp._pymc.integration.rough import RoughModel, probe
-from bayespp._pymc.model.graph import ModelGraph
-from bayespp._pymc.model.priors import drawable_parameters, point_mass_fault
+from bayespp._pymc.engine.collapse import MOST_SAMPLED
+from bayespp._pymc.engine.conflict import prior_conflicts
+from bayespp._pymc.engine.integral import Integral
+from bayespp._pymc.engine.problem import Problem
+from bayespp._pymc.engine.request import Request, plan
+from bayespp._pymc.engine.scan import Scan
+from bayespp._pymc.model.priors import point_mass_fault
 
 _MOST_DRAWS = 1000
 _OUTWEIGHED = np.log(10)
@@ -31,7 +31,7 @@ def _rival_mode(integral: Integral, x: Array, rng: np.random.Generator) -> list[
         return integral.draw(rng, count, given=x[:, rng.integers(x.shape[1], size=count)])
 
     with one_blas_thread():
-        target = replace(integral.target, draw=draw)
+        target = replace(integral.rough_target, draw=draw)
         rival = heaviest_rival(target, x, rng, plan(target, integral.work))
     if rival is None or rival[1] <= _OUTWEIGHED:
         return []
@@ -46,16 +46,16 @@ def _rival_mode(integral: Integral, x: Array, rng: np.random.Generator) -> list[
     return [graded("missed-mass", message, rival[1], _OUTWEIGHED, bad=True)]
 
 
-def _misplaced_share(rough: RoughModel, x: Array) -> list[Diagnostic]:
+def _misplaced_share(rough: Scan, x: Array, rng: np.random.Generator) -> list[Diagnostic]:
     """Set the draws against those of a scan, by Kolmogorov's distance in each rough row."""
     try:
-        found, fault = rough.weighed(_SCAN_TOLERANCE, one_labelling=True)
+        found, fault = rough.weighed(Request(rng, _SCAN_TOLERANCE, SILENT), one_labelling=True)
     except DeclinedError as reason:
-        return rough.doubts(x, str(reason))
+        return rough.doubts(x, str(reason), rng)
     theirs, ours = (rough.sorted_values(points) for points in (x, found.points))
     distances = stats.ks_2samp(theirs, ours, axis=1, method="asymp").statistic
     if (distance := distances.max()) <= _MOST_MISPLACED or fault:
-        return rough.doubts(x, fault)
+        return rough.doubts(x, fault, rng)
     name, _ = rough.integral.layout.element(sorted(rough.lines)[distances.argmax()])
     message = (
         f"The likelihood has many peaks along {name!r}, and at least {distance:.0%} of the "
@@ -64,28 +64,24 @@ def _misplaced_share(rough: RoughModel, x: Array) -> list[Diagnostic]:
     return [graded("missed-mass", message, distance, _MOST_MISPLACED, bad=True)]
 
 
-def _missed_mass(integral: Integral, x: Array, rng: np.random.Generator) -> list[Diagnostic]:
-    with one_blas_thread(), np.errstate(all="ignore"):
-        rough = probe(integral, x, rng, SILENT)
-        found = _misplaced_share(rough, x) if rough else []
-    return found or _rival_mode(integral, x, rng)
-
-
-def check_posterior(graph: ModelGraph, x: Array, rng: np.random.Generator) -> list[Diagnostic]:
+def check_posterior(problem: Problem, x: Array, rng: np.random.Generator) -> list[Diagnostic]:
     """Look for a far heavier mode than that of the unconstrained draws `x`, and for conflicts."""
-    if fault := point_mass_fault(graph):
+    if fault := point_mass_fault(problem.graph):
         return [doubt("point-mass", fault)]
     x = x[:, np.isfinite(x).all(axis=0)]
     x = x[:, :: max(1, x.shape[1] // max(_MOST_DRAWS, 5 * len(x)))]
     if not (x.size and np.ptp(x, axis=1).any()):
         return []  # the checks of the chains report draws that never moved
+    if len(x) > MOST_SAMPLED:
+        message = f"No search was made for a heavier mode, in over {MOST_SAMPLED:,} parameters."
+        return [note("not-checked", message)]
     try:
-        integral = Integral(
-            graph, graph.layout, list(graph.terms), drawable_parameters(graph), rough=True
+        x = dequantise(problem.whole.target, x, rng)
+        with one_blas_thread(), np.errstate(all="ignore"):
+            scan = problem.scan(x, SILENT)
+            found = _misplaced_share(scan, x, rng) if scan else []
+        return (found or _rival_mode(problem.whole, x, rng)) + prior_conflicts(
+            problem.whole, x, rng
         )
-        if graph.layout.dimension > MOST_SAMPLED:
-            raise ModelError(f"The model has over {MOST_SAMPLED:,} parameters.")
-        x = dequantise(integral.target, x, rng)
-        return _missed_mass(integral, x, rng) + prior_conflicts(integral, x, rng)
     except Exception as error:  # whatever the cause, the draws are worth keeping
-        return [note("not-checked", f"No search was made for a heavier mode. {reason_for(error)}")]
+        return [doubt("unsearched", f"The search for a heavier mode failed. {reason_for(error)}")]

@@ -14,9 +14,8 @@ import bayespp as bp
 from bayespp._core.runtime.progress import SILENT
 from bayespp._inference.engines import graph_of
 from bayespp._numerics.weighed import Weighed
-from bayespp._pymc.integration.joint import Joint
-from bayespp._pymc.integration.rough import probe
-from bayespp._pymc.integration.twins import with_twins
+from bayespp._pymc.engine.labellings import with_twins
+from bayespp._pymc.engine.problem import Problem
 
 pytestmark = pytest.mark.slow
 
@@ -115,7 +114,7 @@ def test_a_run_that_lacks_a_labelling_is_doubted():
     points = rng.normal([[1.41], [1.12]], 0.02, (2, 400))
     run, integral = (
         Weighed("smc", {"bridge": 0}, 0.01, points, ""),
-        Joint(graph_of(model), rng).integral,
+        Problem(graph_of(model), rng).integral,
     )
     (doubt,) = with_twins(integral, run, rng, one_labelling=True).doubts
     assert "missed 1 of 2 labellings" in doubt.message
@@ -130,7 +129,7 @@ def test_groups_with_the_same_data_are_no_twins():
 @pytest.mark.filterwarnings("ignore::bayespp.InferenceWarning")
 @pytest.mark.parametrize(("dimension", "teeth"), [(1, 30), (2, 8), (1, 400)])
 def test_equal_peaks_are_all_counted_or_doubted(monkeypatch, dimension, teeth):
-    monkeypatch.setattr("bayespp._pymc.integration.rough._MANY_PEAKS", 0)  # no help from SMC
+    monkeypatch.setattr("bayespp._pymc.engine.scan._MANY_PEAKS", 0)  # no help from SMC
     model, exact = hard.comb(dimension, teeth)
     if (result := bp.evidence(model, random_seed=1)).reliable or teeth < 100:
         assert_right(result, exact)
@@ -139,7 +138,7 @@ def test_equal_peaks_are_all_counted_or_doubted(monkeypatch, dimension, teeth):
 
 
 def test_a_grid_that_cannot_be_afforded_is_a_doubt(monkeypatch):
-    monkeypatch.setattr("bayespp._numerics.modes.survey._MOST_NODES", 2000)
+    monkeypatch.setattr("bayespp._numerics.scan.survey._MOST_NODES", 2000)
     with pytest.warns(bp.InferenceWarning, match="'frequency'.*too many to scan.*narrower"):
         assert not bp.evidence(wave()[0], random_seed=1).reliable
 
@@ -148,7 +147,9 @@ def test_a_grid_that_cannot_be_afforded_is_a_doubt(monkeypatch):
 def test_a_smooth_likelihood_is_not_scanned(model):
     graph = graph_of(model)
     with np.errstate(all="ignore"):
-        assert not probe(graph, graph.layout.start[:, None], np.random.default_rng(0), SILENT)
+        assert not Problem(graph, np.random.default_rng(0)).scan(
+            graph.layout.start[:, None], SILENT
+        )
 
 
 def test_a_peak_far_out_in_the_tail_of_the_prior():

@@ -5,14 +5,19 @@ Symmetries are sought in the variables as the user wrote them, where a simplex h
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import Diagnostic, doubt, note
-from bayespp._numerics.modes.symmetry import MOST_SIGNED_LABELLINGS, signed_labellings
+from bayespp._numerics.scan.symmetry import (
+    MOST_SIGNED_LABELLINGS,
+    in_one_labelling,
+    signed_labellings,
+)
 from bayespp._numerics.weighed import Weighed
-from bayespp._pymc.integration.integral import Integral
+from bayespp._pymc.engine.integral import Integral
 from bayespp._pymc.structure.nonlinear import nonlinear_parameters
 
 _MOST_DIMENSIONS, _PRIOR_DRAWS, _TESTED, _ROUNDS = 40, 1000, 12, 4
@@ -34,16 +39,8 @@ def twin_note(names: Sequence[str], count: int, *, one_labelling: bool) -> Diagn
     return note("labellings", message, count)
 
 
-def _in_one_labelling(x: Array, group: Array, pivot: Array) -> tuple[Array, Array]:
-    """Each draw in the labelling nearest to the mean of all, and which labelling that was."""
-    signed, centre, sds = np.vstack([x, -x]), pivot, x.std(axis=1, keepdims=True)
-    for _ in range(_ROUNDS):
-        choices = np.argmin(
-            [(((signed[g] - centre) / sds) ** 2).sum(axis=0) for g in group], axis=0
-        )
-        x = np.take_along_axis(signed, group[choices].T, axis=0)
-        centre, sds = x.mean(axis=1, keepdims=True), x.std(axis=1, keepdims=True)
-    return x, choices
+def _squares(centre: Array, sds: Array, x: Array) -> Array:
+    return (((x - centre[:, None]) / sds[:, None]) ** 2).sum(axis=0)
 
 
 def with_twins(
@@ -67,10 +64,11 @@ def with_twins(
     )
     if not 1 < len(group) <= MOST_SIGNED_LABELLINGS:
         return found
-    x = graph.as_rows(found.points)
-    best = _EVERY * density.value(found.points[:, ::_EVERY]).argmax()
-    x, choices = _in_one_labelling(x, group, x[:, best, None])
-    centre = x.mean(axis=1)
+    x = mixed = graph.as_rows(found.points)
+    centre = x[:, _EVERY * density.value(found.points[:, ::_EVERY]).argmax()]
+    for _ in range(_ROUNDS):
+        x, choices = in_one_labelling(mixed, group, partial(_squares, centre, x.std(axis=1)))
+        centre = x.mean(axis=1)
     gaps = np.linalg.norm((np.r_[centre, -centre][group[1:]] - centre) / x.std(axis=1), axis=1)
     if not (gaps > _APART).any():
         return found

@@ -5,7 +5,8 @@ from scipy import ndimage, signal
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.angles import near
-from bayespp._numerics.modes.survey import Survey
+from bayespp._numerics.scan.survey import Survey
+from bayespp._numerics.scan.symmetry import in_one_labelling
 
 _VALLEY = 1.0  # the fall in the log of the count of draws that parts two modes
 
@@ -17,11 +18,7 @@ def _cells(survey: Survey, z: Array) -> Array:
     return np.array([np.searchsorted(grid.nodes, z[grid.row]) for grid in survey.grids])
 
 
-def relabelled(survey: Survey, z: Array, choices: Array) -> Array:
-    return np.take_along_axis(z, survey.landscape.labellings[choices].T, axis=0)
-
-
-def in_one_labelling(survey: Survey, z: Array) -> Array:
+def like_the_heaviest(survey: Survey, z: Array) -> Array:
     """The labelling nearest to the heaviest peak, whose rough values are put in rising order.
 
     Sorting each draw would mix a part that is certain with one that is anywhere.
@@ -29,8 +26,9 @@ def in_one_labelling(survey: Survey, z: Array) -> Array:
     orders = survey.landscape.labellings
     heaviest = survey.peaks.points[survey.peaks.log_masses.argmax()]
     pivot = np.array(min(_cells(survey, heaviest[orders].T).T.tolist()))[:, None]
-    costs = [np.log1p(np.abs(_cells(survey, z[order]) - pivot)).sum(axis=0) for order in orders]
-    return relabelled(survey, z, np.argmin(costs, axis=0))
+    return in_one_labelling(
+        z, orders, lambda x: np.log1p(np.abs(_cells(survey, x) - pivot)).sum(0)
+    )[0]
 
 
 def mode_ranks(survey: Survey, z: Array) -> Array:

@@ -1,11 +1,20 @@
 """Refusing densities that are undefined where the prior has mass, and naming the cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import Diagnostic, graded, note
-from bayespp._pymc.integration.integral import Integral
+from bayespp._core.runtime.threads import one_blas_thread
+from bayespp._numerics.smc.tempering import NoSupportError
+from bayespp._numerics.target import SamplingError
+from bayespp._numerics.weighed import DeclinedError
+from bayespp._pymc.backend import CALL
+from bayespp._pymc.engine.integral import DivergentMassError, Integral
+from bayespp._pymc.model.density import Density
 from bayespp._pymc.model.hierarchy import RESOLUTION
 from bayespp._pymc.model.objective import feasible_start
 
@@ -70,7 +79,7 @@ def _against_a_bound(integral: Integral, x: Array) -> Array:
     further[bounded] *= np.where(np.abs(x[bounded]) > _FAR_OUT, 1.15, 1)
     pressed = further != x
     if (moved := pressed.any(axis=0)).any():
-        density = integral.priors if integral.graph.has_black_box else integral.density
+        density = integral.priors if integral.graph.cost.calls_are_dear else integral.density
         pressed[:, moved] &= np.isneginf(density.value(further[:, moved]))
     return pressed
 
@@ -99,12 +108,45 @@ def check_rounding(integral: Integral, x: Array) -> list[Diagnostic]:
 
 def no_support_error(integral: Integral, rng: np.random.Generator, tried: int) -> ModelError:
     with np.errstate(all="ignore"):
-        values = integral.density.raw(
-            integral.draw(rng, 20 if integral.graph.has_black_box else 200)
-        )
+        values = integral.density.raw(integral.draw(rng, integral.graph.cost.points(200, 20)))
     name = integral.names[int(np.argmin([np.isfinite(term).mean() for term in values]))]
     return ModelError(
         f"The density of {name!r} is zero at all, or nearly all, of {tried:,} draws from the "
         "prior. Check that the data lie in the likelihood's support and that no input is NaN, "
         "or move the prior to where the data are possible."
     )
+
+
+def with_a_reference(integral: Integral, rng: np.random.Generator) -> Integral:
+    try:
+        return integral.around_a_mode(rng)
+    except DivergentMassError as error:
+        raise ModelError(
+            f"The posterior is improper: the data do not confine {error.names}. Give those "
+            "variables proper priors."
+        ) from None
+
+
+@contextmanager
+def explaining_failures(integral: Integral, rng: np.random.Generator) -> Iterator[None]:
+    """For the time that a route runs."""
+    try:
+        with one_blas_thread(), np.errstate(all="ignore"):
+            yield
+    except NoSupportError as error:
+        raise no_support_error(integral, rng, error.tried) from None
+    except SamplingError as error:
+        raise ModelError(f"SMC failed: {error}. Use narrower priors.") from None
+    except DeclinedError as reason:
+        raise ModelError(f"No route could weigh this model, since {reason}.") from None
+
+
+def evaluation_notes(density: Density) -> list[Diagnostic]:
+    found = []
+    if looped := sorted(density.function.looped - {CALL}):
+        message = f"{', '.join(looped)} cannot take many points at once, so this was slow."
+        found.append(note("not-batched", message, len(looped)))
+    if reason := density.function.unchecked:
+        message = f"The batched density could not be compared with PyMC's own. {reason}"
+        found.append(note("not-checked", message))
+    return found

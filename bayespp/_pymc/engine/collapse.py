@@ -1,24 +1,28 @@
 """A model with a block integrated out, and the way back to draws of the whole."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.marginal.collapsed import Collapsed, stand_in
+from bayespp._numerics.marginal.interface import Integrator
 from bayespp._numerics.marginal.noise import replicates
 from bayespp._numerics.optimize.data_side import data_side_starts
 from bayespp._numerics.proposals.clusters import moments
 from bayespp._numerics.proposals.mixture import lower_factor
 from bayespp._numerics.proposals.reference import reaches, wide_student_t
 from bayespp._numerics.search.peaks import climb_to_a_peak
-from bayespp._numerics.settings import SMCSettings
+from bayespp._numerics.settings import Shortcuts
+from bayespp._numerics.target import Target
 from bayespp._numerics.weighed import DeclinedError, Weighed
-from bayespp._pymc.integration.integral import Integral
+from bayespp._pymc.engine.integral import Integral
 from bayespp._pymc.model.density import FEW_DIMENSIONS
-from bayespp._pymc.structure.search import Structure, StructureSearch
+from bayespp._pymc.structure.blocks import Split
+from bayespp._pymc.structure.search import StructureSearch
 
 MOST_SAMPLED = 2000  # parameters that are not integrated out
 _CHAIN_WORK = 2e9  # in array elements; chains are thinned to this
@@ -28,37 +32,51 @@ _RIPPLE = 0.01  # nats
 _COMPLETIONS = 16  # to find the scale of the block
 
 
+@dataclass(frozen=True)
 class Reduced:
-    """An integral with a block integrated out."""
+    """An integral with a block integrated out. `outer` has the terms that do not involve it."""
 
-    def __init__(self, whole: Integral, structure: Structure, rng: np.random.Generator) -> None:
-        self.whole, self.rng = whole, rng
-        self.split, self.integrator = structure.split, structure.integrator
-        self.integrated = dict.fromkeys(
-            (p.name for p in self.split.inner.parameters), structure.kind
-        )
-        names = [name for name in whole.names if name not in self.split.terms]
-        self.outer = Integral(whole.graph, self.split.outer, names, whole.drawable)
-        if self.split.outer.dimension:
-            target = (
-                self.outer.rough_target if self.integrator.gradient is None else self.outer.target
-            )
-        else:
+    whole: Integral
+    outer: Integral
+    split: Split
+    integrator: Integrator
+    integrated: Mapping[str, str]  # how, by the variable's name
+    rng: np.random.Generator
+
+    @cached_property
+    def collapsed(self) -> Collapsed:
+        if not self.split.outer.dimension:
             target = stand_in(float(self.outer.density.value(np.zeros((0, 1)))[0]))
-        self.collapsed = Collapsed(
-            target, self.integrator, self._data_side, on_threads=not whole.density.function.looped
-        )
+        else:
+            target = self.outer.target if self.integrator.gradient else self.outer.rough_target
+        on_threads = not self.whole.density.function.looped
+        return Collapsed(target, self.integrator, self._data_side, on_threads=on_threads)
 
-    def locate_reference(self) -> bool:
-        """Give a reference to what cannot start from its prior. False if nothing confines it."""
+    def drawing_from(self, rng: np.random.Generator) -> "Reduced":
+        return replace(self, rng=rng)
+
+    def centred(self, theta: Array) -> "Reduced":
+        return replace(self, integrator=self.integrator.centred(theta[:, None]))
+
+    def calibrated(self, centre: Array, axes: Array) -> "Reduced":
+        """For a posterior with about this centre and these axes."""
+        directions = self.rng.standard_normal((axes.shape[1], 4))
+        offsets = axes @ directions / np.linalg.norm(directions, axis=0) * np.sqrt(len(centre) + 3)
+        theta = centre[:, None] + np.c_[0 * centre, offsets, -offsets]
+        if not (integrator := self.integrator.calibrated(theta, self.rng)):
+            raise DeclinedError("its integral was not precise enough")
+        return replace(self, integrator=integrator)
+
+    def with_a_reference(self) -> "Reduced | None":
+        """For what cannot start from its prior. None if nothing confines that."""
         if not len(rows := self.outer.rows):
-            return True
+            return self
         start, terms = self.split.outer.start, self.collapsed.terms
         peak = climb_to_a_peak(terms, start, np.eye(len(start)), np.full(len(start), np.inf))
         if not peak.is_smooth or np.isinf(reaches(terms.height, peak.point, peak.axes)).any():
-            return False
-        self.outer.reference = wide_student_t(peak.point[rows], lower_factor(peak.axes[rows]))
-        return True
+            return None
+        reference = wide_student_t(peak.point[rows], lower_factor(peak.axes[rows]))
+        return replace(self, outer=self.outer.with_reference(reference))
 
     def theta(self, x: Array) -> Array:
         """The remaining coordinates of points of the whole model."""
@@ -99,25 +117,23 @@ class Reduced:
         is_top[np.arange(len(rows)), heights.argmax(axis=1)] = True
         return x[:, is_top]
 
-    def marginal_chains(self, chains: Array) -> tuple[Array, Array] | None:
-        """Chains of theta with their log densities, from chains of the whole model.
+    def marginal_chains(self, chains: Array) -> tuple[Target, Array, Array]:
+        """The target of theta, chains of it and their log densities, from the whole model's chains.
 
-        The shapes are (dimension, chains, draws) and (chains, draws). None if a check fails.
+        The shapes are (dimension, chains, draws) and (chains, draws).
         """
         x = chains.reshape(len(chains), -1)
         theta = self.theta(x)
-        centre, axes = moments(theta, np.ones(theta.shape[1]))
-        if not self.collapsed.calibrate(centre, axes, self.rng):
-            return None
-        affordable = np.clip(_CHAIN_WORK / self.integrator.work, 400, 4000) + 8 * len(theta)
+        collapsed = self.calibrated(*moments(theta, np.ones(theta.shape[1]))).collapsed
+        affordable = np.clip(_CHAIN_WORK / collapsed.integrator.work, 400, 4000) + 8 * len(theta)
         every = max(1, int(x.shape[1] / affordable))
         theta = theta.reshape(-1, *chains.shape[1:])[..., ::every]
         u = chains[self.split.inner_rows, :, ::every].reshape(len(self.split.inner_rows), -1)
         flat = theta.reshape(len(theta), -1)
-        if not self.collapsed.holds(flat, u, self.rng):
-            return None
-        log_target = self.collapsed.densities(flat, u)[1].reshape(theta.shape[1:])
-        return (theta, log_target) if np.isfinite(log_target).all() else None
+        log_target = collapsed.densities(flat, u)[1].reshape(theta.shape[1:])
+        if not (collapsed.holds(flat, u, self.rng) and np.isfinite(log_target).all()):
+            raise DeclinedError("its checks failed at the posterior draws")
+        return collapsed.target, theta, log_target
 
     def completed(self, found: Weighed) -> Weighed:
         """The result with draws of the block too, if the integrator's checks hold at them."""
@@ -128,12 +144,12 @@ class Reduced:
 
 
 def reductions(
-    whole: Integral, settings: SMCSettings, rng: np.random.Generator
+    whole: Integral, shortcuts: Shortcuts, rng: np.random.Generator
 ) -> Iterator[Reduced]:
-    for structure in StructureSearch(
-        whole.graph, whole.density, settings.shortcuts, rng
-    ).structures():
-        if structure.split.outer.dimension <= MOST_SAMPLED:
-            reduced = Reduced(whole, structure, rng)
-            if reduced.locate_reference():
-                yield reduced
+    for structure in StructureSearch(whole.graph, whole.density, shortcuts, rng).structures():
+        if (split := structure.split).outer.dimension <= MOST_SAMPLED:
+            names = [name for name in whole.names if name not in split.terms]
+            outer = Integral(whole.graph, split.outer, names, whole.drawable)
+            integrated = dict.fromkeys((p.name for p in split.inner.parameters), structure.kind)
+            reduced = Reduced(whole, outer, split, structure.integrator, integrated, rng)
+            yield from filter(None, [reduced.with_a_reference()])

@@ -4,8 +4,8 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import Diagnostic, doubt, graded, note
-from bayespp._numerics.optimize.newton import MAX_NEWTON_DECREMENT
-from bayespp._numerics.optimize.search import Climber, Peak
+from bayespp._numerics.optimize.climber import Climber
+from bayespp._numerics.optimize.newton import MAX_NEWTON_DECREMENT, Mode
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.layout import Layout
 
@@ -17,43 +17,45 @@ def near_a_bound(layout: Layout, x: Array) -> Array:
     return layout.transformed[np.abs(x[layout.transformed]) > _NEAR_A_BOUND]
 
 
-def _on_boundary(graph: ModelGraph, search: Climber, peak: Peak) -> bool:
+def _on_boundary(graph: ModelGraph, climber: Climber, mode: Mode) -> bool:
     """Whether the density and the variables have reached their limits in the loose directions."""
-    steps = peak.mode.loose / np.abs(peak.mode.loose).max(axis=0)
-    x = np.repeat(peak.point[:, None], 2 * steps.shape[1] + 1, axis=1)
+    steps = mode.loose / np.abs(mode.loose).max(axis=0)
+    x = np.repeat(mode.point[:, None], 2 * steps.shape[1] + 1, axis=1)
     with np.errstate(all="ignore"):
         # Go some way, since near the smallest float even an unbounded density is level.
-        steps *= np.maximum(1, 0.15 * np.abs(steps * peak.mode.point[:, None]).max(axis=0))
-        x[search.smooth, 1:] += np.hstack([steps, -steps])
-        level = np.all(np.abs(search.objective.value(x) - peak.mode.value) < _LEVEL)
+        steps *= np.maximum(1, 0.15 * np.abs(steps * mode.point[climber.smooth, None]).max(axis=0))
+        x[climber.smooth, 1:] += np.hstack([steps, -steps])
+        level = np.all(np.abs(climber.objective.value(x) - mode.value) < _LEVEL)
         still = all(np.allclose(v, v[..., :1], 1e-6, 1e-5) for v in graph.constrained(x).values())
-    return bool(level and still and peak.mode.newton_decrement < _LEVEL)
+    return bool(level and still and mode.newton_decrement < _LEVEL)
 
 
-def diagnose_peak(graph: ModelGraph, search: Climber, peak: Peak, goal: str) -> list[Diagnostic]:
-    mode, layout = peak.mode, graph.layout
-    if peak.edge == "wall":
+def diagnose_peak(graph: ModelGraph, climber: Climber, mode: Mode, goal: str) -> list[Diagnostic]:
+    layout = graph.layout
+    if mode.edge == "wall":
         return [note("on-boundary", "The mode lies against the edge of the density's support.")]
-    if peak.edge == "kink":
+    if mode.edge == "kink":
         return [note("kink", "The mode lies on a kink of the density, and has no curvature.")]
-    if mode.status == "verified":
+    if mode.is_verified:
         return []
-    loose = search.smooth[mode.loose_rows]
-    is_ridge = peak.edge == "ridge"
+    loose = climber.smooth[mode.loose_rows]
+    is_ridge = mode.edge == "ridge"
     if (
         mode.status == "flat"
         and goal != "laplace"
         and not is_ridge
-        and _on_boundary(graph, search, peak)
+        and _on_boundary(graph, climber, mode)
     ):
         return [note("on-boundary", f"The mode of {layout.names(loose)} is on its boundary.")]
 
     subject = "likelihood" if goal == "ml" else "posterior density"
     remedy = "Use an informative prior, or the full posterior."
-    extreme = np.intersect1d(search.smooth, near_a_bound(layout, peak.point))
+    extreme = np.intersect1d(climber.smooth, near_a_bound(layout, mode.point))
     if is_ridge or (mode.status == "flat" and not len(extreme)):
         # A ridge is steep across. Where a variable runs away, all curvature fades.
-        steepness = (mode.curvature.scales * (1 + np.abs(mode.point)))[mode.loose_rows]
+        steepness = (mode.curvature.scales * (1 + np.abs(mode.point[climber.smooth])))[
+            mode.loose_rows
+        ]
         is_level = mode.curvature.nearly_singular and abs(mode.value) > _LEVEL
         if is_ridge or (is_level and steepness.max() > 1e-3):
             message = (

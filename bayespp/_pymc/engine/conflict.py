@@ -8,7 +8,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import Diagnostic, graded
 from bayespp._numerics.search.strain import strained_priors
 from bayespp._pymc.backend import BatchedFunction
-from bayespp._pymc.integration.integral import Integral
+from bayespp._pymc.engine.integral import Integral
 from bayespp._pymc.model.graph import ModelGraph
 
 _PRIOR_DRAWS, _POSTERIOR_DRAWS = 1000, 200

@@ -1,1 +1,0 @@
-"""Finding the peaks of a density, for every route and every verb."""

@@ -1,0 +1,1 @@
+"""Scanning a likelihood that has very many narrow peaks."""

@@ -1,0 +1,129 @@
+"""A model's density and structure, found once and shared by every verb."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import tee
+from typing import NamedTuple
+
+import numpy as np
+
+from bayespp._core.arrays import Array
+from bayespp._core.errors import ModelError
+from bayespp._core.interfaces.matrices import Matrices
+from bayespp._core.results.diagnostics import Diagnostic
+from bayespp._core.runtime.metering import current_meter
+from bayespp._core.runtime.progress import Progress
+from bayespp._numerics.settings import Shortcuts
+from bayespp._pymc.engine.collapse import Reduced, reductions
+from bayespp._pymc.engine.guards import check_densities, with_a_reference
+from bayespp._pymc.engine.integral import Integral
+from bayespp._pymc.engine.mixed_models import read_matrices
+from bayespp._pymc.engine.scan import Scan, probe
+from bayespp._pymc.model.graph import ModelGraph
+from bayespp._pymc.model.layout import Parameter
+from bayespp._pymc.model.pointwise import Pointwise
+from bayespp._pymc.model.priors import drawable_parameters, refuse_point_masses
+
+MOST_DIMENSIONS = 100_000
+_MOST_CHECKED_DRAWS = 1000
+_LOCATED_AT_ONCE = 100  # dimensions; a larger model may never need a reference for them all
+_GUARDS, _MATRICES, _REDUCTIONS, _SCAN, _OTHERS = range(5)
+
+
+class Guarded(NamedTuple):
+    """A density that is defined wherever the prior has mass, and has a finite integral."""
+
+    integral: Integral
+    diagnostics: list[Diagnostic]
+
+
+class Problem:
+    """Each part is made when it is first needed, from random numbers of its own.
+
+    So an answer does not depend on what was asked before it.
+    """
+
+    def __init__(self, graph: ModelGraph, rng: np.random.Generator) -> None:
+        self.__setstate__((graph, int(rng.spawn(1)[0].integers(2**63)), False))
+
+    def __getstate__(self) -> tuple[ModelGraph, int, bool]:
+        return self.graph, self._seed, self._is_smooth
+
+    def __setstate__(self, state: tuple[ModelGraph, int, bool]) -> None:
+        self.graph, self._seed, self._is_smooth = state
+        self._reductions: dict[Shortcuts, Iterator[Reduced]] = {}
+        self._scans: list[Scan | None] = []
+
+    def _rng(self, part: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, part])
+
+    def like(self, graph: ModelGraph) -> "Problem":
+        """That of a model with another prior, or fewer rows. It is smooth if this one is."""
+        other = Problem(graph, self._rng(_OTHERS))
+        other._is_smooth = self._is_smooth or self._scans == [None]
+        return other
+
+    def keeping(self, pointwise: Pointwise, kept: Array) -> "Problem":
+        return self if kept.all() else self.like(pointwise.keeping(kept))
+
+    def _integral_from(self, drawable: Sequence[Parameter]) -> Integral:
+        return Integral(self.graph, self.graph.layout, list(self.graph.terms), drawable)
+
+    @cached_property
+    def whole(self) -> Integral:
+        """Without the guards, which a point fit and NUTS can do without."""
+        return self._integral_from(drawable_parameters(self.graph))
+
+    @cached_property
+    def guarded(self) -> Guarded:
+        rng, dimension = self._rng(_GUARDS), self.graph.layout.dimension
+        if not 0 < dimension <= MOST_DIMENSIONS:
+            raise ModelError(
+                f"The model has {dimension:,} parameters, and this method takes from 1 to "
+                f"{MOST_DIMENSIONS:,}."
+            )
+        refuse_point_masses(self.graph)
+        if self.graph.cost.calls_are_dear:  # and a black box checks each of its own values
+            return Guarded(self.whole.around_the_start(), [])
+
+        def located(integral: Integral) -> Integral:
+            return with_a_reference(integral, rng) if dimension <= _LOCATED_AT_ONCE else integral
+
+        integral = located(self.whole)
+        count = np.clip(4e7 / (integral.work + 1), 250, _MOST_CHECKED_DRAWS)
+        found, is_reachable = check_densities(
+            integral, rng, int(min(count, current_meter().left / 10))
+        )
+        # Else the data are possible only where the prior hardly ever goes.
+        return Guarded(integral if is_reachable else located(self._integral_from([])), found)
+
+    @property
+    def integral(self) -> Integral:
+        return self.guarded.integral
+
+    @cached_property
+    def matrices(self) -> Matrices[Array] | None:
+        """Those of a generalised linear mixed model. They would have the rows of a fold too."""
+        return None if self.graph.changed else read_matrices(self.integral, self._rng(_MATRICES))
+
+    def reductions(self, shortcuts: Shortcuts, rng: np.random.Generator) -> Iterator[Reduced]:
+        """The model with each block integrated out that can be, from the most promising."""
+        known = self._reductions.pop(shortcuts, None)
+        own, kept = tee(known or reductions(self.integral, shortcuts, self._rng(_REDUCTIONS)))
+        if not self.graph.cost.is_limited:  # under which the search may be cut short
+            self._reductions[shortcuts] = kept
+        return (each.drawing_from(rng) for each in own)
+
+    def scan(
+        self, around: Array, report: Progress, integral: Integral | None = None
+    ) -> Scan | None:
+        """None if the likelihood is smooth. `around` supplies what has no prior to draw from."""
+        integral = integral or self.whole
+        if self._is_smooth:
+            return None
+        if len(integral.rows) or self.graph.cost.is_limited:
+            return probe(integral, around, self._rng(_SCAN), report)
+        if not self._scans:
+            start = integral.layout.start[:, None]
+            self._scans.append(probe(integral, start, self._rng(_SCAN), report))
+        return self._scans[0]

@@ -1,1 +1,0 @@
-"""Integrating a model's density by SMC, behind guards on that density."""

@@ -1,1 +1,0 @@
-"""A model's MAP, maximum likelihood and Laplace mode."""
