@@ -249,7 +249,7 @@ NOTES = {
     "highest-degree": lambda: bp.select_polynomial(X, Y, 2),
     "degrees-left-out": lambda: bp.select_polynomial(np.arange(24) % 3, Y),
     "dropped-rows": lambda: select("b,0.5,\n"),
-    "skipped-lines": lambda: select(f"Total,{X.sum():.4f},{Y.sum():.4f}\n"),
+    "skipped-lines": lambda: select("# the end\n"),
     "missing-main-effect": lambda: bp.fit(bp.models.regression("y ~ dose:site", FIELD)),
     "empty-cells": lambda: bp.marginal_means(
         bp.fit(bp.models.regression("y ~ site * kind", FIELD.assign(kind=list("aaab") * 6))), "site"
@@ -266,7 +266,7 @@ NOTES = {
     "find-map-stopped": lambda: bp.fit(
         mean_model(), "map", options={"maxeval": 1, "initvals": {"mu": 30}}
     ),
-    "elapsed-times": None,
+    "elapsed-times": lambda: select("", [f"0:{k:02}:10" for k in range(24)]),
     "on-boundary": lambda: point("ml", coin(0, 2)),
     "kink": lambda: point("map", lambda: pm.Normal("y", pm.Laplace("p", 0, 0.1), observed=FIVE)),
     "not-in-likelihood": lambda: point("ml", centred_hierarchy),

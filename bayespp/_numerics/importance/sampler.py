@@ -54,7 +54,7 @@ _PROJECTED = {"projected": 0.25, "projected prior": 0.15}  # beside those, and t
 _WIDENING, _BLUR = 1.8, 0.25  # the second in sds
 _GOOD_SHARE, _LEAST_SHARE = 0.6, 0.03  # of effective draws
 _MOST_FITTED = 4000
-_LAPLACE_ERROR, _STILL_GROWING, _LEVEL = 1.0, 0.1, 0.3  # nats
+_LAPLACE_ERROR, _UNEXPLAINED, _STILL_GROWING, _LEVEL = 1.0, 0.35, 0.1, 0.3  # nats
 _PAYBACK = 2.5  # an estimate takes about half the draws that a pilot's share would suggest
 _GROWTH, _MOST_PILOTS = 1.3, 40  # of one pilot over the last, and of them all over the first
 
@@ -168,12 +168,7 @@ class _Pool:
 
 class _AdaptiveSampler:
     def __init__(
-        self,
-        target: Target,
-        peaks: Sequence[Peak],
-        known: Particles,
-        projection: Projection | None,
-        rng: np.random.Generator,
+        self, target: Target, peaks: Sequence[Peak], known: Particles, rng: np.random.Generator
     ) -> None:
         self.target, self.rng, self.pool, size = target, rng, _Pool(known), target.dimension
         self.homes = Mixture(
@@ -182,7 +177,8 @@ class _AdaptiveSampler:
             np.array([lower_factor(peak.axes) for peak in peaks]),
             5.0 + size,
         )
-        self.count, self.projection = 0, projection
+        self.count = 0
+        self.projection: Projection | None = None
         self.beta = 1 / (1 + 4 / np.sqrt(size))
         ridges = [ridge for peak in peaks for ridge in peak.ridges]
         self.parts: dict[str, Sequence[Proposal]] = {
@@ -191,8 +187,12 @@ class _AdaptiveSampler:
             "widened": [_Bent(self.homes).widened(_WIDENING)],
         }
         self.within = {"ridges": shares_of(ridges)}
-        if projection:
-            self.parts["projected prior"] = [projection.over_the_prior()]
+        self.spare = self._floors({"peaks": 1, "ridges": 1, "widened": 0})
+
+    def project(self, projection: Projection) -> None:
+        """The pool starts afresh, since each of its draws would cost more evaluations."""
+        self.projection, self.pool = projection, _Pool(self.pool.drawn.take(slice(0)))
+        self.parts["projected prior"] = [projection.over_the_prior()]
         self.spare = self._floors(dict.fromkeys(self.parts, 1) | {"widened": 0})
 
     def _floors(self, least: Mapping[str, float]) -> Array:
@@ -283,10 +283,16 @@ def by_importance(
     report: Callable[[str], None],
     from_the_prior: Particles | None = None,
     projection: Projection | None = None,
+    *,
+    is_sparing: bool = False,
 ) -> Weighed:
-    """If it declines, the error carries the result. Draws of the prior may be at hand already."""
+    """If it declines, the error carries the result. Draws of the prior may be at hand already.
+
+    A `projection` multiplies the evaluations for each draw, so a sampler that `is_sparing` waits
+    for a sign that the ridges are not enough.
+    """
     known = from_the_prior or Particles(np.zeros((target.dimension, 0)), *np.zeros((2, 0)))
-    sampler = _AdaptiveSampler(target, peaks, known, projection, rng)
+    sampler = _AdaptiveSampler(target, peaks, known, rng)
 
     def left() -> float:
         return budget.limit - sampler.count
@@ -295,18 +301,36 @@ def by_importance(
         return max(budget.effective / share, (1 / share - 1) / tolerance**2)
 
     pilot, effective, attempts = budget.pilot, budget.effective, budget.attempts
-    attempts += 3 * bool(projection)  # SMC is slower on such a posterior, and no surer
-    while attempts:
-        report("fitting a proposal")
+    report("fitting a proposal")
+
+    def adapt(count: float) -> None:
         most = min(left() / 2, budget.evaluations / 3, _MOST_PILOTS * budget.pilot)
-        sampler.adapt(int(max(min(pilot, most), 1)), wanted, most)
+        sampler.adapt(int(max(min(count, most), 1)), wanted, most)
+
+    if is_sparing and sampler.parts["ridges"]:
+        adapt(pilot)
+        # Where the posterior is a sheet or a wedge, Laplace's method along a ridge falls short.
+        along = special.logsumexp([peak.log_mass for peak in peaks])
+        is_sparing = sampler.pool.sample().log_z < along + _UNEXPLAINED
+        pilot = 0 if is_sparing else 2 * pilot
+        effective *= 1 if is_sparing or projection else 3
+        sampler.refit()
+    if projection and not is_sparing:
+        sampler.project(projection)
+        attempts += 3  # SMC is slower on such a posterior, and no surer
+    while attempts:
+        if pilot:
+            adapt(pilot)
         draw, limit = partial(sampler.draw, _ESTIMATING), 0.85 * left()
         sample = enough(draw, tolerance, effective, report, budget.evaluations, limit, _LEAST_SHARE)
         wider, fault = wider_estimate(sample, partial(sampler.draw, _CHECKING))
         fault = unevenness(sample, _LEAST_SHARE) or fault
         fault = fault or _disagreement(sample, peaks)
         # A small sample could pass by missing what this one found.
-        pilot, effective = max(pilot, sampler.count // 8), max(1.5 * effective, sample.size / 5)
+        pilot, effective = (
+            max(budget.pilot, sampler.count // 8),
+            max(1.5 * effective, sample.size / 5),
+        )
         if not fault or left() < 3 * pilot:
             break
         if attempts := attempts - 1:

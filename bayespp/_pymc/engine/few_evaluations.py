@@ -31,7 +31,6 @@ _LEVEL = ("Uniform", "LogUniform")
 _DRAWS_FOR_THE_MASS, _DRAWS_FOR_THE_TOP = 250, 120  # from the prior, for each dimension
 _CHECKS = 80  # evaluations that are kept for the checks that follow
 _FEWEST_POSSIBLE, _MOST_BATCHES = 10, 30
-_UNEXPLAINED = 1.0  # nats by which Laplace's method along a ridge may fall short
 
 
 def suits_few_evaluations(graph: ModelGraph) -> bool:
@@ -130,17 +129,25 @@ def by_few_evaluations(integral: Integral, request: Request) -> Weighed:
     budget = Budget(
         0, 0, 0, 20_000 * size, pilot=70 * size + 100, effective=1000, attempts=3, limit=most
     )
+    projection = None
+    if peaks[0].ridges and not (unfinished or integral.graph.cost.is_limited):
+        projection = projection_of(integral.residuals, peaks[0].point, drawn.points)
     try:
-        found = by_importance(target, peaks, rng, budget, tolerance, request.report, drawn)
+        found = by_importance(
+            target,
+            peaks,
+            rng,
+            budget,
+            tolerance,
+            request.report,
+            drawn,
+            projection,
+            is_sparing=True,
+        )
     except DeclinedError as reason:
         if not (unfinished and reason.doubtful):
             raise
         found = replace(reason.doubtful, diagnostics=())
     if unfinished:
         raise DeclinedError(unfinished, found.with_diagnostics([unsearched(unfinished)]))
-    # On a sheet, the next route draws the linear parameters by least squares, at more calls a draw.
-    is_sheet = found.log_z - _UNEXPLAINED > np.logaddexp.reduce([peak.log_mass for peak in peaks])
-    if is_sheet and projection_of(integral.residuals, peaks[0].point, drawn.points):
-        fault = "the ridges held only part of the mass"
-        raise DeclinedError(fault, found.with_diagnostics([unsearched(fault)]))
     return found

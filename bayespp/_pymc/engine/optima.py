@@ -187,7 +187,7 @@ def _other_peaks(
         raise OutOfEvaluationsError(f"{fault}.")
     new = sorted(found[len(peaks) :], key=lambda peak: -peak.height)
     # A point that is not verified may lie on a slope, with no valley between it and a higher one.
-    higher = [search.highest_end[1]] * (search.highest_end[0] > home.value + _TIE)
+    higher = [search.highest_end[1]] if search.highest_end[0] > home.value + _TIE else []
     return np.array([*higher, *(peak.point for peak in new[: _RESTARTS if is_small else 1])])
 
 
