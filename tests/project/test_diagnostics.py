@@ -88,8 +88,8 @@ def one_of_two_modes():
     return bp.from_idata(model, as_idata(a=np.random.default_rng(0).normal(3, 0.1, (4, 1000))))
 
 
-def select(extra_lines, header="id,x,y"):
-    rows = "".join(f"a,{x},{y}\n" for x, y in zip(X, Y, strict=True))
+def select(extra_lines, header="id,x,y", x=X):
+    rows = "".join(f"a,{x},{y}\n" for x, y in zip(x, Y, strict=True))
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()) as out:
         (path := Path(folder, "data.csv")).write_text(f"{header}\n" + rows + extra_lines)
         main(["select", str(path), "--x=x", "--y=y", "--json"])
@@ -266,7 +266,7 @@ NOTES = {
     "find-map-stopped": lambda: bp.fit(
         mean_model(), "map", options={"maxeval": 1, "initvals": {"mu": 30}}
     ),
-    "elapsed-times": lambda: select("", [f"0:{k:02}:10" for k in range(24)]),
+    "elapsed-times": lambda: select("", x=[f"0:{k:02}:10" for k in range(24)]),
     "on-boundary": lambda: point("ml", coin(0, 2)),
     "kink": lambda: point("map", lambda: pm.Normal("y", pm.Laplace("p", 0, 0.1), observed=FIVE)),
     "not-in-likelihood": lambda: point("ml", centred_hierarchy),

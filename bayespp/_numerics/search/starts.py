@@ -84,7 +84,10 @@ def by_least_squares(residuals: Residuals, count: int) -> Starts:
             yield _with_their_noise(
                 search, residuals, best_fits(residuals.values, own, axes, some, search.rng)
             )
-            if search.best.is_smooth:
+            if (
+                search.best.is_smooth
+                and (np.linalg.norm(search.best.axes, axis=1) < search.spreads).all()
+            ):
                 return
 
     return starts

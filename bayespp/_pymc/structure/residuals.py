@@ -15,10 +15,10 @@ _MOST_DIMENSIONS = 40
 
 def residuals_of(graph: ModelGraph) -> Residuals | None:
     """If the model has one normal variable, whose mean is nonlinear in a few real parameters."""
-    layout, (rv, *others) = graph.layout, [*graph.observed, *graph.potentials]
-    if others or layout.dimension > _MOST_DIMENSIONS or len(layout.integers):
+    layout, (rv, *others) = graph.layout, graph.observed or [None]
+    if others or graph.potentials or layout.dimension > _MOST_DIMENSIONS or len(layout.integers):
         return None
-    if not graph.observed or family_name(rv.owner.op) != "Normal":
+    if rv is None or family_name(rv.owner.op) != "Normal":
         return None
     mean, sd = graph.of_values(rv.owner.op.dist_params(rv.owner))
     read = [p for p in layout.parameters if depends_on([mean], [p.value])]

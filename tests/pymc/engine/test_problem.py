@@ -1,0 +1,75 @@
+"""One problem for every verb, and one way for a route to decline."""
+
+from unittest import mock
+
+import cloudpickle
+import numpy as np
+import pymc as pm
+import pytest
+from helpers import codes, mean_model
+
+import bayespp as bp
+from bayespp._core.runtime.metering import OutOfEvaluationsError
+from bayespp._inference.engines import graph_of
+from bayespp._numerics.weighed import DeclinedError, Weighed, first_to_pass
+from bayespp._pymc.engine import problem as problems
+from bayespp._pymc.model.dependent_rows import rows_of
+
+FOUND = Weighed("smc", {"bridge": 0.0}, 0.01, np.zeros((1, 4)), "")
+
+
+def decay():
+    x = np.linspace(0, 3, 20)
+    y = 2 * np.exp(-x) + np.cos(40 * x) / 20
+    return bp.models.curve("a * exp(-k * x)", x, y, {"a": (0, 9), "k": (0, 5)}, noise_sd=0.04)
+
+
+def test_the_verbs_on_a_fit_share_its_probe_and_do_not_change_each_other():
+    with mock.patch.object(problems, "probe", wraps=problems.probe) as probe:
+        fit = bp.fit(decay(), random_seed=0)
+        first = bp.evidence(fit, "smc", random_seed=1).log_evidence
+        bp.map_vs_posterior(fit, random_seed=0)
+        assert bp.evidence(fit, "smc", random_seed=1).log_evidence == first
+    assert probe.call_count == 1
+    on_a_worker = cloudpickle.loads(cloudpickle.dumps(fit))
+    assert bp.evidence(on_a_worker, "smc", random_seed=1).log_evidence == first
+
+
+def test_a_fold_lacks_its_rows_with_a_jacobian_and_without():
+    graph, kept = graph_of(mean_model(y=np.array([0.0, 1, 50]))), np.array([True, True, False])
+    problem = problems.Problem(graph, np.random.default_rng(0))
+    fold = problem.keeping(rows_of(graph, in_order=False), kept).graph
+    alone, x = graph_of(mean_model(y=np.array([0.0, 1]))), np.array([[0.3]])
+    for jacobian in (True, False):
+        ours, theirs = (each.density(jacobian=jacobian).value(x) for each in (fold, alone))
+        assert ours == pytest.approx(theirs)
+
+
+def test_a_failed_factorisation_declines():
+    routes = [("first", lambda: np.linalg.cholesky(-np.eye(2))), ("second", lambda: FOUND)]
+    assert "could not be factorised" in first_to_pass(routes).declined["first"]
+
+
+def test_a_doubtful_result_stands_once_the_evaluations_run_out():
+    spent = "second", mock.Mock(side_effect=OutOfEvaluationsError)
+    doubtful = "first", mock.Mock(side_effect=DeclinedError("why", FOUND))
+    assert first_to_pass([doubtful, spent]) is FOUND
+    with pytest.raises(OutOfEvaluationsError):
+        first_to_pass([spent])
+
+
+@pytest.mark.filterwarnings("ignore::bayespp.InferenceWarning")
+def test_a_search_that_fails_leaves_the_draws_in_doubt():
+    idata = bp.fit(mean_model(), "smc", random_seed=0).idata
+    with mock.patch("bayespp._pymc.engine.posterior_check.heaviest_rival", side_effect=KeyError):
+        assert "unsearched" in codes(bp.from_idata(mean_model(), idata), "doubt")
+
+
+def test_the_map_says_how_far_below_it_find_map_stopped():
+    with pm.Model() as model:
+        pm.NormalMixture("a", w=[0.2, 0.8], mu=[0, 6], sigma=0.5, initval=0.3)
+    fit = bp.fit(model, "map", random_seed=0)
+    (found,) = (item for item in fit.diagnostics if item.code == "find-map-stopped")
+    assert (fit.point["a"], found.value) == pytest.approx((6, np.log(4)), abs=1e-3)
+    assert "lower peak" in found.message
+    assert "find-map-stopped" not in codes(bp.fit(mean_model(), "map", random_seed=0))
