@@ -2,24 +2,24 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal
 
-.PHONY: demo quick test lint suite examples docs benchmarks
+.PHONY: demo test test-all lint quick examples docs benchmarks
 
 demo: .venv/runtime
 	$(BIN)/bayespp demo
 
 quick: .venv/dev
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not manual"
 
 test: .venv/dev
-	@$(MAKE) --no-print-directory --jobs 2 lint suite
+	@$(MAKE) --no-print-directory --jobs 2 lint quick
 
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-suite: .venv/dev
-	$(PYTEST) -m "not manual"
+test-all: .venv/dev
+	$(PYTEST) -m "slow and not manual"
 
 examples: .venv/dev
 	$(PYTEST) -m manual

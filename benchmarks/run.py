@@ -19,6 +19,7 @@ NAMES = (
     "terms",
     "mixed",
     "rows",
+    "reading",
     "scoreboard",
     "bridge_cost",
     "nuts_overhead",

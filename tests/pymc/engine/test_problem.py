@@ -20,7 +20,7 @@ FOUND = Weighed("smc", {"bridge": 0.0}, 0.01, np.zeros((1, 4)), "")
 
 def decay():
     x = np.linspace(0, 3, 20)
-    y = 2 * np.exp(-x) + np.cos(40 * x) / 20
+    y = 2 * np.exp(-x) + np.random.default_rng(0).normal(0, 0.04, 20)
     return bp.models.curve("a * exp(-k * x)", x, y, {"a": (0, 9), "k": (0, 5)}, noise_sd=0.04)
 
 
