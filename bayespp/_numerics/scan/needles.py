@@ -157,7 +157,7 @@ def _first_mixture(survey: Survey) -> _PeakMixture:
     shares = special.softmax(np.r_[peaks.log_masses, background.log_masses])
     of_peaks, of_background = np.split(shares, [len(peaks.heights)])
     kept = np.argsort(-of_peaks)[: min(_MOST_PEAKS, np.sum(of_peaks > _NEGLIGIBLE))]
-    # Laplace's method says little of a plain, so only a hopeless one is dropped.
+    # Laplace's method says little of the background, so only a hopeless part is dropped.
     broad = background.take(of_background > _NEGLIGIBLE**3)
     peaks, roots = peaks.take(kept), np.sqrt(of_peaks[kept])
     guards = broad.beside(peaks.take(slice(3)))

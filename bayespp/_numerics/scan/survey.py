@@ -28,7 +28,7 @@ _EXCHANGE_CLIMBS, _EXCHANGE_PEAKS = 10, 3
 _BEAM, _WIDEST_BEAM, _MOST_ROUNDS, _MOST_NEWS = 2, 12, 8, 0.05
 _NEAR = 8  # widths, which is about half of the way to the next peak
 _WORTH_A_SCAN = 8.0  # nats below the heaviest peak
-_TOWERING = 15.0  # nats above every plain, so that no draw of those would find the peak
+_TOWERING = 15.0  # nats above the background, so that no draw of that would find the peak
 _SAME_HEIGHT = 1e-3  # nats
 _COUPLED = 0.4  # the correlation of two scans, below which their axes are not searched apart
 
@@ -167,7 +167,7 @@ class _Surveyor:
         return starts
 
     def settled(self, around: Gaussians | None, rows: Array) -> Array:
-        """Points with these rows at random and the smooth ones relaxed. They make a plain."""
+        """Points with these rows at random and the smooth ones relaxed. They join the background."""
         points = self._random(_SETTLED_POINTS)
         is_free = np.isin(np.arange(points.shape[1]), rows)
         if around:
@@ -279,7 +279,7 @@ class _Surveyor:
                 yield peak
 
     def further_scans(self, count: int) -> Array:
-        """Scan each axis from the heaviest peaks, and from a few that no plain covers."""
+        """Scan each axis from the heaviest peaks, and from a few that the background lacks."""
         starts = []
         for rank, peak in enumerate(self._worth_a_scan()[: self.beam]):
             starts += [
