@@ -6,8 +6,6 @@ from scipy import stats
 
 import bayespp as bp
 
-pytestmark = pytest.mark.slow
-
 EXACT = {"mu": stats.norm(Y.sum() / 6, 6**-0.5)}
 
 

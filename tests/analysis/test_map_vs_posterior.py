@@ -11,8 +11,6 @@ from scipy import stats
 
 import bayespp as bp
 
-pytestmark = pytest.mark.slow
-
 
 def line_data(rows, seed):
     rng = np.random.default_rng(seed)

@@ -299,6 +299,7 @@ WORDS += ["2009-10", "1/2/2020", "a b", "x, y", "y", "true", "\u00e9", str(10**1
 QUICK = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 
 
+@pytest.mark.slow
 @QUICK
 @given(st.lists(st.sampled_from(WORDS), min_size=3, max_size=3, unique=True))
 def test_the_names_of_the_levels_do_not_matter(levels):
@@ -306,6 +307,7 @@ def test_the_names_of_the_levels_do_not_matter(levels):
     assert_read(with_levels(*levels), "y ~ x + (1 | g)")
 
 
+@pytest.mark.slow
 @QUICK
 @given(
     st.lists(st.sampled_from([*WORDS, "", "NA", "n/a"]), min_size=24, max_size=24),

@@ -196,7 +196,9 @@ MODELS = EVERY | dict(every_likelihood())
 
 @pytest.mark.filterwarnings("ignore::bayespp.InferenceWarning")
 @pytest.mark.parametrize("name", MODELS)
-def test_every_model_is_stored_and_opened_under_every_method(restored, name):
+def test_every_model_is_stored_and_opened_under_every_method(restored, name, monkeypatch):
+    # The search for missed modes is the slow part, and has tests of its own.
+    monkeypatch.setattr("bayespp._inference.imported.check_posterior", lambda *_: [])
     opened = []
     # NUTS stores every model in the same way, and must compile each.
     for method in ["auto", "ml", "map", "laplace", "smc", *["nuts"] * ("ordinal" in name)]:

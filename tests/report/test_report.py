@@ -15,8 +15,6 @@ from bayespp._core.files.writing import write_whole
 from bayespp._core.results.result import Result
 from bayespp._report.methods import describe_methods
 
-pytestmark = pytest.mark.slow
-
 LABEL = "<script>$\\alert{1}$</script>\x1b[31m"
 
 

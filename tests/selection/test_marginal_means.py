@@ -7,8 +7,6 @@ from scipy import special
 
 import bayespp as bp
 
-pytestmark = pytest.mark.slow
-
 _rng = np.random.default_rng(3)
 # The cells are far from equal in size, so that marginal means differ from plain ones.
 DATA = pd.DataFrame(

@@ -49,7 +49,7 @@ def _marks(cells: pd.Series) -> Iterator[tuple[Array, list[int]]]:
             yield (cells == name).to_numpy(), named
 
 
-class _Rows:
+class _CompleteRows:
     """The complete rows: the `text` and the `values` of the numbers in use, and all the `cells`."""
 
     def __init__(self, text: pd.DataFrame, values: pd.DataFrame, cells: pd.DataFrame) -> None:
@@ -148,7 +148,7 @@ def ask_about_summaries(
         text, values, table = (each[is_complete] for each in (text, values, table))
     if len(values) <= _FEWEST_ROWS or values.empty:
         return
-    rows = _Rows(text, values, table.drop(columns=["text", "fits", "after_blank"]))
+    rows = _CompleteRows(text, values, table.drop(columns=["text", "fits", "after_blank"]))
     found = {*rows.marked_summaries(), *rows.totals(), *rows.subtotals(), *rows.running_sums()}
     if asked := sorted(set(rows.lines[list(found)].tolist()).difference(included)):
         what = "a total, a mean or the like of other rows"

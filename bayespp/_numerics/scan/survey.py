@@ -167,7 +167,7 @@ class _Surveyor:
         return starts
 
     def settled(self, around: Gaussians | None, rows: Array) -> Array:
-        """Points with these rows at random and the smooth ones relaxed. They join the background."""
+        """Points for the background, with these rows at random and the smooth ones relaxed."""
         points = self._random(_SETTLED_POINTS)
         is_free = np.isin(np.arange(points.shape[1]), rows)
         if around:

@@ -29,7 +29,7 @@ from bayespp._pymc.model.priors import drawable_parameters
 _MOST_DIMENSIONS, _MOST_DRAWS = 30, 4000
 _LEVEL = ("Uniform", "LogUniform")
 _DRAWS_FOR_THE_MASS, _DRAWS_FOR_THE_TOP = 250, 120  # from the prior, for each dimension
-_CHECKS = 80  # evaluations that are kept for the checks that follow
+_CHECKS = 40  # evaluations that are kept for the checks that follow
 _FEWEST_POSSIBLE, _MOST_BATCHES = 10, 30
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import Diagnostic, doubt, graded, note
+from bayespp._core.runtime.metering import current_meter
 from bayespp._numerics.optimize.climber import Climber
 from bayespp._numerics.optimize.newton import MAX_NEWTON_DECREMENT, Mode
 from bayespp._pymc.model.graph import ModelGraph
@@ -21,6 +22,8 @@ def _on_boundary(graph: ModelGraph, climber: Climber, mode: Mode) -> bool:
     """Whether the density and the variables have reached their limits in the loose directions."""
     steps = mode.loose / np.abs(mode.loose).max(axis=0)
     x = np.repeat(mode.point[:, None], 2 * steps.shape[1] + 1, axis=1)
+    if x.shape[1] > current_meter().left:
+        return False
     with np.errstate(all="ignore"):
         # Go some way, since near the smallest float even an unbounded density is level.
         steps *= np.maximum(1, 0.15 * np.abs(steps * mode.point[climber.smooth, None]).max(axis=0))

@@ -22,7 +22,7 @@ from bayespp._pymc.model.graph import ModelGraph
 from bayespp._selection.score import Score
 
 _POINTS = "bayespp_points"  # a group with the unconstrained draws, which a trace gives inexactly
-_REBUILT = ("fit", "_signature", "model", "_posterior")
+_REBUILT = ("fit", "_signature", "model", "_posterior", "_problem")
 
 
 def _encoded(value: Any) -> Any:

@@ -8,8 +8,6 @@ from scipy import integrate, stats
 
 import bayespp as bp
 
-pytestmark = pytest.mark.slow
-
 Y = np.array([-0.8, 0.1, 9.0])
 PRIOR, (LOW, MIDDLE, HIGH) = stats.norm(), (stats.norm(y / 2, 0.5**0.5) for y in Y)
 
