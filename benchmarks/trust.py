@@ -88,7 +88,7 @@ if __name__ == "__main__":
     runs, targets = int([*sys.argv[3:4], 2][0]), []
     for name, generator, least in (("curves", ridge, 0.95), ("others", generate, 0.97)):
         if name in sys.argv[4:] or not sys.argv[4:]:
-            verdicts, spread, _ = score(generator, seeds(1_500_000, 300), runs)
+            verdicts, spread, _ = score(generator, seeds(2_000_000, 300), runs)
             targets += [
                 (f"{name} wrong in silence", verdicts["wrong"], 0, 0),
                 (f"share of {name} right", verdicts["right"] / verdicts.total(), least, 1),

@@ -166,13 +166,14 @@ def read_cells(lines: list[str], header: Header, flags: Namespace) -> pd.DataFra
     cell = f'(?:"[^"]*"|[^"{separator}]{"+" if separator == " " else "*"})'
     is_regular = text.str.fullmatch(f"[{separator}]".join([cell] * width))
     is_regular &= not (has_quotes & ~is_regular).any()  # such a quote may run through other lines
-    parts = [_of_any_lines(text[~is_regular], lines, header, flags.quotes)]
-    parts.append(_of_regular_lines(text[is_regular], header, flags.quotes is not False))
+    parts = [_of_regular_lines(text[is_regular], header, flags.quotes is not False)]
+    if not is_regular.all():
+        parts.append(_of_any_lines(text[~is_regular], lines, header, flags.quotes))
     table = pd.concat(part.astype(dict.fromkeys(range(width + 1), str)) for part in parts)
-    table, is_blank = table.sort_index(kind="stable"), True
+    table, is_blank = table.sort_index(), True
     for place in range(width + 1):
         table[place] = table[place].str.strip()
         is_blank &= table[place] == ""
     table["fits"] &= table[width] == ""
     table["text"], table["after_blank"] = below, pd.Series(is_blank).shift(fill_value=False)
-    return table[~is_blank]
+    return table.loc[~is_blank] if np.any(is_blank) else table

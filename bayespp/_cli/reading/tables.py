@@ -173,7 +173,8 @@ class DataFile:
         is_packed = values.are_dates(
             cells.iloc[:_SAMPLED].drop(unusual.index[:_SAMPLED], errors="ignore")
         ).all()
-        if not is_packed and unusual.isin(["", "NA"]).all():
+        is_usual = unusual.isin(["", "NA", values.QUOTED_NA]).all()
+        if is_usual and not is_packed:
             return "number"
         repeats = cells.value_counts(sort=False)
         filled = (distinct := cells.drop_duplicates())[~values.is_gap(distinct, self.flags.missing)]

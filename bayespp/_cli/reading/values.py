@@ -39,7 +39,7 @@ _DATE = (
 _PACKED = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"  # ISO 8601's basic format
 ELAPSED = r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)"  # hours, minutes and seconds
 VALUE = f"(?:{NUMBER}|{_DATE}|{ELAPSED})"
-PLAIN = r"-?\d+(?:\.\d+)?"  # most cells are, and so need no closer look
+PLAIN = r"-?[0-9]+(?:\.[0-9]+)?(?:e-[0-9]+)?"  # most cells are, and so need no closer look
 
 
 def is_gap(cells: pd.Series, declared: Sequence[str]) -> pd.Series:
