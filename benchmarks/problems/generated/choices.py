@@ -27,8 +27,8 @@ class Marginal(NamedTuple):
 
     @classmethod
     def of(cls, values, weights):
-        order = np.argsort(values)[: np.isfinite(values).sum()]
-        order = order[weights[order] > 0]
+        order = np.argsort(values)
+        order = order[(weights[order] > 0) & np.isfinite(values[order])]
         return cls(values[order], np.cumsum(weights[order]) / weights[order].sum())
 
     def below(self, value):
