@@ -80,11 +80,11 @@ def ascend(
     weights: Array,
     axes: Array,
     iterations: int,
-    arrived: Callable[[Array], Array] | None = None,
+    arrived: Callable[[Array, Array], Array] | None = None,
 ) -> Array:
     """Climb from each column of `x`, in the span of `axes`, which also set the metric.
 
-    A column stops once it has `arrived`.
+    A column stops once it has `arrived`, by its point and its height.
     """
     if not axes.size:
         return x
@@ -120,7 +120,7 @@ def ascend(
             (gain < _LEAST_GAIN * terms.difference_step) & (best < len(_LENGTHS) - 1), stalls + 1, 0
         )
         going = (stalls < 2) & np.isfinite(scale)
-        if not (going := going & ~arrived(x) if arrived else going).all():
+        if not (going := going & ~arrived(x, height) if arrived else going).all():
             if not going.any():
                 break
             state = (active, x, weights, height, slopes, scale, stalls)

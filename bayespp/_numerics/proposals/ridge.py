@@ -9,6 +9,7 @@ from scipy import special
 from bayespp._core.arrays import Array
 from bayespp._numerics.proposals.mixture import log_t_density
 
+_FAR_DOWN, _ABOVE = 10.0, 2.0  # nats
 _POWER = 0.75  # of the marginal, so that its tails get more than their share of the draws
 
 
@@ -48,6 +49,7 @@ class Ridge:
             np.array, zip(*sections, strict=True)
         )
         self.size = self.centres.shape[1]
+        self._crests = log_marginals - (self.log_sds + np.log(2 * np.pi) / 2).sum(axis=1)
         self.dof = max(3.0, self.size / 2)  # heavy tails waste more draws in more dimensions
         self.log_mass = float(special.logsumexp(self._between_sections(log_marginals)))
         log_parts = self._between_sections(_POWER * log_marginals)
@@ -95,9 +97,16 @@ class Ridge:
             squares[some], log_volumes[some] = np.vecdot(white, white), log_sds.sum(axis=1)
         return squares, log_volumes
 
-    def distances(self, x: Array) -> Array:
-        """In sds."""
-        return np.sqrt(self._squares(x)[0])
+    def distances(self, x: Array, heights: Array | None = None) -> Array:
+        """In sds. It is infinite where a point may lie on another peak, between two sections.
+
+        That is far down the ridge, or where the point's height is well above the ridge's own.
+        """
+        crests = np.interp(x[self.row], self.places, self._crests)
+        is_known = crests > self._crests.max() - _FAR_DOWN
+        if heights is not None:
+            is_known &= heights < crests + _ABOVE
+        return np.where(is_known, np.sqrt(self._squares(x)[0]), np.inf)
 
     def log_density(self, x: Array) -> Array:
         squares, log_volumes = self._squares(x)

@@ -58,10 +58,10 @@ class Peak:
         whitener[:, smooth] = np.linalg.inv(self.axes[smooth])
         return whitener
 
-    def distances(self, x: Array) -> Array:
+    def distances(self, x: Array, heights: Array | None = None) -> Array:
         """In sds, from the peak or from the nearest of its ridges. Integers do not count."""
         own = np.linalg.norm(self._whitener @ (x - self.point[:, None]), axis=0)
-        return np.fmin.reduce([own, *(ridge.distances(x) for ridge in self.ridges)])
+        return np.fmin.reduce([own, *(ridge.distances(x, heights) for ridge in self.ridges)])
 
     def student_t(self, dof: float, integers: Array) -> Mixture:
         centre, cells = self.point.copy(), np.eye(len(self.point))[:, integers]
@@ -159,11 +159,11 @@ class Search:
     def _in_another_cell(self, x: Array, point: Array) -> Array:
         return (np.floor(point[self.stepped]) != np.floor(x[self.stepped]).T).any(axis=1)
 
-    def has_arrived(self, x: Array) -> Array:
+    def has_arrived(self, x: Array, heights: Array | None = None) -> Array:
         """Whether each column lies within the bulk of a known peak, or on one of its ridges."""
         found, reach = np.zeros(x.shape[1], dtype=bool), np.sqrt(len(self.smooth)) + 1
         for peak in self.peaks:
-            found |= (peak.distances(x) < reach) & ~self._in_another_cell(x, peak.point)
+            found |= (peak.distances(x, heights) < reach) & ~self._in_another_cell(x, peak.point)
         return found
 
     def _are_apart(self, x: Array, heights: Array, other: Array) -> Array:
@@ -177,9 +177,10 @@ class Search:
 
     def distinct(self, x: Array, most: int, least_height: float = -np.inf) -> Array:
         """The highest few columns that lie apart from each other and from the known peaks."""
-        if not (x := x[:, ~self.has_arrived(x)]).size:
+        if not x.size:
             return x
         heights, chosen = self.terms.height(x), list[int]()
+        heights = np.where(self.has_arrived(x, heights), -np.inf, heights)
         left = np.argsort(-heights)[: np.sum(heights > least_height)]
         if len(left) and heights[left[0]] > self.highest_end[0]:
             self.highest_end = heights[left[0]], x[:, left[0]]
@@ -221,10 +222,10 @@ class Search:
         log_volume = self.follows_ridges * np.log(np.sqrt(2 * np.pi) * self.spreads).sum()
         ends = self.distinct(self.ascended(starts), starts.shape[1], self._floor - log_volume)
         for end in ends.T:
-            if self.has_arrived(end[:, None])[0]:
+            if self.has_arrived(end[:, None], self.terms.height(end[:, None]))[0]:
                 continue
             peak = peak_near(self.terms, end, self.axes, self.spreads)
-            if not self.has_arrived(peak.point[:, None])[0]:
+            if not self.has_arrived(peak.point[:, None], np.array([peak.height]))[0]:
                 self.peaks.append(peak)
                 self.peaks[-1] = self.with_ridges(peak) if self.follows_ridges else peak
 

@@ -53,8 +53,9 @@ def from_the_prior(
         x = prior_draws(search.target, search.rng, count)
         x = np.c_[x, _along_the_integer(search, 2 * count)]
         x = search.ascended(x, _SHORT_CLIMB, np.diag(search.spreads)[:, search.smooth])
-        if (x := x[:, ~search.has_arrived(x)]).size:
-            scores = promise(x, search.terms.height(x))
+        is_new = ~search.has_arrived(x, heights := search.terms.height(x))
+        if (x := x[:, is_new]).size:
+            scores = promise(x, heights[is_new])
             best = np.argsort(-scores)[: min(_MOST_COMPARED, np.sum(scores > -np.inf))]
             yield search.distinct(x[:, best], MOST_LEADS)
 

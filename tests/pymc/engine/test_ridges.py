@@ -3,7 +3,9 @@
 from functools import cache
 
 import numpy as np
+import pymc as pm
 import pytest
+from helpers import assert_right
 from problems.generated import curves
 from scipy import special, stats
 
@@ -64,3 +66,10 @@ def test_the_reference_agrees_with_a_plain_grid():
     assert log_evidence == pytest.approx(special.logsumexp(logs) - np.log(logs.size), abs=0.005)
     below = special.softmax(logs)[:270].sum()
     assert marginals["a"].below(0.9 * 2.1)[0] == pytest.approx(below, abs=0.005)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_narrow_mode_in_a_heavy_tail_is_not_taken_for_a_part_of_the_ridge(seed):
+    with pm.Model() as model:
+        pm.Cauchy("y", pm.Cauchy("mu", 0, 1), 0.2, observed=3e3)
+    assert_right(bp.evidence(model, random_seed=seed), stats.cauchy.logpdf(3e3, 0, 1.2))
