@@ -71,14 +71,11 @@ def from_the_data_side(search: Search) -> Iterator[Array]:
         yield data_side_starts(terms, home.point, search.axes)
 
 
-def by_least_squares(residuals: Residuals, count: int) -> Starts:
-    """The best fits from `count` draws of the prior."""
+def by_least_squares(residuals: Residuals, draws: Array) -> Starts:
+    """The best fits from these draws of the prior."""
 
     def starts(search: Search) -> Iterator[Array]:
-        draws, some = (
-            prior_draws(search.target, search.rng, count),
-            int(np.clip(count // 4, 10, _MOST_FITS)),
-        )
+        some = int(np.clip(draws.shape[1] // 2, 10, _MOST_FITS))
         axes = np.diag(spreads_of(draws))[:, residuals.rows]
         # One part of a curve may press on its bound only because it has taken another's place.
         for own in np.array_split(draws, _MOST_ROUNDS if draws.shape[1] > 4 * some else 1, axis=1):

@@ -181,7 +181,10 @@ def _other_peaks(
     count = int(np.clip(3e6 / (density.function.work + 300), 20, 2000))
     starts = [from_the_prior(count if terms.gradient else count // 10 + 10), from_the_data_side]
     if whole.residuals:
-        starts.insert(0, by_least_squares(whole.residuals, count))
+        draws = _scattered(whole, graph.layout.start, count, rng)[:, ::2]
+        starts.insert(
+            0, by_least_squares(whole.residuals, draws[:, np.isfinite(draws).all(axis=0)])
+        )
     found, fault = find_peaks(search, starts)
     if fault:
         raise OutOfEvaluationsError(f"{fault}.")
