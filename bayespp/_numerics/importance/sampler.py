@@ -267,8 +267,6 @@ class _AdaptiveSampler:
 
 
 def _disagreement(sample: Sample, peaks: Sequence[Peak]) -> str | None:
-    if not all(peak.profiles.are_whole for peak in peaks if peak.profiles):
-        return "a ridge could not be followed to its end"
     if (gap := max(peak.log_mass for peak in peaks) - sample.log_z) > _LAPLACE_ERROR:
         return f"the profiles held {gap:.2f} nats more than the draws"
     return None
@@ -301,6 +299,7 @@ def by_importance(
         return max(budget.effective / share, (1 / share - 1) / tolerance**2)
 
     pilot, effective, attempts = budget.pilot, budget.effective, budget.attempts
+    are_whole = all(peak.profiles.are_whole for peak in peaks if peak.profiles)
     report("fitting a proposal")
 
     def adapt(count: float) -> None:
@@ -311,7 +310,7 @@ def by_importance(
         adapt(pilot)
         # Where the posterior is a sheet or a wedge, Laplace's method along a ridge falls short.
         along = special.logsumexp([peak.log_mass for peak in peaks])
-        is_sparing = sampler.pool.sample().log_z < along + _UNEXPLAINED
+        is_sparing = are_whole and sampler.pool.sample().log_z < along + _UNEXPLAINED
         pilot = 0 if is_sparing else 2 * pilot
         effective *= 1 if is_sparing or projection else 3
         sampler.refit()
@@ -325,6 +324,8 @@ def by_importance(
         sample = enough(draw, tolerance, effective, report, budget.evaluations, limit, _LEAST_SHARE)
         wider, fault = wider_estimate(sample, partial(sampler.draw, _CHECKING))
         fault = unevenness(sample, _LEAST_SHARE) or fault
+        if not (are_whole or sampler.projection):  # whose draws range over the whole prior
+            fault = fault or "a ridge could not be followed to its end"
         fault = fault or _disagreement(sample, peaks)
         # A small sample could pass by missing what this one found.
         pilot, effective = (
