@@ -1,5 +1,6 @@
 """What marginal means need of a model that has a formula."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -28,7 +29,7 @@ INVERSE_LINKS: dict[str, Callable[[Array], Array]] = {
 
 
 def with_antilogs(
-    columns: Mapping[str, Any], name: str | None, base: float = np.e
+    columns: Mapping[str, Any], name: str | None, base: float = math.e
 ) -> dict[str, Any]:
     """Beside a mean and its interval on a log scale, their antilogs under that name, if any."""
     if not name:
@@ -65,7 +66,7 @@ class LinearPredictor(Protocol):
     def logged(self) -> tuple[str, float] | None:
         """If the response is written as a logarithm, of what and to which base."""
         found = re.fullmatch(r"(?:np\.|numpy\.)?log(10|2|)\(([^(),]+)\)", self.response)
-        return (found[2], float(found[1] or np.e)) if found and self.link == "identity" else None
+        return (found[2], float(found[1] or math.e)) if found and self.link == "identity" else None
 
     def values(self, variables: Variables, functions: Functions) -> Array:
         """A row of draws for each function, on the scale of the link."""

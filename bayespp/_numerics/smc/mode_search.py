@@ -3,6 +3,7 @@
 Each lead of the search gets a side run of the sampler, whose bridge estimate is that mode's mass.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -164,7 +165,9 @@ class ModeSearch:
         usual = min(peak_near(search.terms, home.point, axes, search.spreads).log_mass, log_z)
         least = {True: usual + np.log(least_share) - _LAPLACE_SLACK, False: usual + _DOMINANT}
         if log_z == np.inf:  # the neck of a funnel can outdo home, with hardly any mass
-            entropy = np.log(np.sqrt(2 * np.pi * np.e) * np.abs(axes[self.smooth].diagonal())).sum()
+            entropy = np.log(
+                np.sqrt(2 * np.pi * math.e) * np.abs(axes[self.smooth].diagonal())
+            ).sum()
             least[False] = max(least[False], np.median(heights) + entropy - 2 * _DOMINANT)
         leads = [peak for peak in new if peak.log_mass > least[peak.is_smooth]]
         return sorted(leads, key=lambda peak: -peak.log_mass)[:MOST_LEADS]

@@ -95,7 +95,7 @@ class MarginalMeans(Result):
         functions = {name: rows[first] - rows[second] for name, rows in self._functions.items()}
         for name, rows in self._functions.items():  # what differs by rounding alone is the same
             functions[name] *= np.abs(functions[name]) > 1e-12 * np.abs(rows).max(axis=0)
-        _, base = grid.predictor.logged or ("", np.e)
+        _, base = grid.predictor.logged or ("", math.e)
         columns = summarised(self._members, functions, self.prob, rng)
         columns = with_antilogs(columns, self._ratio, base)
         values, errors = against_zero(self._members, functions, rng)
