@@ -7,8 +7,8 @@ three seconds. Give names to try only those devices.
 
 import sys
 import time
-from dataclasses import replace
 from functools import cache, partial
+from unittest import mock
 
 import numpy as np
 from harness import OutOfTime, conclude, time_limit
@@ -17,7 +17,9 @@ from problems.hierarchical import simulated_groups
 
 from bayespp._core.model import as_model
 from bayespp._core.runtime.progress import SILENT
-from bayespp._numerics.settings import NO_SHORTCUTS, SMCSettings, Speed, Validity
+from bayespp._numerics.kernels.hamiltonian import Hamiltonian
+from bayespp._numerics.kernels.mutation import MutationKernel, ScaleWalk
+from bayespp._pymc.engine.integral import Integral
 from bayespp._pymc.engine.problem import Problem
 from bayespp._pymc.engine.request import Request
 from bayespp._pymc.engine.solve import solve
@@ -39,35 +41,61 @@ PROBLEMS = KINDS | {
     "crowded": {"32 bumps": hard.scattered_bumps},
     "funnel": {"40 columns, 15 rows": partial(hard.more_columns_than_rows, 40, 15)},
 }
-USUAL = SMCSettings(shortcuts=NO_SHORTCUTS)
 SEEDS = (1, 2)
-# For each device: the setting that turns it off, and the kinds of problem to try.
+
+
+def setting(name, value):
+    return mock.patch(f"bayespp._numerics.{name}", value)
+
+
+def without_kernel(kind):
+    usual = MutationKernel._kernels
+    return mock.patch.object(
+        MutationKernel, "_kernels", lambda *given: [x for x in usual(*given) if type(x) is not kind]
+    )
+
+
+# For each device: the patch that turns it off, and the kinds of problem to try.
 DEVICES = {
-    "clustering": (Speed(clustering=False), "smooth multimodal hard"),
-    "max_clustered_dimensions": (Speed(max_clustered_dimensions=10**6), "large hard"),
-    "non_centering": (Speed(non_centering=False), "hierarchical large"),
-    "conditional_scale": (Speed(conditional_scale=False), "smooth hard"),
-    "normal_scores": (Speed(normal_scores=False), "discrete"),
-    "tail_compression": (Speed(tail_compression=False), "hierarchical discrete"),
-    "gradient_covariance": (Speed(gradient_covariance=False), "hierarchical large"),
-    "hamiltonian": (Speed(hamiltonian=False), "hierarchical large hard"),
-    "scale_walk": (Speed(scale_walk=False), "smooth hierarchical large hard"),
-    "max_mode_searches": (Validity(max_mode_searches=0), "multimodal hard"),
-    "data_side": (Validity(data_side=False), "conflict"),
-    "max_annealing_steps": (Validity(max_annealing_steps=0), "discrete hard funnel"),
-    "grow_with_modes": (Validity(grow_with_modes=False), "multimodal crowded"),
-    "second_pass": (Validity(second_pass=False), "multimodal hard funnel"),
+    "clustering": (
+        setting("proposals.mixture_fit.find_clusters", lambda z, *_: [np.arange(z.shape[1])]),
+        "smooth multimodal hard crowded",
+    ),
+    "partial non-centring": (
+        mock.patch.object(Integral, "hierarchy", mock.Mock(priors=[])),
+        "hierarchical large",
+    ),
+    "conditional scale": (
+        setting("proposals.transforms.find_drivers", lambda _, rows, n: rows[:0]),
+        "smooth hard",
+    ),
+    "tail compression": (
+        setting("proposals.transforms.fit_tail_compression", lambda *_: None),
+        "hierarchical discrete",
+    ),
+    "gradient covariance": (
+        setting("proposals.adaptation.MANY_DIMENSIONS", np.inf),
+        "hierarchical large",
+    ),
+    "Hamiltonian moves": (without_kernel(Hamiltonian), "hierarchical large hard"),
+    "scale walk": (without_kernel(ScaleWalk), "smooth hierarchical large hard"),
+    "mode search": (
+        setting("smc.mode_search.ModeSearch.missed_modes", lambda *_: []),
+        "multimodal hard conflict",
+    ),
+    "annealing": (setting("smc.bridging.MOST_STEPS", 0), "discrete hard funnel"),
+    "second pass": (setting("smc.run.SmcRun.in_doubt", False), "multimodal hard funnel"),
 }
 
 
-def outcome(kind, name, seed, settings, limit):
+def outcome(kind, name, seed, limit):
     """CPU seconds, and one of "right", "wrong", "flagged" and "stopped"."""
     model, exact = PROBLEMS[kind][name]()
     problem = Problem(ModelGraph(as_model(model)), rng := np.random.default_rng(seed))
     begun = time.process_time()
     try:
         with time_limit(limit):
-            run = solve(problem, Request(rng, 0.02, SILENT, "smc", settings=settings))
+            run = solve(problem, Request(rng, 0.02, SILENT, "smc", collapses=False))
     except OutOfTime:
         return time.process_time() - begun, "stopped"
     seconds = time.process_time() - begun
@@ -78,16 +106,16 @@ def outcome(kind, name, seed, settings, limit):
 
 @cache
 def usual(kind, name, seed):
-    return outcome(kind, name, seed, USUAL, 300)
+    return outcome(kind, name, seed, 300)
 
 
 def worth(device):
     """Print a row of the table. Return the ratio of times, and the right answers that were lost."""
     off, kinds = DEVICES[device]
-    settings = replace(USUAL, **{"speed" if isinstance(off, Speed) else "validity": off})
     cases = [(k, name, seed) for k in kinds.split() for name in PROBLEMS[k] for seed in SEEDS]
     on = [usual(*case) for case in cases]
-    without = [outcome(*case, settings, 3 * usual(*case)[0] + 3) for case in cases]
+    with off:
+        without = [outcome(*case, 3 * usual(*case)[0] + 3) for case in cases]
     ratio = sum(seconds for seconds, _ in without) / sum(seconds for seconds, _ in on)
     changes = [
         f"{case[1]}: {before} to {after}"
@@ -95,7 +123,7 @@ def worth(device):
         if before != after
     ]
     right = [sum(verdict == "right" for _, verdict in side) for side in (on, without)]
-    print(f"| `{device}`", len(cases), *right, f"{ratio:.2f}", f"{'; '.join(changes)} |", sep=" | ")
+    print(f"| {device}", len(cases), *right, f"{ratio:.2f}", f"{'; '.join(changes)} |", sep=" | ")
     return ratio, right[0] - right[1]
 
 

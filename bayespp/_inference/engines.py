@@ -179,16 +179,20 @@ def by_search(
 
 
 def laplace_approximation(
-    problem: Problem, rng: np.random.Generator, report: Progress
+    problem: Problem, rng: np.random.Generator, report: Progress, near: Array | None = None
 ) -> tuple[Fit, float]:
-    """Return the Gaussian around the mode of the unconstrained posterior, and its log mass."""
+    """Return the Gaussian around the mode of the unconstrained posterior, and its log mass.
+
+    If the problem is known to have one peak, a climb from the draws `near` finds it.
+    """
     graph, layout = problem.graph, problem.graph.layout
     if len(layout.integers):
         raise ModelError(
             f"Laplace's method needs continuous variables, and {layout.names(layout.integers)} "
             "is discrete. Use method='smc'."
         )
-    optimum = find_optimum(problem, "laplace", rng, report)
+    is_local = near is not None and problem.has_one_peak
+    optimum = find_optimum(problem, "laplace", rng, report, near=near, is_local=is_local)
     if not (mode := optimum.mode).is_verified:
         reason = next(item.message for item in optimum.diagnostics if item.level == "doubt")
         raise ModelError(f"Laplace's method needs a smooth mode. {reason}")

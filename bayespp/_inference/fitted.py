@@ -110,7 +110,7 @@ class Fit(Result):
         return any(item.code == "labellings" for item in self.diagnostics)
 
     @property
-    def _has_black_box(self) -> bool:
+    def _calls_are_dear(self) -> bool:
         return not self.model._family.matrices and self._posterior.graph.cost.calls_are_dear  # type: ignore[attr-defined]
 
     @cached_property

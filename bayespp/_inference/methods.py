@@ -23,7 +23,7 @@ class FitMethod(NamedTuple):
 
 
 POSTERIOR_TOLERANCE = 0.1  # nats, where only the draws are wanted
-ROUTES = ("quadrature", "importance", "smc")  # of the engine, from the quickest
+ROUTES = ("importance", "smc")  # of the engine, from the quickest
 FIT_METHODS = {
     "exact": FitMethod("Exact posterior", "closed form", no_options),
     "ml": FitMethod("Maximum likelihood estimate", "point", no_options),
@@ -32,7 +32,6 @@ FIT_METHODS = {
     "nuts": FitMethod("Posterior by NUTS", "draws", pymc_options),
     "smc": FitMethod("Posterior by SMC", "draws", smc_options),
     "importance": FitMethod("Posterior by importance sampling", "closed form", None),
-    "quadrature": FitMethod("Posterior by quadrature", "draws", None),
     "pymc-smc": FitMethod("Posterior by pm.sample_smc", "draws", None),
     "idata": FitMethod("Posterior from given draws", "draws", None),
 }

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import special
+from scipy.optimize import elementwise
 
 from bayespp._core.arrays import Array
 
-_MOST_STEPS = 200
 _PRECISION = 1e-11  # on the scale of normal scores
 
 
@@ -15,34 +15,20 @@ def solve_cdf(cdf: Callable[[Array, Array], Array], level: float, low: Array, hi
     """For each entry, the least value in [low, high] whose CDF reaches `level`.
 
     `cdf(values, entries)` is asked only about the entries that are still open. On the scale of
-    normal scores a CDF is nearly straight, so secant steps suit it. A step that leaves the
-    bracket, or follows two that gained little, bisects instead, so jumps are found too.
+    normal scores a CDF is nearly straight, which suits a root finder.
     """
 
     def miss(values: Array, entries: Array) -> Array:
         return special.ndtri(cdf(values, entries).clip(1e-300, 1 - 1e-16)) - special.ndtri(level)
 
     low, high = np.array(low, dtype=float), np.array(high, dtype=float)
-    result, entries = high.copy(), np.arange(len(low))
-    x, y = low, miss(low, entries)
-    result[y >= 0] = low[y >= 0]
-    going, last_x, last_y = y < 0, high, miss(high, entries)
-    slow: Array = np.zeros(len(low), dtype=int)
-    for _ in range(_MOST_STEPS):
-        going &= high - low > 1e-14 * np.maximum(np.abs(low), np.abs(high))
-        if not going.any():
-            break
-        state = (entries, low, high, x, y, last_x, last_y, slow)
-        entries, low, high, x, y, last_x, last_y, slow = (values[going] for values in state)
-        with np.errstate(all="ignore"):
-            point = x - y * (x - last_x) / (y - last_y)
-        point = np.where((low < point) & (point < high) & (slow < 2), point, (low + high) / 2)
-        last_x, last_y, x, y = x, y, point, miss(point, entries)
-        slow = np.where(np.abs(y) > np.abs(last_y) / 2, slow + 1, 0)
-        low, high = np.where(y < 0, x, low), np.where(y < 0, high, x)
-        going = np.abs(y) > _PRECISION
-        result[entries] = np.where(going, high, x)
-    return result
+    tolerances = {"fatol": _PRECISION, "xrtol": 1e-14}
+    found = elementwise.find_root(
+        miss, (low, high), args=(np.arange(len(low)),), tolerances=tolerances, maxiter=200
+    )
+    # At a jump, the upper end of the last bracket reaches the level.
+    at_an_end = np.where(found.f_bracket[0] >= 0, *found.bracket)
+    return np.where(np.abs(found.f_x) <= _PRECISION, found.x, at_an_end)
 
 
 def invert_cdf(cdf: Callable[[Array], Array], level: float, low: Array, high: Array) -> Array:

@@ -6,7 +6,6 @@ from bayespp._core.arrays import Array
 from bayespp._numerics.kernels.mutation import MutationKernel
 from bayespp._numerics.kernels.state import ChainState
 from bayespp._numerics.proposals.adaptation import fit_proposal
-from bayespp._numerics.settings import DEFAULTS
 from bayespp._numerics.target import Target, as_particles
 
 _TESTED = 200
@@ -19,12 +18,10 @@ def stationarity_score(target: Target, x: Array, rng: np.random.Generator) -> fl
         return None
     with np.errstate(all="ignore"):
         draws = as_particles(target, x, rng)
-        weights, speed = np.isfinite(draws.log_target) * 1.0, DEFAULTS.speed
-        transform, mixture, _ = fit_proposal(
-            target, draws, weights, 1.0, speed, iterations=2, patience=0
-        )
+        weights = np.isfinite(draws.log_target) * 1.0
+        transform, mixture, _ = fit_proposal(target, draws, weights, 1.0, iterations=2, patience=0)
         before = transform.forward(draws.take(np.linspace(0, draws.size - 1, _TESTED).astype(int)))
-        state, kernel = ChainState(transform, before, mixture), MutationKernel(speed)
+        state, kernel = ChainState(transform, before, mixture), MutationKernel()
         for _ in range(_MOVES):
             kernel.move(state, rng, 1.0, adapt=True)
         after = state.particles

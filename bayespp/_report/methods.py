@@ -19,7 +19,6 @@ _BY_CRITERION = {
 }
 _BY_ESTIMATOR = {
     "exact": "in closed form",
-    "quadrature": "by quadrature",
     "importance": "by importance sampling",
     "smc": "by sequential Monte Carlo (Del Moral, Doucet and Jasra 2006), finished by bridge "
     "sampling (Meng and Wong 1996)",
@@ -31,7 +30,6 @@ _BY_ESTIMATOR = {
 _BY_FIT = {
     "exact": "The posterior was computed in closed form.",
     "importance": "The posterior was computed by importance sampling.",
-    "quadrature": "The posterior was computed by quadrature.",
     "ml": "Parameters were estimated by maximum likelihood.",
     "map": "Parameters were estimated by their posterior mode.",
     "laplace": "The posterior was approximated by a normal distribution at its mode.",

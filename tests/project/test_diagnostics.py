@@ -22,7 +22,6 @@ from problems import PROBLEMS, hard
 
 import bayespp as bp
 from bayespp._cli.commands import main
-from bayespp._numerics.settings import DEFAULTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayespp.InferenceWarning")
 
@@ -72,7 +71,7 @@ def with_statistic(name, count):
 
 def never_settling():
     """One round has none to agree with."""
-    with mock.patch.dict(vars(DEFAULTS.validity), max_settling_rounds=1):
+    with mock.patch("bayespp._numerics.smc.bridging._MOST_ROUNDS", 1):
         return bp.evidence(mean_model(), "smc")
 
 

@@ -16,7 +16,7 @@ ORDER = {
     "": "_core _numerics _exact _pymc _inference models _selection _decision _analysis plots "
     "_report _cli",
     "_core": "arrays errors turns inputs files results runtime interfaces plain_family bambi model",
-    "_numerics": "settings target weighed weights folds angles correlations quantiles flow subsets "
+    "_numerics": "budget target weighed weights folds angles correlations quantiles flow subsets "
     "sparse optimize marginal proposals search importance scan glm kernels bridge smc "
     "stationarity",
     "_exact": "quadrature draws categorical mixtures finite conjugate linear g_priors effect_size "

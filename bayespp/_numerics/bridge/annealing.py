@@ -11,6 +11,9 @@ from bayespp._numerics.proposals.mixture import Mixture
 from bayespp._numerics.proposals.transforms import Reparameterization
 from bayespp._numerics.target import Particles
 
+WANTED_OVERLAP = 0.15  # below which steps of annealing cost less than more draws would
+MOST_STEPS = 256
+
 
 @dataclass(frozen=True)
 class AnnealingPath:

@@ -5,12 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from bayespp._core.arrays import Array
-from bayespp._numerics.bridge.annealing import AnnealingPath
+from bayespp._numerics.bridge.annealing import MOST_STEPS, WANTED_OVERLAP, AnnealingPath
 from bayespp._numerics.bridge.estimator import Bridge, solve_bridge
 from bayespp._numerics.kernels.mutation import MutationKernel
 from bayespp._numerics.kernels.state import ChainState
 from bayespp._numerics.proposals.adaptation import fit_proposal
-from bayespp._numerics.settings import DEFAULTS, SMCSettings
 from bayespp._numerics.target import Particles, Target, as_particles, dequantise
 
 _JACKKNIFE_BLOCKS = 16
@@ -40,7 +39,6 @@ def _fit_path(
         Particles(sample, unused, unused),
         np.ones(len(unused)),
         1.0,
-        kernel.speed,
         iterations=1,
         patience=0,
         independent=min(len(unused), count / 2),
@@ -72,7 +70,6 @@ def bridge_from_chains(
     evaluations: float,
     mcmc_ess: Callable[[Array], float],
     log_target: Array | None = None,
-    settings: SMCSettings = DEFAULTS,
 ) -> Bridge:
     """Cross-fitting: fit a proposal on half of the chains, bridge on the others, and swap.
 
@@ -85,7 +82,7 @@ def bridge_from_chains(
     if count == 1:
         count, length = 2, length // 2
         chains = chains[..., : 2 * length].reshape(-1, count, length)
-    halves, kernel = np.split(chains, [count // 2], axis=1), MutationKernel(settings.speed)
+    halves, kernel = np.split(chains, [count // 2], axis=1), MutationKernel()
     paths = [
         _fit_path(target, x[:dimension].reshape(dimension, -1), kernel, rng)
         for x in reversed(halves)
@@ -120,10 +117,8 @@ def bridge_from_chains(
     if bridge.mcse > tolerance and every > 1:
         bridge = solve(draws := held_out(1), 0)
     # The draws are fixed, so only annealing between them and the proposal can reduce the error now.
-    steps, validity = 0, settings.validity
-    while steps < validity.max_annealing_steps and (
-        bridge.mcse > 2 * tolerance or bridge.overlap < validity.wanted_overlap
-    ):
+    steps = 0
+    while steps < MOST_STEPS and (bridge.mcse > 2 * tolerance or bridge.overlap < WANTED_OVERLAP):
         if not steps:
             state = ChainState(paths[0].transform, draws[0], paths[0].mixture)
             for _ in range(_TUNING_MOVES):

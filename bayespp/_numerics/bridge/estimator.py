@@ -8,8 +8,9 @@ from scipy import optimize, special
 
 from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import Diagnostic, graded
-from bayespp._numerics.settings import DEFAULTS, Validity
 from bayespp._numerics.target import SamplingError
+
+_LEAST_SHARED = 100.0  # effective draws, with which an error bar is itself good to a tenth
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,12 @@ def solve_bridge(
     return Bridge(float(log_z), float(np.sqrt(variance)), 2 * level, float(effective))
 
 
-def diagnose_bridge(bridge: Bridge, validity: Validity = DEFAULTS.validity) -> list[Diagnostic]:
+def diagnose_bridge(bridge: Bridge) -> list[Diagnostic]:
     shared = bridge.effective_overlap
-    if shared >= validity.min_effective_overlap:
+    if shared >= _LEAST_SHARED:
         return []
     message = (
         f"The bridge rests on about {shared:.0f} draws where proposal and posterior overlap, so "
         "its error bar may be too narrow. Use more draws, or reparameterise."
     )
-    return [graded("poor-overlap", message, shared, validity.min_effective_overlap, bad=True)]
+    return [graded("poor-overlap", message, shared, _LEAST_SHARED, bad=True)]

@@ -13,9 +13,10 @@ from bayespp._numerics.weights import kish_ess, systematic_resample
 
 DRAWS = 2000
 EFFECTIVE_SHARE = 0.6  # of the draws that are returned
+# Past k = 0.5 the variance is infinite, and past 0.7 no estimate settles (Vehtari et al. 2024).
 _LEAST_SHARE, _MOST_PARETO_K, _HEAVIEST = 0.1, 0.6, 1.0
 _MOST_DRAWS, _MOST_STORED = 400_000, 2e8
-_CHECK_SHARE, _CHECK_Z = 0.15, 4.0
+_CHECK_SHARE, _CHECK_Z = 0.15, 4.0  # chance exceeds four errors once in 30,000 times
 
 
 class Sample(NamedTuple):

@@ -18,6 +18,7 @@ from scipy import special
 
 from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import doubt
+from bayespp._numerics.budget import Budget
 from bayespp._numerics.importance.estimator import (
     Sample,
     concluded,
@@ -34,13 +35,13 @@ from bayespp._numerics.proposals.mixture import (
     log_densities,
     log_mixture,
     lower_factor,
+    student_t,
 )
 from bayespp._numerics.proposals.mixture_fit import fit_mixture
 from bayespp._numerics.proposals.projection import Projected, Projection
 from bayespp._numerics.proposals.ridge import shares_of
 from bayespp._numerics.proposals.shear import NO_SHEAR, Shear, fit_shear
 from bayespp._numerics.search.peaks import Peak
-from bayespp._numerics.settings import Budget
 from bayespp._numerics.target import Particles, Target, join
 from bayespp._numerics.weighed import DeclinedError, Weighed
 
@@ -73,8 +74,7 @@ class _Bent:
         return self.mixture.log_density(self.shear.straightened(x))
 
     def widened(self, factor: float) -> "_Bent":
-        own = self.mixture
-        return replace(self, mixture=Mixture(own.weights, own.means, factor * own.factors, own.dof))
+        return replace(self, mixture=self.mixture.with_factors(factor * self.mixture.factors))
 
 
 def _best_spare(log_parts: Array, log_target: Array, log_weights: Array, floors: Array) -> Array:
@@ -120,9 +120,7 @@ def _fitted(sample: Sample, homes: Mixture, rng: np.random.Generator) -> tuple[A
         if own.sum() > 2 * _fewest(homes.dimension):
             parts.append(_fitted_to(Sample(sample.points[:, own], sample.log_weights[own]), rng))
         else:
-            parts.append(
-                _Bent(Mixture(np.ones(1), homes.means[[k]], homes.factors[[k]], homes.dof))
-            )
+            parts.append(_Bent(student_t(homes.means[k], homes.factors[k], homes.dof)))
     return np.array(shares), parts
 
 
@@ -186,7 +184,7 @@ class _AdaptiveSampler:
             "ridges": ridges,
             "widened": [_Bent(self.homes).widened(_WIDENING)],
         }
-        self.within = {"ridges": shares_of(ridges)}
+        self._among_ridges = shares_of(ridges)
         self.spare = self._floors({"peaks": 1, "ridges": 1, "widened": 0})
 
     def project(self, projection: Projection) -> None:
@@ -196,7 +194,9 @@ class _AdaptiveSampler:
         self.spare = self._floors(dict.fromkeys(self.parts, 1) | {"widened": 0})
 
     def _floors(self, least: Mapping[str, float]) -> Array:
-        return np.hstack([least[kind] * self.within.get(kind, np.ones(1)) for kind in self.parts])
+        return np.hstack(
+            [least[k] * (self._among_ridges if k == "ridges" else 1) for k in self.parts]
+        )
 
     def _least_shares(self, least: Mapping[str, float]) -> Array:
         floors = self._floors({**least, **_PROJECTED})
@@ -245,8 +245,7 @@ class _AdaptiveSampler:
         own, sds = fitted.mixture, _BLUR * np.linalg.norm(self.homes.factors[0], axis=1)
         sds[projection.rows] = 2 * _BLUR
         factors = np.array([lower_factor(np.c_[each, np.diag(sds)]) for each in own.factors])
-        mixture = Mixture(own.weights, own.means, factors, 3.0)
-        return Projected(replace(fitted, mixture=mixture), projection)
+        return Projected(replace(fitted, mixture=own.with_factors(factors, 3.0)), projection)
 
     def adapt(self, count: int, wanted: Callable[[float], float], most: float) -> None:
         """Until the heated mass stops growing, and a better fit could no longer save its cost.
@@ -298,23 +297,27 @@ def by_importance(
     def wanted(share: float) -> float:
         return max(budget.effective / share, (1 / share - 1) / tolerance**2)
 
-    pilot, effective, attempts = budget.pilot, budget.effective, budget.attempts
-    are_whole = all(peak.profiles.are_whole for peak in peaks if peak.profiles)
-    report("fitting a proposal")
-
     def adapt(count: float) -> None:
         most = min(left() / 2, budget.evaluations / 3, _MOST_PILOTS * budget.pilot)
         sampler.adapt(int(max(min(count, most), 1)), wanted, most)
 
-    if is_sparing and sampler.parts["ridges"]:
+    def ridges_suffice() -> bool:
+        """Where the posterior is a sheet or a wedge, Laplace's method along a ridge falls short."""
         adapt(pilot)
-        # Where the posterior is a sheet or a wedge, Laplace's method along a ridge falls short.
         along = special.logsumexp([peak.log_mass for peak in peaks])
-        is_sparing = are_whole and sampler.pool.sample().log_z < along + _UNEXPLAINED
-        pilot = 0 if is_sparing else 2 * pilot
-        effective *= 1 if is_sparing or projection else 3
+        is_explained = sampler.pool.sample().log_z < along + _UNEXPLAINED
         sampler.refit()
-    if projection and not is_sparing:
+        return are_whole and is_explained
+
+    pilot, effective, attempts = budget.pilot, budget.effective, budget.attempts
+    are_whole = all(peak.profiles.are_whole for peak in peaks if peak.profiles)
+    report("fitting a proposal")
+    if is_sparing and sampler.parts["ridges"]:
+        if ridges_suffice():
+            pilot, projection = 0, None
+        else:
+            pilot, effective = 2 * pilot, effective if projection else 3 * effective
+    if projection:
         sampler.project(projection)
         attempts += 3  # SMC is slower on such a posterior, and no surer
     while attempts:

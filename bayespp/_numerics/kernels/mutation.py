@@ -5,7 +5,6 @@ import numpy as np
 from bayespp._numerics.kernels.crank_nicolson import CrankNicolson
 from bayespp._numerics.kernels.hamiltonian import Hamiltonian
 from bayespp._numerics.kernels.state import ChainState, Kernel
-from bayespp._numerics.settings import Speed
 from bayespp._numerics.target import Path
 
 
@@ -30,20 +29,17 @@ class ScaleWalk:
 class MutationKernel:
     """What its kernels have learnt carries over from one temperature to the next."""
 
-    def __init__(self, speed: Speed) -> None:
-        self.speed = speed
+    def __init__(self) -> None:
         self.crank_nicolson, self.hamiltonian = CrankNicolson(), Hamiltonian()
         self.insist_on_gradients = False  # even where cheaper kernels seem to do well
 
     def _kernels(self, path: Path) -> list[Kernel]:
         kernels: list[Kernel] = []
-        pays = (
-            self.hamiltonian.decorrelation / self.hamiltonian.cost
-            > self.crank_nicolson.decorrelation
-        )
-        if self.speed.hamiltonian and (pays or self.insist_on_gradients) and path.has_gradient:
+        gain = self.hamiltonian.decorrelation / self.hamiltonian.cost
+        pays = self.insist_on_gradients or gain > self.crank_nicolson.decorrelation
+        if pays and path.has_gradient:
             kernels.append(self.hamiltonian)
-        if self.speed.scale_walk and len(path.scale_rows):
+        if len(path.scale_rows):
             kernels.append(ScaleWalk())
         return [*kernels, self.crank_nicolson]
 

@@ -6,10 +6,11 @@ from bayespp._core.arrays import Array
 from bayespp._numerics.proposals.mixture import Mixture
 from bayespp._numerics.proposals.mixture_fit import fit_mixture
 from bayespp._numerics.proposals.transforms import Reparameterization
-from bayespp._numerics.settings import Speed
 from bayespp._numerics.target import Particles, Target
 from bayespp._numerics.weights import kish_ess, systematic_resample
 
+MANY_DIMENSIONS = 20  # from which a sample is too small to estimate its own covariance well
+_MOST_CLUSTERED = 64  # dimensions, unless a search has found another mode
 _SEPARATED = 0.93  # the mean share of a point's own component, where components are separate modes
 
 
@@ -18,7 +19,6 @@ def fit_proposal(
     sample: Particles,
     weights: Array,
     beta: float,
-    speed: Speed,
     *,
     one_mode: bool = True,
     iterations: int,
@@ -38,15 +38,14 @@ def fit_proposal(
         independent = kish_ess(np.bincount(copies, weights))
     typical = systematic_resample(None, weights, len(weights))
     transform = Reparameterization(
-        target, sample.take(typical).points, 0.7 * independent, speed, rescale=one_mode
+        target, sample.take(typical).points, 0.7 * independent, rescale=one_mode
     )
     z = transform.forward(sample).points
     finite = np.isfinite(z).all(axis=0)
     usable = np.compress(finite, z, axis=1)
-    if not speed.clustering or (one_mode and len(z) > speed.max_clustered_dimensions):
+    if one_mode and len(z) > _MOST_CLUSTERED:
         patience = None
-    many = speed.gradient_covariance and len(z) >= speed.many_dimensions
-    blend = many and not len(target.integers) and transform.has_gradient
+    blend = len(z) >= MANY_DIMENSIONS and not len(target.integers) and transform.has_gradient
     mixture = fit_mixture(
         usable,
         weights[finite],

@@ -33,6 +33,10 @@ def log_t_density(distances: Array, dof: float, dimension: int) -> Array:
     return constant - (dof + dimension) / 2 * np.log1p(distances / dof)
 
 
+def student_t(centre: Array, factor: Array, dof: float) -> "Mixture":
+    return Mixture(np.ones(1), centre[None], factor[None], dof)
+
+
 def lower_factor(columns: Array) -> Array:
     """The Cholesky factor of columns @ columns.T, without squaring the condition number."""
     factor = np.linalg.qr(columns.T, mode="r").T
@@ -49,6 +53,9 @@ class Mixture:
         self.whiteners = np.array([linalg.lapack.dtrtri(f, lower=1)[0] for f in factors])
         log_volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
         self.log_heights = (np.log(self.weights) - log_volumes)[:, None]
+
+    def with_factors(self, factors: Array, dof: float | None = None) -> "Mixture":
+        return Mixture(self.weights, self.means, factors, dof or self.dof)
 
     def distances(self, z: Array) -> Array:
         """Squared Mahalanobis distance from each component."""

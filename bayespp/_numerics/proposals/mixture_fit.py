@@ -4,7 +4,7 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.proposals.clusters import find_clusters, moments
-from bayespp._numerics.proposals.mixture import Mixture, log_t_density, lower_factor
+from bayespp._numerics.proposals.mixture import Mixture, log_t_density, lower_factor, student_t
 from bayespp._numerics.weights import kish_ess
 
 _DOFS = np.array([2.0, 4.0, 8.0, 16.0, 40.0, 100.0, 300.0])
@@ -76,8 +76,7 @@ def _widened(mixture: Mixture, independent: float) -> Mixture:
     """Allow for overfitting: new points have (n + 1) / (n - d - 2) times the fitted variance."""
     sizes = mixture.weights * independent
     widening = np.sqrt((sizes + 1) / np.maximum(sizes - mixture.dimension - 2, sizes / 3))
-    factors = mixture.factors * widening[:, None, None]
-    return Mixture(mixture.weights, mixture.means, factors, mixture.dof)
+    return mixture.with_factors(mixture.factors * widening[:, None, None])
 
 
 def _blended_with_gradients(
@@ -108,6 +107,6 @@ def _blended_with_gradients(
     narrowed = np.flatnonzero(missing > 4 * np.sqrt(2 / independent))
     along = factor @ (factor[narrowed] / sampled[narrowed, None]).T
     lower = lower_factor(np.hstack([blended, along * np.sqrt(missing[narrowed])]))
-    unscaled = Mixture(np.ones(1), mean[None], lower[None], mixture.dof)
+    unscaled = student_t(mean, lower, mixture.dof)
     dof, scale = _best_tails(unscaled.distances(z)[0], weights, mixture.dimension)
-    return Mixture(np.ones(1), mean[None], np.sqrt(scale) * lower[None], dof)
+    return student_t(mean, np.sqrt(scale) * lower, dof)

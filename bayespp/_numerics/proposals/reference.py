@@ -6,7 +6,7 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.optimize.newton import Mode
-from bayespp._numerics.proposals.mixture import Mixture, lower_factor
+from bayespp._numerics.proposals.mixture import Mixture, lower_factor, student_t
 
 _DOF = 3.0
 _WIDENING = 2.0
@@ -49,7 +49,7 @@ def around_mode(mode: Mode, rows: Array, scales: Array) -> Mixture:
 
 
 def wide_student_t(centre: Array, factor: Array) -> Mixture:
-    return Mixture(np.ones(1), centre[None], _WIDENING * factor[None], _DOF)
+    return student_t(centre, _WIDENING * factor, _DOF)
 
 
 def never_falls(value: Callable[[Array], Array], x: Array, direction: Array) -> bool:

@@ -16,7 +16,6 @@ from bayespp._numerics.proposals.tails import (
     fit_tail_compression,
     wide_counts,
 )
-from bayespp._numerics.settings import Speed
 from bayespp._numerics.target import Hierarchy, Particles, Target
 
 _MOST_BINS = 32
@@ -177,31 +176,26 @@ class Reparameterization:
     `forward` takes particles from the target's own variables x to z, and `inverse` takes them back.
     """
 
-    def __init__(
-        self, target: Target, x: Array, independent: float, speed: Speed, *, rescale: bool
-    ) -> None:
+    def __init__(self, target: Target, x: Array, independent: float, *, rescale: bool) -> None:
         self.target = target
         self.bijections: list[Bijection] = []
-        wide = wide_counts(target.integers, x) if speed.tail_compression else target.integers[:0]
-        if len(wide):
+        if len(wide := wide_counts(target.integers, x)):
             self.bijections.append(TailCompression(wide))
             x = self.bijections[-1].forward(x)[0]
-        narrow = np.setdiff1d(target.integers, wide)
-        if speed.normal_scores and len(narrow):
+        if len(narrow := np.setdiff1d(target.integers, wide)):
             self.bijections.append(NormalScores(narrow, x))
         if len(target.angles):
             self.bijections.append(CircularShift(target.angles, x))
         x = x[:, :: max(1, x.shape[1] // max(_FITTING_POINTS, 10 * len(x)))]
-        if speed.non_centering and target.hierarchy:
+        if target.hierarchy:
             self.bijections.append(PartialNonCentering(target.hierarchy, x))
             x = self.bijections[-1].forward(x)[0]
         x = x[:, (np.abs(x) < _SQUARABLE).all(axis=0)]
         independent = min(independent, x.shape[1])
         plain = np.setdiff1d(np.arange(len(x)), np.r_[narrow, target.angles])
-        if speed.tail_compression and (compression := fit_tail_compression(x, plain, independent)):
+        if compression := fit_tail_compression(x, plain, independent):
             self.bijections.append(compression)
             x = compression.forward(x)[0]
-        rescale = rescale and speed.conditional_scale
         drivers = find_drivers(x, plain, independent) if rescale else plain[:0]
         if len(drivers):
             self.bijections.append(

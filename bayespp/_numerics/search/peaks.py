@@ -12,7 +12,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.runtime.metering import OutOfEvaluationsError
 from bayespp._numerics.optimize.ascent import ascend
 from bayespp._numerics.optimize.differences import widths
-from bayespp._numerics.proposals.mixture import Mixture, lower_factor
+from bayespp._numerics.proposals.mixture import Mixture, lower_factor, student_t
 from bayespp._numerics.proposals.ridge import Ridge
 from bayespp._numerics.search.corrector import Corrector
 from bayespp._numerics.search.profiles import Profiles, follow_profiles
@@ -24,7 +24,7 @@ NEGLIGIBLE = 8.0  # nats below the heaviest peak, which is 0.03% of its mass
 SPENT = "max_evaluations did not allow a whole search"
 _ITERATIONS, _NEWTON_ITERATIONS = 60, 15
 _BETWEEN = special.expit(np.linspace(-11, 11, 23))  # a narrow mode has its valley close by
-_VALLEY = 0.5  # nats
+_VALLEY = 0.5  # nats; any sampler crosses a shallower one freely
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,7 @@ class Peak:
     def student_t(self, dof: float, integers: Array) -> Mixture:
         centre, cells = self.point.copy(), np.eye(len(self.point))[:, integers]
         centre[integers] = np.floor(centre[integers]) + 0.5
-        factor = lower_factor(np.hstack([self.axes, 0.3 * cells]))
-        return Mixture(np.ones(1), centre[None], factor[None], dof)
+        return student_t(centre, lower_factor(np.hstack([self.axes, 0.3 * cells])), dof)
 
 
 class Peaks(NamedTuple):

@@ -12,7 +12,7 @@ from scipy import linalg, ndimage, signal, spatial, stats
 from bayespp._core.arrays import Array
 from bayespp._numerics.optimize.data_side import data_side_starts
 from bayespp._numerics.optimize.least_squares import best_fits, least_squares
-from bayespp._numerics.proposals.projection import projection_of
+from bayespp._numerics.proposals.projection import Projection
 from bayespp._numerics.search.peaks import MOST_BY_DIFFERENCES, Peak, Search, Starts
 from bayespp._numerics.target import Residuals, prior_draws, spreads_of
 from bayespp._numerics.weighed import DeclinedError
@@ -110,7 +110,7 @@ def _with_one_held(search: Search, top: Peak, count: int) -> Array:
     return np.hstack(ends)
 
 
-def for_twins(residuals: Callable[[], Residuals | None]) -> Starts:
+def for_twins(projection_at: Callable[[Peak], Projection | None]) -> Starts:
     """A bent ridge often has a twin, as with an amplitude of the other sign.
 
     So some parameters range over the prior, and the others take their best values given those.
@@ -120,7 +120,7 @@ def for_twins(residuals: Callable[[], Residuals | None]) -> Starts:
         if not (top := search.best).ridges:
             return
         count = _HELD_IF_COSTLY if search.terms.is_costly else _HELD
-        if projection := projection_of(residuals(), top.point, search.draws):
+        if projection := projection_at(top):
             x = projection.best_given(prior_draws(search.target, search.rng, 40 * count))
         else:
             x = _with_one_held(search, top, count)

@@ -5,6 +5,8 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._numerics.target import Target, Terms, prior_draws
 
+STRAINED_TAIL = 0.01  # a posterior this far out in a prior is reason to look for another mode
+
 
 def _upper_tail(draws: Array, x: Array) -> Array:
     """The share of each row above x. Beyond the draws it falls exponentially, and not to zero."""

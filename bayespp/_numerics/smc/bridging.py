@@ -6,12 +6,16 @@ from collections.abc import Callable
 import numpy as np
 
 from bayespp._core.arrays import Array
-from bayespp._numerics.bridge.annealing import AnnealingPath
+from bayespp._numerics.bridge.annealing import MOST_STEPS, WANTED_OVERLAP, AnnealingPath
 from bayespp._numerics.bridge.estimator import Bridge, solve_bridge
+from bayespp._numerics.proposals.adaptation import MANY_DIMENSIONS
 from bayespp._numerics.smc.population import RUNS, Population
 from bayespp._numerics.smc.run import allowed_gap
 from bayespp._numerics.smc.tempering import Tempering
 
+# Rounds that test for a drift must be nearly independent. The error allows for what others share.
+_SETTLING_AUTOCORRELATION, _ROUND_AUTOCORRELATION = 0.1, 0.4
+_SETTLING_Z, _MOST_ROUNDS = 2.5, 32  # errors between the earlier rounds and the later
 _CLOSE_FIT = 0.8  # the overlap of a proposal that has the shape of the posterior
 
 
@@ -39,26 +43,22 @@ def _solve(rounds: list[tuple[Array, Array]]) -> Bridge:
     return solve_bridge(from_proposal, from_density, _variance_of_mean)
 
 
-def settle(
-    population: Population, tempering: Tempering | None = None, evaluations: float = math.inf
-) -> tuple[Bridge, bool, bool]:
+def settle(population: Population, tempering: Tempering | None = None) -> tuple[Bridge, bool, bool]:
     """Refit and move until the bridge stops changing. Return (bridge, mixed, settled).
 
     Proposals that copy a population can be accepted freely while it is still far from
     equilibrium. So at any sign of difficulty, use gradients and watch for a longer time.
     """
     history: list[Bridge] = []
-    least, validity = 2, population.validity
-    many_dimensions = population.target.dimension >= population.speed.many_dimensions
-    limit = population.evaluations + evaluations
-    while len(history) < validity.max_settling_rounds and population.evaluations <= limit:
+    least, budget = 2, population.budget
+    many_dimensions = population.target.dimension >= MANY_DIMENSIONS
+    limit = population.evaluations + (budget.tempering_evaluations if tempering else math.inf)
+    while len(history) < _MOST_ROUNDS and population.evaluations <= limit:
         population.refit(1.0, iterations=3)
-        mixed = population.mix(
-            1.0, validity.settling_autocorrelation, 2 * validity.max_moves, refit=False
-        )
+        mixed = population.mix(1.0, _SETTLING_AUTOCORRELATION, 2 * budget.moves, refit=False)
         history.append(bridge := one_round(population))
         lagged = tempering is not None and (
-            bridge.log_z - tempering.log_z > allowed_gap(tempering.mcse, bridge, validity)
+            bridge.log_z - tempering.log_z > allowed_gap(tempering.mcse, bridge)
         )
         if many_dimensions and (lagged or bridge.overlap < _CLOSE_FIT):
             least, population.kernel.insist_on_gradients = 8, True
@@ -69,22 +69,16 @@ def settle(
             width = max(1, half // 2)
             earlier, later = history[half - width : half], history[-width:]
             change = sum(b.log_z for b in later) - sum(b.log_z for b in earlier)
-            if abs(change) < validity.settling_z * np.linalg.norm(
-                [b.mcse for b in earlier + later]
-            ):
+            if abs(change) < _SETTLING_Z * np.linalg.norm([b.mcse for b in earlier + later]):
                 return bridge, mixed, True
     return bridge, mixed, False
 
 
 def reduce_error(
-    population: Population,
-    bridge: Bridge,
-    tolerance: float,
-    evaluations: float,
-    report: Callable[[str], None],
+    population: Population, bridge: Bridge, tolerance: float, report: Callable[[str], None]
 ) -> Bridge:
     """Add annealing steps until the two samples overlap, then rounds until the error is small."""
-    limit, validity = population.evaluations + evaluations, population.validity
+    limit = population.evaluations + (evaluations := population.budget.evaluations)
     steps, cost = 0, float(population.particles.size)
     rounds: list[tuple[Array, Array]] = []
     while (room := limit - population.evaluations) > cost:
@@ -92,8 +86,7 @@ def reduce_error(
         report(
             f"bridge, error {bridge.mcse:.3f} of {tolerance:.2g} wanted, {spent:.0%} of its budget"
         )
-        poor_overlap = bridge.overlap < validity.wanted_overlap
-        if poor_overlap and steps < validity.max_annealing_steps and room > 4 * cost:
+        if bridge.overlap < WANTED_OVERLAP and steps < MOST_STEPS and room > 4 * cost:
             steps, rounds, more = max(4, 4 * steps), [], 1
         elif bridge.mcse > tolerance:
             done = max(len(rounds), 1)
@@ -103,7 +96,7 @@ def reduce_error(
             break
         for _ in range(more):
             before = population.evaluations
-            population.mix(1.0, validity.round_autocorrelation, validity.max_moves, refit=False)
+            population.mix(1.0, _ROUND_AUTOCORRELATION, population.budget.moves, refit=False)
             rounds.append(_log_ratios(population, steps))
             cost = population.evaluations - before
         bridge = _solve(rounds)

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.budget import Budget
 from bayespp._numerics.proposals.clusters import moments
 from bayespp._numerics.proposals.mixture import Blend
 from bayespp._numerics.proposals.ridge import shares_of
@@ -25,45 +26,23 @@ from bayespp._numerics.search.peaks import (
     peak_near,
 )
 from bayespp._numerics.search.starts import MOST_LEADS, from_the_data_side, from_the_prior
-from bayespp._numerics.search.strain import strained_by
-from bayespp._numerics.settings import DEFAULTS, Budget, SMCSettings
+from bayespp._numerics.search.strain import STRAINED_TAIL, strained_by
 from bayespp._numerics.smc.bridging import one_round, settle
-from bayespp._numerics.smc.population import RUNS, Population, WeighedMode
-from bayespp._numerics.smc.tempering import Tempering, starting_from, temper
+from bayespp._numerics.smc.population import LEAST_MODE_SHARE, RUNS, Population, WeighedMode
+from bayespp._numerics.smc.tempering import starting_from, temper
 from bayespp._numerics.target import Particles, SamplingError, Target, Terms, as_particles
 
 _DOF = 8.0
 _RELAXED = 0.02  # the power of a relaxed prior: a Gaussian grows seven times wider
 _MOST_STAGES = 60
 # Only a grave conflict can make a mode negligible, so milder strains are not worth the time.
-_STRAINED_TAIL = 0.002
+_GRAVE_TAIL = 0.002
+_NEW_MODE = 4.0  # nats by which a density must exceed what the proposal expects there
 _LAPLACE_SLACK = 3.0  # nats by which Laplace's method may understate a mode
 _DOMINANT = 10.0  # nats; the lead that makes a point worth weighing even if it is no true peak
 _SPECK = 1e-3
 _CLIMBERS = 16  # particles that climb to the peaks whose ridges are followed
 _UNREACHED, _LEAST_MISSED = 2.5, 0.001  # nats above the proposal, and a share of the mass
-
-
-def _side_run(
-    target: Target, rng: np.random.Generator, budget: Budget, settings: SMCSettings
-) -> Tempering:
-    budget = replace(budget, particles=min(budget.particles, 2 * target.dimension + 150))
-    tempering = temper(target, rng, budget, settings, most_stages=_MOST_STAGES)
-    if tempering.jumped_from:
-        raise SamplingError("a side run used up its budget")
-    return tempering
-
-
-def from_a_peak(
-    target: Target,
-    peak: Peak,
-    rng: np.random.Generator,
-    budget: Budget,
-    settings: SMCSettings,
-) -> Tempering:
-    """Temper from a Student-t around the peak to the target."""
-    local = starting_from(peak.student_t(_DOF, target.integers), target)
-    return _side_run(local, rng, budget, settings)
 
 
 def _between(target: Target, terms: Terms, x: Array, first: Array, second: Array) -> Target:
@@ -81,30 +60,6 @@ def _between(target: Target, terms: Terms, x: Array, first: Array, second: Array
         return x.take(rng.integers(x.shape[1], size=count), axis=1)
 
     return replace(target, draw=draw, densities=densities, gradient=gradient)
-
-
-def by_relaxing(
-    target: Target,
-    terms: Terms,
-    priors: list[int],
-    x: Array,
-    rng: np.random.Generator,
-    budget: Budget,
-    settings: SMCSettings,
-) -> Tempering:
-    """Temper the draws `x` to the posterior under wider priors, and then back to the target.
-
-    A mode that only a strained prior holds up vanishes on the way out, and is not found again.
-    Unlike a climb, this works in a hierarchy, whose highest points are far from its mass.
-    """
-    whole = np.ones((terms.count, 1))
-    relaxed = whole.copy()
-    relaxed[priors] = _RELAXED
-    for ends in ((whole, relaxed), (relaxed, whole)):
-        path = _between(target, terms, x, *ends)
-        tempering = _side_run(path, rng, budget, settings)
-        x = tempering.population.particles.points
-    return tempering
 
 
 def _unexplained(population: Population, x: Array, log_target: Array | None = None) -> Array:
@@ -127,11 +82,8 @@ def _sample_axes(sample: Array, smooth: Array) -> Array:
 class ModeSearch:
     """It remembers the peaks that it has looked at, so that each is weighed once."""
 
-    def __init__(
-        self, target: Target, rng: np.random.Generator, budget: Budget, settings: SMCSettings
-    ) -> None:
-        self.target, self.rng, self.budget, self.settings = target, rng, budget, settings
-        self.validity, self.seen = settings.validity, list[Peak]()
+    def __init__(self, target: Target, rng: np.random.Generator, budget: Budget) -> None:
+        self.target, self.rng, self.budget, self.seen = target, rng, budget, list[Peak]()
         self.smooth = np.setdiff1d(np.arange(target.dimension), target.integers)
         self.unweighed = 0  # leads whose side run could not finish
 
@@ -139,9 +91,7 @@ class ModeSearch:
     def from_the_prior(self) -> bool:
         """Draws of the prior can try every value of one integer, but not every setting of many."""
         can_climb = len(self.smooth) <= MOST_BY_DIFFERENCES or self.target.has_gradient()
-        return bool(
-            self.validity.max_mode_searches and can_climb and len(self.target.integers) <= 1
-        )
+        return can_climb and len(self.target.integers) <= 1
 
     def peaks(
         self, sample: Array, starts: Sequence[Starts], least_share: float, log_z: float = np.inf
@@ -157,8 +107,9 @@ class ModeSearch:
         # The sample may span several modes, so its axes must not say what has arrived.
         home = Peak(top[:, 0], search.terms.height(top)[0], _SPECK * axes, False)
         search.peaks = [home, *self.seen]
-        count, data_side = len(search.peaks), [from_the_data_side] * self.validity.data_side
-        if not (new := find_peaks(search, [*starts, *data_side]).each[count:]):
+        if not (
+            new := find_peaks(search, [*starts, from_the_data_side]).each[1 + len(self.seen) :]
+        ):
             return []
         self.seen += new
         # In a hierarchy Laplace's method can be far too low, so compare with its value at home.
@@ -173,22 +124,44 @@ class ModeSearch:
         return sorted(leads, key=lambda peak: -peak.log_mass)[:MOST_LEADS]
 
     def strained(self, sample: Array, tail: float) -> list[int]:
-        if not self.validity.data_side:
-            return []
         return strained_by(self.target, sample, tail, self.rng, 4 * self.budget.particles)
+
+    def _side_run(self, target: Target) -> Population:
+        few = min(self.budget.particles, 2 * target.dimension + 150)
+        run = temper(
+            target, self.rng, replace(self.budget, particles=few), most_stages=_MOST_STAGES
+        )
+        if run.jumped_from:
+            raise SamplingError("a side run used up its budget")
+        return run.population
+
+    def _from_a_peak(self, peak: Peak) -> Population:
+        reference = peak.student_t(_DOF, self.target.integers)
+        return self._side_run(starting_from(reference, self.target))
+
+    def _by_relaxing(self, priors: list[int], x: Array) -> Population:
+        """Temper the draws `x` to the posterior under wider priors, and then back to the target.
+
+        A mode that only a strained prior holds up vanishes on the way out, and is not found again.
+        Unlike a climb, this works in a hierarchy, whose highest points are far from its mass.
+        """
+        terms = self.target.as_terms()
+        whole, relaxed = np.ones((2, terms.count, 1))
+        relaxed[priors] = _RELAXED
+        x = self._side_run(_between(self.target, terms, x, whole, relaxed)).particles.points
+        return self._side_run(_between(self.target, terms, x, relaxed, whole))
 
     def weigh(
         self, population: Population, peaks: Sequence[Peak], strained: list[int]
     ) -> list[WeighedMode]:
         """Follow each lead by a side run, and keep those that end in a mode of their own."""
-        runs = [partial(from_a_peak, self.target, peak) for peak in peaks]
+        runs = [partial(self._from_a_peak, peak) for peak in peaks]
         if strained:
-            sample = population.particles.points
-            runs.append(partial(by_relaxing, self.target, self.target.as_terms(), strained, sample))
+            runs.append(partial(self._by_relaxing, strained, population.particles.points))
         known, found = [population], []
         for run in runs:
             try:
-                side = run(self.rng, self.budget, self.settings).population
+                side = run()
             except SamplingError:
                 self.unweighed += 1
                 continue
@@ -200,8 +173,8 @@ class ModeSearch:
 
     def missed_modes(self, population: Population, log_z: float) -> list[WeighedMode]:
         """The modes that matter beside those of the population, whose log mass is `log_z`."""
-        sample, share = population.particles.points, self.validity.min_mode_share
-        floor = log_z + self.validity.new_mode_nats
+        sample, share = population.particles.points, LEAST_MODE_SHARE
+        floor = log_z + _NEW_MODE
         least_height = np.quantile(population.particles.log_target, 0.25) + np.log(share)
 
         def promise(x: Array, heights: Array) -> Array:  # high, and above what the proposal expects
@@ -211,7 +184,7 @@ class ModeSearch:
         starts = [from_the_prior(self.budget.search_starts, promise)]
         peaks = self.peaks(sample, starts, share, log_z)
         peaks = [peak for peak in peaks if _unexplained(population, peak.point[:, None])[0] > floor]
-        found = self.weigh(population, peaks, self.strained(sample, self.validity.strained_tail))
+        found = self.weigh(population, peaks, self.strained(sample, STRAINED_TAIL))
         return [mode for mode in found if mode.log_z > log_z + np.log(share)]
 
     def missed_ridges(self, population: Population, log_z: float) -> Blend | None:
@@ -249,13 +222,13 @@ def heaviest_rival(
     """
     with np.errstate(all="ignore"):
         budget = replace(budget, tempering_evaluations=budget.evaluations)
-        search = ModeSearch(target, rng, budget, DEFAULTS)
+        search = ModeSearch(target, rng, budget)
         peaks = search.peaks(draws, [], least_share=np.exp(_LAPLACE_SLACK))
-        strained = search.strained(draws, _STRAINED_TAIL)
+        strained = search.strained(draws, _GRAVE_TAIL)
         if not (peaks or strained):
             return None
         chosen = np.linspace(0, draws.shape[1] - 1, RUNS * budget.particles).astype(int)
-        population = Population(target, as_particles(target, draws[:, chosen], rng), rng, DEFAULTS)
+        population = Population(target, as_particles(target, draws[:, chosen], rng), rng, budget)
         population.refit(1.0, iterations=3)
         if not (found := search.weigh(population, peaks, strained)):
             if search.unweighed:

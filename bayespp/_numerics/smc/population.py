@@ -7,17 +7,21 @@ import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.budget import Budget
 from bayespp._numerics.kernels.mutation import MutationKernel
 from bayespp._numerics.kernels.state import ChainState
 from bayespp._numerics.proposals.adaptation import fit_proposal
 from bayespp._numerics.proposals.mixture import Mixture, Proposal
 from bayespp._numerics.proposals.transforms import Reparameterization
-from bayespp._numerics.settings import Budget, SMCSettings
 from bayespp._numerics.target import Particles, Target, join
 from bayespp._numerics.weights import systematic_resample
 
 RUNS = 4
-_FIRST_JUMPS, _JUMPS = 20, 3
+LEAST_MODE_SHARE = 0.003  # of the mass, which moves the evidence by a seventh of its usual error
+_NEW_MODE_AUTOCORRELATION = 0.001  # so that nearly every particle has had a chance to cross
+_RANK_SLACK = 0.1  # for the noise in a rank correlation of a few hundred particles
+_STATIONARITY_Z = 5.0  # errors, since the test is repeated at every temperature
+_FIRST_JUMPS, _JUMPS, _MOVES_PER_FIT = 20, 3, 12
 _POOR_FIT, _GOOD_FIT = 0.3, 0.6  # acceptance rates of independent draws from a proposal
 
 
@@ -44,11 +48,10 @@ class Population:
     """
 
     def __init__(
-        self, target: Target, particles: Particles, rng: np.random.Generator, settings: SMCSettings
+        self, target: Target, particles: Particles, rng: np.random.Generator, budget: Budget
     ) -> None:
-        self.target, self.particles, self.rng = target, particles, rng
-        self.validity, self.speed = settings.validity, settings.speed
-        self.kernel = MutationKernel(self.speed)
+        self.target, self.particles, self.rng, self.budget = target, particles, rng, budget
+        self.kernel = MutationKernel()
         self.evaluations = 0.0
         self.proposals: list[FittedProposal] = []
         self.modes = 1  # the number of clusters, if they lie apart
@@ -72,7 +75,6 @@ class Population:
                 self.particles.take(half),
                 weights[half],
                 beta,
-                self.speed,
                 one_mode=self.modes == 1,
                 iterations=iterations,
                 patience=patience,
@@ -106,28 +108,25 @@ class Population:
     def _halves(self) -> tuple[slice, slice]:
         return slice(self.particles.size // 2), slice(self.particles.size // 2, None)
 
-    def absorb(self, modes: Sequence[WeighedMode], budget: Budget) -> None:
+    def absorb(self, modes: Sequence[WeighedMode]) -> None:
         """Become a sample of these modes, each in proportion to its mass."""
         shares = special.softmax([mode.log_z for mode in modes])
-        self.modes += int(np.sum(shares > self.validity.min_mode_share)) - 1
-        per_run = self.wanted_per_run(budget)
+        self.modes += int(np.sum(shares > LEAST_MODE_SHARE)) - 1
+        per_run = self.wanted_per_run
         runs = [mode.points.reshape(len(mode.points), RUNS, -1) for mode in modes]
         sizes = [run.shape[-1] for run in runs]
         x = np.concatenate(runs, axis=-1).reshape(self.target.dimension, -1)
         self.particles = Particles(x, *self.target.densities(x))
         self.resample(np.tile(np.repeat(shares / sizes, sizes), RUNS), per_run)
-        self.kernel = MutationKernel(self.speed)
+        self.kernel = MutationKernel()
         self.refit(1.0, iterations=3)
-        self.mix(1.0, self.validity.new_mode_autocorrelation, self.validity.max_moves, refit=False)
+        self.mix(1.0, _NEW_MODE_AUTOCORRELATION, self.budget.moves, refit=False)
 
-    def wanted_per_run(self, budget: Budget) -> int:
+    @property
+    def wanted_per_run(self) -> int:
         """Every mode needs enough members to be fitted, and to survive resampling."""
-        per_run = self.particles.size // RUNS
-        if not (self.validity.grow_with_modes and self.modes > 1):
-            return per_run
-        return max(
-            per_run, min(self.modes * (30 + 8 * self.target.dimension), budget.max_particles)
-        )
+        needed = (self.modes > 1) * self.modes * (30 + 8 * self.target.dimension)
+        return max(self.particles.size // RUNS, min(needed, self.budget.max_particles))
 
     def resample(self, weights: Array, per_run: int) -> None:
         runs = weights.reshape(RUNS, -1)
@@ -157,7 +156,7 @@ class Population:
                 beta, before, autocorrelation, max_autocorrelation, limit
             )
             after = self.particles.log_ratio
-            if mixed and refit and _median_shift(before, after) > self.validity.stationarity_z:
+            if mixed and refit and _median_shift(before, after) > _STATIONARITY_Z:
                 before, autocorrelation, mixed = after, np.ones_like(autocorrelation), False
             if mixed or self.evaluations >= limit:
                 return mixed
@@ -169,7 +168,7 @@ class Population:
     ) -> tuple[Array, bool]:
         """Move with the present proposals. Return each particle's autocorrelation, and if mixed."""
         states = [ChainState(p.transform, self.members(p), p.mixture) for p in self.proposals]
-        for _ in range(self.speed.moves_per_fit):
+        for _ in range(_MOVES_PER_FIT):
             for state in states:
                 cost = self.kernel.move(state, self.rng, beta, adapt=True)
                 self.evaluations += cost * state.particles.size
@@ -178,8 +177,7 @@ class Population:
             if mixed:
                 # Step sizes cannot reveal one slow direction, and the likelihood's matters most.
                 after = np.concatenate([state.particles.log_ratio for state in states])
-                allowed = max_autocorrelation + self.validity.rank_correlation_slack
-                mixed = bool(_ranks(before) @ _ranks(after) <= allowed)
+                mixed = bool(_ranks(before) @ _ranks(after) <= max_autocorrelation + _RANK_SLACK)
             if mixed or self.evaluations >= limit:
                 break
         pairs = zip(self.proposals, states, strict=True)

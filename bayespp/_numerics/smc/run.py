@@ -7,14 +7,16 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import Diagnostic, doubt, graded, note
 from bayespp._numerics.bridge.estimator import Bridge, diagnose_bridge
-from bayespp._numerics.settings import Validity
 
+# The tempering sum is skewed, and its error comes from only four runs.
+_GAP_FLOOR, _GAP_Z = 0.1, 3.5  # nats, and errors
+_GAP_THAT_MATTERS = 1.0  # nats, which point to a lost mode and not to noise
 _MORE = 'Try options={"particles": 4000}, or narrower priors.'
 
 
-def allowed_gap(tempering_mcse: float, bridge: Bridge, validity: Validity) -> float:
+def allowed_gap(tempering_mcse: float, bridge: Bridge) -> float:
     """How far the tempering sum and the bridge estimate may differ by chance."""
-    return validity.gap_floor + validity.gap_z * float(np.hypot(tempering_mcse, bridge.mcse))
+    return _GAP_FLOOR + _GAP_Z * float(np.hypot(tempering_mcse, bridge.mcse))
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,6 @@ class SmcRun:
     searched_from_the_prior: bool
     unweighed: int  # possible modes whose mass could not be weighed
     evaluations: float
-    validity: Validity
     first_pass: "SmcRun | None" = None
     has_ridges: bool = False
     jumped_from: float | None = None  # the temperature at which the budget ran out
@@ -50,11 +51,11 @@ class SmcRun:
 
     @property
     def allowed_gap(self) -> float:
-        return allowed_gap(self.tempering_mcse, self.bridge, self.validity)
+        return allowed_gap(self.tempering_mcse, self.bridge)
 
     @property
     def lags_far(self) -> bool:
-        return -self.gap > max(self.allowed_gap, self.validity.gap_that_matters)
+        return -self.gap > max(self.allowed_gap, _GAP_THAT_MATTERS)
 
     @property
     def may_lack_modes(self) -> bool:
@@ -75,7 +76,7 @@ def _lost_since_first_pass(run: SmcRun) -> list[Diagnostic]:
         ("bridge estimate", first.bridge.log_z, first.bridge.mcse),
         ("tempering sum", first.tempering, first.tempering_mcse),
     ):
-        excess, limit = log_z - run.bridge.log_z, allowed_gap(mcse, run.bridge, run.validity)
+        excess, limit = log_z - run.bridge.log_z, allowed_gap(mcse, run.bridge)
         if excess > limit:
             message = (
                 f"The {name} of a first pass was {excess:.2f} nats above the final estimate, so "
@@ -94,7 +95,7 @@ def diagnose_smc(run: SmcRun) -> list[Diagnostic]:
             'options={"particles": ...}, which also raises the budget.'
         )
         return [doubt("out-of-budget", message)]
-    found = diagnose_bridge(run.bridge, run.validity)
+    found = diagnose_bridge(run.bridge)
     if run.gap > run.allowed_gap:
         message = (
             f"The tempering sum is {run.gap:.2f} nats above the bridge estimate, so the final "
@@ -110,9 +111,7 @@ def diagnose_smc(run: SmcRun) -> list[Diagnostic]:
         )
         bad = run.may_lack_modes
         message += f"They may have missed a mode. {_MORE}" if bad else "The bridge corrects that."
-        found.append(
-            graded("poor-mixing", message, -run.gap, run.validity.gap_that_matters, bad=bad)
-        )
+        found.append(graded("poor-mixing", message, -run.gap, _GAP_THAT_MATTERS, bad=bad))
     if not run.settled:
         message = f"The estimate was still changing when the run ended. {_MORE}"
         found.append(doubt("not-settled", message))

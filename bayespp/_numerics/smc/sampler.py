@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayespp._numerics.bridge.estimator import Bridge
-from bayespp._numerics.settings import DEFAULTS, Budget, SMCSettings
+from bayespp._numerics.budget import Budget
 from bayespp._numerics.smc.bridging import one_round, reduce_error, settle
 from bayespp._numerics.smc.mode_search import ModeSearch
 from bayespp._numerics.smc.population import RUNS, WeighedMode
@@ -14,6 +14,8 @@ from bayespp._numerics.smc.run import SmcRun, diagnose_smc
 from bayespp._numerics.smc.tempering import Tempering, temper
 from bayespp._numerics.target import Target
 from bayespp._numerics.weighed import Weighed
+
+_MOST_SEARCHES = 4  # for missed modes. If each finds more, the estimate has not settled.
 
 
 def _finished(
@@ -40,7 +42,6 @@ def _finished(
         search.from_the_prior,
         search.unweighed,
         population.evaluations,
-        population.validity,
         jumped_from=tempering.jumped_from,
     )
 
@@ -57,32 +58,30 @@ def _one_pass(
     target: Target,
     rng: np.random.Generator,
     budget: Budget,
-    settings: SMCSettings,
     tolerance: float,
     report: Callable[[str], None],
 ) -> SmcRun:
-    tempering = temper(target, rng, budget, settings, report)
-    population, validity = tempering.population, settings.validity
-    search = ModeSearch(target, rng, budget, settings)
+    tempering = temper(target, rng, budget, report)
+    population, search = tempering.population, ModeSearch(target, rng, budget)
     if tempering.jumped_from:
         return _finished(tempering, search, one_round(population), mixed=True, settled=True)
     report("letting the estimate settle")
-    bridge, mixed, settled = settle(population, tempering, budget.tempering_evaluations)
+    bridge, mixed, settled = settle(population, tempering)
     first, gain = bridge.log_z, 0.0
-    for _ in range(validity.max_mode_searches):
+    for _ in range(_MOST_SEARCHES):
         report("looking for missed modes")
         if not (missed := search.missed_modes(population, bridge.log_z)):
             break
-        population.absorb([WeighedMode(population.particles.points, bridge.log_z), *missed], budget)
-        bridge, mixed, settled = settle(population, tempering, budget.tempering_evaluations)
+        population.absorb([WeighedMode(population.particles.points, bridge.log_z), *missed])
+        bridge, mixed, settled = settle(population, tempering)
         gain = bridge.log_z - first
     else:
-        settled = settled and not validity.max_mode_searches
+        settled = False
     report("following the ridges")
     if ridges := search.missed_ridges(population, bridge.log_z):
         population.spread_along(ridges)
-        bridge, mixed, settled = settle(population, tempering, budget.tempering_evaluations)
-    bridge = reduce_error(population, bridge, tolerance, budget.evaluations, report)
+        bridge, mixed, settled = settle(population, tempering)
+    bridge = reduce_error(population, bridge, tolerance, report)
     run = _finished(tempering, search, bridge, mixed=mixed, settled=settled, late_mode_gain=gain)
     return replace(run, has_ridges=bool(ridges))
 
@@ -93,15 +92,12 @@ def run_smc(
     budget: Budget,
     tolerance: float,
     report: Callable[[str], None] = lambda _: None,
-    settings: SMCSettings = DEFAULTS,
 ) -> SmcRun:
     """Make one brisk pass, and a more careful one if there is reason to doubt it."""
     with np.errstate(all="ignore"):
-        first = _one_pass(target, rng, budget, settings, tolerance, report)
+        first = _one_pass(target, rng, budget, tolerance, report)
         affordable = first.evaluations <= 2 * budget.evaluations and not first.jumped_from
-        if not (first.in_doubt and affordable and settings.validity.second_pass):
+        if not (first.in_doubt and affordable):
             return first
-        second = _one_pass(
-            target, rng, budget.doubled(), settings.with_more_care(), tolerance, report
-        )
+        second = _one_pass(target, rng, budget.with_more_care(), tolerance, report)
     return replace(second, first_pass=first)

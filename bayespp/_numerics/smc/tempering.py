@@ -9,8 +9,8 @@ import numpy as np
 from scipy import optimize, special
 
 from bayespp._core.arrays import Array
+from bayespp._numerics.budget import Budget
 from bayespp._numerics.proposals.mixture import Mixture
-from bayespp._numerics.settings import Budget, SMCSettings
 from bayespp._numerics.smc.population import RUNS, Population
 from bayespp._numerics.target import Particles, SamplingError, Target, join
 from bayespp._numerics.weights import kish_ess
@@ -120,16 +120,15 @@ def temper(
     target: Target,
     rng: np.random.Generator,
     budget: Budget,
-    settings: SMCSettings,
     report: Callable[[str], None] = lambda _: None,
     most_stages: int = _MOST_STAGES,
 ) -> Tempering:
     particles, log_zs, variance = _start(target, rng, budget.particles)
-    population = Population(target, particles, rng, settings)
-    beta, validity, pace, jumped_from = 0.0, settings.validity, Pace(), None
+    population = Population(target, particles, rng, budget)
+    beta, pace, jumped_from = 0.0, Pace(), None
     for stage in range(1, most_stages + 1):
         log_ratio = population.particles.log_ratio.reshape(RUNS, -1)
-        step = next_step(log_ratio, 1 - beta, validity.target_ess_fraction)
+        step = next_step(log_ratio, 1 - beta, budget.ess_fraction)
         if population.evaluations > budget.tempering_evaluations and step < 1 - beta:
             step, jumped_from = 1 - beta, beta
         beta = 1.0 if step == 1 - beta else beta + step
@@ -140,8 +139,8 @@ def temper(
 
         report(f"stage {stage}, temperature {beta:.2g}{pace.remaining(beta)}")
         population.refit(beta, None if jumped_from else weights)
-        population.resample(weights, population.wanted_per_run(budget))
-        mixed = population.mix(beta, validity.max_autocorrelation, validity.max_moves)
+        population.resample(weights, population.wanted_per_run)
+        mixed = population.mix(beta, budget.autocorrelation, budget.moves)
         if np.median(np.abs(population.particles.points).max(axis=0)) > _RUNAWAY:
             raise SamplingError("the particles ran off towards infinity")
         if beta == 1:

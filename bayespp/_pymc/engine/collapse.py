@@ -16,7 +16,6 @@ from bayespp._numerics.proposals.clusters import moments
 from bayespp._numerics.proposals.mixture import lower_factor
 from bayespp._numerics.proposals.reference import reaches, wide_student_t
 from bayespp._numerics.search.peaks import climb_to_a_peak
-from bayespp._numerics.settings import Shortcuts
 from bayespp._numerics.target import Target
 from bayespp._numerics.weighed import DeclinedError, Weighed
 from bayespp._pymc.engine.integral import Integral
@@ -143,10 +142,8 @@ class Reduced:
         return replace(found, points=self.split.joined(found.points, u), integrated=self.integrated)
 
 
-def reductions(
-    whole: Integral, shortcuts: Shortcuts, rng: np.random.Generator
-) -> Iterator[Reduced]:
-    for structure in StructureSearch(whole.graph, whole.density, shortcuts, rng).structures():
+def reductions(whole: Integral, rng: np.random.Generator) -> Iterator[Reduced]:
+    for structure in StructureSearch(whole.graph, whole.density, rng).structures():
         if (split := structure.split).outer.dimension <= MOST_SAMPLED:
             names = [name for name in whole.names if name not in split.terms]
             outer = Integral(whole.graph, split.outer, names, whole.drawable)

@@ -9,11 +9,11 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import Diagnostic, doubt
 from bayespp._core.runtime.metering import current_meter
+from bayespp._numerics.budget import Budget
 from bayespp._numerics.importance.sampler import by_importance
 from bayespp._numerics.proposals.projection import projection_of
 from bayespp._numerics.search.peaks import NEGLIGIBLE, SPENT, Peaks, Search, find_peaks
 from bayespp._numerics.search.starts import for_twins, from_the_data_side, in_few_climbs
-from bayespp._numerics.settings import Budget
 from bayespp._numerics.target import Particles, Terms, join
 from bayespp._numerics.weighed import DeclinedError, Weighed
 from bayespp._pymc.engine.guards import no_support_error
@@ -90,9 +90,8 @@ def _search(
         limit=0.6 * current_meter().left - reserve,
     )
     starts = in_few_climbs(drawn.log_target, integral.residuals)
-    peaks, fault = find_peaks(
-        search, [starts, for_twins(lambda: integral.residuals), from_the_data_side]
-    )
+    twins = for_twins(lambda top: projection_of(integral.residuals, top.point, drawn.points))
+    peaks, fault = find_peaks(search, [starts, twins, from_the_data_side])
     best_draw = drawn.points[:, drawn.log_target.argmax()]
     return Peaks(search.leading if peaks else [search.at_a_guess(best_draw)], fault)
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from bayespp._core.results.diagnostics import Diagnostic, about, note
 from bayespp._core.runtime.progress import Progress, prefixed
-from bayespp._numerics.settings import DEFAULTS
 from bayespp._numerics.weighed import first_to_pass
 from bayespp._pymc.engine.collapse import reductions
 from bayespp._pymc.engine.guards import explaining_failures
 from bayespp._pymc.engine.integral import DivergentMassError, Integral
+from bayespp._pymc.engine.remainder import Remainder
 from bayespp._pymc.engine.request import Request
-from bayespp._pymc.engine.routes import climbing_routes
+from bayespp._pymc.engine.solve import climbing_routes
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.layout import Layout
 from bayespp._pymc.model.priors import Priors, improper_prior_error, ordering_log_constant
@@ -56,9 +56,8 @@ def prior_constant(
         raise improper_prior_error(error.names, graph) from None
     request = Request(rng, tolerance, prefixed("prior", report), "smc")
     with explaining_failures(prior, rng):
-        run = first_to_pass(
-            climbing_routes(prior, reductions(prior, DEFAULTS.shortcuts, rng), request)
-        )
+        blocks = reductions(prior, rng)
+        run = first_to_pass(climbing_routes(blocks, lambda x: Remainder(prior, x, rng), request))
     value, mcse = run.log_z, run.mcse
     found = _normalised(priors, f"{value:.3f} ± {mcse:.3f}, was estimated and removed", value)
     return PriorConstant(value, mcse, (found, *about("The prior", run.diagnostics)))

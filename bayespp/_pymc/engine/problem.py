@@ -1,4 +1,4 @@
-"""A model's density and structure, found once and shared by every verb."""
+"""A model's density, structure and peaks, found once and shared by every verb."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -13,11 +13,11 @@ from bayespp._core.interfaces.matrices import Matrices
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.runtime.metering import current_meter
 from bayespp._core.runtime.progress import Progress
-from bayespp._numerics.settings import Shortcuts
 from bayespp._pymc.engine.collapse import Reduced, reductions
 from bayespp._pymc.engine.guards import check_densities, with_a_reference
 from bayespp._pymc.engine.integral import Integral
 from bayespp._pymc.engine.mixed_models import read_matrices
+from bayespp._pymc.engine.remainder import Remainder
 from bayespp._pymc.engine.scan import Scan, probe
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.layout import Parameter
@@ -27,7 +27,7 @@ from bayespp._pymc.model.priors import drawable_parameters, refuse_point_masses
 MOST_DIMENSIONS = 100_000
 _MOST_CHECKED_DRAWS = 1000
 _LOCATED_AT_ONCE = 100  # dimensions; a larger model may never need a reference for them all
-_GUARDS, _MATRICES, _REDUCTIONS, _SCAN, _OTHERS = range(5)
+_GUARDS, _MATRICES, _REDUCTIONS, _SCAN, _OTHERS, _PEAKS = range(6)
 
 
 class Guarded(NamedTuple):
@@ -47,12 +47,17 @@ class Problem:
         self.__setstate__((graph, int(rng.spawn(1)[0].integers(2**63)), False))
 
     def __getstate__(self) -> tuple[ModelGraph, int, bool]:
-        return self.graph, self._seed, self._is_smooth
+        return self.graph, self._seed, self._is_known_smooth
 
     def __setstate__(self, state: tuple[ModelGraph, int, bool]) -> None:
         self.graph, self._seed, self._is_smooth = state
-        self._reductions: dict[Shortcuts, Iterator[Reduced]] = {}
+        self._reductions: Iterator[Reduced] | None = None
+        self._remainders: dict[tuple[tuple[str, str], ...], Remainder] = {}
         self._scans: list[Scan | None] = []
+
+    @property
+    def _is_known_smooth(self) -> bool:
+        return self._is_smooth or self._scans == [None]
 
     def _rng(self, part: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, part])
@@ -60,7 +65,7 @@ class Problem:
     def like(self, graph: ModelGraph) -> "Problem":
         """That of a model with another prior, or fewer rows. It is smooth if this one is."""
         other = Problem(graph, self._rng(_OTHERS))
-        other._is_smooth = self._is_smooth or self._scans == [None]
+        other._is_smooth = self._is_known_smooth
         return other
 
     def keeping(self, pointwise: Pointwise, kept: Array) -> "Problem":
@@ -106,13 +111,26 @@ class Problem:
         """Those of a generalised linear mixed model. They would have the rows of a fold too."""
         return None if self.graph.changed else read_matrices(self.integral, self._rng(_MATRICES))
 
-    def reductions(self, shortcuts: Shortcuts, rng: np.random.Generator) -> Iterator[Reduced]:
+    def reductions(self) -> Iterator[Reduced]:
         """The model with each block integrated out that can be, from the most promising."""
-        known = self._reductions.pop(shortcuts, None)
-        own, kept = tee(known or reductions(self.integral, shortcuts, self._rng(_REDUCTIONS)))
-        if not self.graph.cost.is_limited:  # under which the search may be cut short
-            self._reductions[shortcuts] = kept
-        return (each.drawing_from(rng) for each in own)
+        own, kept = tee(self._reductions or reductions(self.integral, self._rng(_REDUCTIONS)))
+        # Under a limit a search may be cut short, and so is not kept.
+        self._reductions = None if self.graph.cost.is_limited else kept
+        return own
+
+    def remainder(self, reduced: Reduced | None) -> Remainder:
+        """The parameters that this leaves, or all of them, with their peaks."""
+        key = tuple(reduced.integrated.items()) if reduced else ()
+        known = {} if self.graph.cost.is_limited else self._remainders
+        if key not in known:
+            known[key] = Remainder(self.integral, reduced, self._rng(_PEAKS))
+        return known[key]
+
+    @property
+    def has_one_peak(self) -> bool:
+        """Whether a search for the evidence has shown that there is no other."""
+        found = (vars(each).get("modality") for each in self._remainders.values())
+        return any(own and not own.fault and len(own.peaks) == 1 for own in found)
 
     def scan(
         self, around: Array, report: Progress, integral: Integral | None = None

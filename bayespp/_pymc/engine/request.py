@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 
 from bayespp._core.runtime.progress import Progress
+from bayespp._numerics.budget import Budget
 from bayespp._numerics.importance.estimator import DRAWS, EFFECTIVE_SHARE
-from bayespp._numerics.settings import DEFAULTS, NO_SHORTCUTS, Budget, SMCSettings
 from bayespp._numerics.target import Target
 
 # Work is counted in array elements, each of which takes about a nanosecond.
@@ -26,15 +26,13 @@ class Request:
     report: Progress
     method: Literal["auto", "smc"] = "auto"
     particles: int | None = None
-    settings: SMCSettings = DEFAULTS
+    collapses: bool = True  # whether a block may be integrated out
     most_tempered: float = np.inf  # dimensions, above which SMC declines
 
     def with_options(self, options: Mapping[str, Any]) -> "Request":
         """Those of the user."""
-        settings = self.settings
-        if options.get("start") == "prior":
-            settings = replace(settings, shortcuts=NO_SHORTCUTS)
-        return replace(self, particles=options.get("particles"), settings=settings)
+        collapses = options.get("start") != "prior"
+        return replace(self, particles=options.get("particles"), collapses=collapses)
 
 
 def _search_starts(target: Target, work: float) -> int:

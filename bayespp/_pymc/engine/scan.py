@@ -14,7 +14,6 @@ from bayespp._numerics.scan.needles import by_needles
 from bayespp._numerics.scan.roughness import has_needles, rough_rows
 from bayespp._numerics.scan.survey import MOST_DIMENSIONS, Survey, survey
 from bayespp._numerics.scan.symmetry import relabelled
-from bayespp._numerics.settings import DEFAULTS
 from bayespp._numerics.target import Target
 from bayespp._numerics.weighed import DeclinedError, Modes, Weighed
 from bayespp._pymc.engine.collapse import Reduced, reductions
@@ -77,7 +76,7 @@ class Scan:
         most_work = np.inf if is_needed else _CHEAP
         if self.integral.work > most_work:
             return None
-        for reduced in reductions(self.integral, DEFAULTS.shortcuts, self.rng):
+        for reduced in reductions(self.integral, self.rng):
             rows = reduced.split.outer_rows
             is_apt = len(rows) <= MOST_DIMENSIONS and np.isin(list(self.lines), rows).all()
             # With one rough row and nothing else left, the whole model is easy to weigh as it is.

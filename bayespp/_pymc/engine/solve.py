@@ -1,21 +1,23 @@
 """The choice of a route to a model's posterior and evidence, and the checks on what it gives."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from bayespp._core.runtime.metering import current_meter
+from bayespp._numerics.target import SamplingError
 from bayespp._numerics.weighed import DeclinedError, Route, Weighed, first_to_pass
+from bayespp._pymc.engine.collapse import Reduced
 from bayespp._pymc.engine.conflict import prior_conflicts
 from bayespp._pymc.engine.few_evaluations import by_few_evaluations, suits_few_evaluations
 from bayespp._pymc.engine.guards import check_rounding, evaluation_notes, explaining_failures
 from bayespp._pymc.engine.labellings import with_twins
 from bayespp._pymc.engine.mixed_models import by_matrices
 from bayespp._pymc.engine.problem import Problem
+from bayespp._pymc.engine.remainder import Remainder
 from bayespp._pymc.engine.request import Request
-from bayespp._pymc.engine.routes import climbing_routes
 from bayespp._pymc.engine.scan import Scan
 
 _FOR_CHECKS, _FOR_TWINS = 20, 10_000  # evaluations
@@ -37,8 +39,33 @@ def _routes(problem: Problem, request: Request) -> Iterator[Route]:
 
 
 def _climbing(problem: Problem, request: Request) -> Iterator[Route]:
-    reduced = problem.reductions(request.settings.shortcuts, request.rng)
-    return climbing_routes(problem.integral, reduced, request)
+    blocks = problem.reductions() if request.collapses else ()
+    return climbing_routes(blocks, problem.remainder, request)
+
+
+def climbing_routes(
+    blocks: Iterable[Reduced], remainder_of: Callable[[Reduced | None], Remainder], request: Request
+) -> Iterator[Route]:
+    """Each block is integrated out in turn, and then none. The rest is weighed in either way."""
+
+    def weighed(remainder: Remainder) -> Weighed:
+        routes = [("importance", remainder.by_importance)] if request.method == "auto" else []
+        routes.append(("smc", remainder.by_smc))
+        return first_to_pass((name, partial(route, request)) for name, route in routes)
+
+    def without(reduced: Reduced, name: str) -> Weighed:
+        request.report(name)
+        remainder = remainder_of(reduced)
+        assert remainder.reduced
+        try:
+            return remainder.reduced.drawing_from(request.rng).completed(weighed(remainder))
+        except SamplingError as error:  # the next route will succeed, or say why it cannot
+            raise DeclinedError(str(error)) from None
+
+    for reduced in blocks:
+        name = f"integrating out {', '.join(reduced.integrated)}"
+        yield name, partial(without, reduced, name)
+    yield "smc", lambda: weighed(remainder_of(None))
 
 
 def _by_scan(scan: Scan, problem: Problem, request: Request) -> Weighed:

@@ -5,14 +5,12 @@ integral over them is a smooth function of the other parameters (Merkle et al. 2
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pytensor.tensor as pt
 
 from bayespp._core.arrays import Array
 from bayespp._numerics.marginal.groups import GroupIntegrator
-from bayespp._numerics.settings import DEFAULTS
 from bayespp._pymc.model.expressions import simplified
 from bayespp._pymc.model.pointwise import Pointwise, in_blocks, membership
 from bayespp._pymc.model.priors import drawable_parameters
@@ -40,8 +38,7 @@ class OwnEffects:
         # The identity keeps each row one element, even if its term is a sum.
         stable = map(pt.identity, simplified(list(graph.terms.values())))
         terms = dict(zip(graph.terms, stable, strict=True))
-        shortcuts = replace(DEFAULTS.shortcuts, groups=2)
-        self.search = StructureSearch(graph, graph.density(), shortcuts, rng, terms)
+        self.search = StructureSearch(graph, graph.density(), rng, terms)
         self.integrators: list[GroupIntegrator] = []
 
     def _groups_of_rows(self, labels: Labels) -> Array:

@@ -14,7 +14,6 @@ from bayespp._numerics.marginal.gaussian import GaussianIntegrator
 from bayespp._numerics.marginal.groups import Enumeration, GroupIntegrator
 from bayespp._numerics.marginal.interface import Integrator
 from bayespp._numerics.marginal.quadrature import GroupQuadrature
-from bayespp._numerics.settings import Shortcuts
 from bayespp._numerics.sparse.cholesky import TooDenseError
 from bayespp._pymc.internals import BernoulliRV, CategoricalRV
 from bayespp._pymc.model.density import Density
@@ -27,6 +26,7 @@ from bayespp._pymc.structure.elements import Elements
 type Kind = Literal["gaussian", "quadrature", "enumeration", "field"]
 type Labels = Mapping[str, Array]
 
+_LEAST_BLOCK, _LEAST_FIELD = 3, 40  # parameters, below which it is quicker to sample them
 _FEW_REMAINING = 30  # parameters; with no more than these left, no further kind is tried
 _MOST_MEMBERS = 3  # of a continuous group
 _MOST_SETTINGS = 32  # of a discrete group
@@ -56,12 +56,11 @@ class StructureSearch:
         self,
         graph: ModelGraph,
         density: Density,
-        shortcuts: Shortcuts,
         rng: np.random.Generator,
         terms: Mapping[str, Any] | None = None,
     ) -> None:
         """`terms` replace the density's own, where those have the wrong elements."""
-        self.graph, self.density, self.shortcuts, self.rng = graph, density, shortcuts, rng
+        self.graph, self.density, self.rng = graph, density, rng
         self.layout, self.terms = density.layout, terms or density.elementwise
         plain = [p for p in self.layout.parameters if not p.circular]
         self.by_size = sorted(plain, key=lambda p: -p.start.size)
@@ -131,16 +130,16 @@ class StructureSearch:
         by_name = {p.name: p for p in self.layout.parameters}
         return [self._value_count(by_name[name]) for name in owners]
 
-    def groups(self, accepts: Callable[[int, Labels], bool] = lambda *_: True) -> Candidate:
+    def groups(
+        self, accepts: Callable[[int, Labels], bool] = lambda count, _: count >= _LEAST_BLOCK
+    ) -> Candidate:
         """`accepts` is given the number of groups, and the group of each element of each term."""
         found: list[Array] = []
 
         def suits(block: list[Parameter]) -> bool:
             first, latest = block[0], block[-1]
             for own in self._groupings(latest) if latest.discrete == first.discrete else ():
-                if own.shape[1] < self.shortcuts.groups or (
-                    found and own.shape[1] != found[0].shape[1]
-                ):
+                if own.shape[1] < 2 or (found and own.shape[1] != found[0].shape[1]):
                     continue
                 members = np.vstack([*found, own])
                 if first.discrete:
@@ -194,13 +193,13 @@ class StructureSearch:
 
     def _candidates(self) -> Iterator[Candidate]:
         """The cheaper kinds come first, unless they leave many parameters."""
-        dimension, limits, leaving_many = self.layout.dimension, self.shortcuts, []
+        dimension, leaving_many = self.layout.dimension, []
         # Particles seldom change an integer that a block must follow, so a smaller block pays.
-        least_gaussian = limits.gaussian_block - bool(len(self.layout.integers))
+        least_gaussian = _LEAST_BLOCK - bool(len(self.layout.integers))
         for find, least in (
             (self._gaussian, least_gaussian),
-            (self.groups, limits.groups),
-            (self._field, limits.field),
+            (self.groups, _LEAST_BLOCK),
+            (self._field, _LEAST_FIELD),
         ):
             if dimension < least or self.point is None or (candidate := find()).size < least:
                 continue

@@ -11,15 +11,16 @@ from bayespp._core.results.diagnostics import note
 from bayespp._core.runtime.progress import Progress
 from bayespp._inference import engines
 from bayespp._inference.convergence import mcmc_ess
+from bayespp._inference.fitted import Fit
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._selection.description_length.result import DescriptionLength
 from bayespp._selection.description_length.wallace_freeman import laplace_holds, two_part_code
-from bayespp._selection.marginal_likelihood.estimators import ESTIMATORS
+from bayespp._selection.marginal_likelihood.estimators import laplace
 from bayespp._selection.marginal_likelihood.jobs import EstimatorJob
 from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
 from bayespp._selection.marginal_likelihood.result import Evidence
 
-_LEAST_SHARE = 0.02
+_LEAST_SHARE, _EVERY = 0.02, 40
 
 
 def _all_discrete(graph: ModelGraph) -> bool:
@@ -41,7 +42,9 @@ def _at_discrete_mode(problem: EvidenceProblem, report: Progress) -> tuple[Evide
     return found, ModeMass(found.log_evidence, _mean_log_likelihood(graph, point), 0)
 
 
-def _at_smooth_mode(problem: EvidenceProblem, report: Progress) -> tuple[Evidence, ModeMass] | None:
+def _at_smooth_mode(
+    problem: EvidenceProblem, posterior: Fit, report: Progress
+) -> tuple[Evidence, ModeMass] | None:
     """None if there are hyperparameters, or if one mode does not describe the posterior."""
     graph, layout = problem.graph, problem.graph.layout
     if (
@@ -51,7 +54,7 @@ def _at_smooth_mode(problem: EvidenceProblem, report: Progress) -> tuple[Evidenc
     ):
         return None
     try:
-        found = ESTIMATORS["laplace"].estimate(problem, report)
+        found = laplace.estimate(problem, report, engines.draws_of(posterior).points[:, ::_EVERY])
     except ModelError:  # there is no smooth mode, and the result says what was used instead
         return None
     if not found.reliable:
@@ -93,7 +96,7 @@ def description_length(
         found, mode = _at_discrete_mode(job.problem, report)
         return two_part_code(found, mode, "the MAP hypothesis", found.fit.point)
     found = job.run(report)
-    peak = _at_smooth_mode(job.problem, report) if try_laplace else None
+    peak = _at_smooth_mode(job.problem, found.fit, report) if try_laplace else None
     if peak and laplace_holds(peak[1], found):
         # Laplace's method has no Monte Carlo error, but an estimated prior constant does.
         mcse = found.mcse if job.problem.priors.unnormalised else 0.0

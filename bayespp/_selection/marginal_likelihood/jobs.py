@@ -73,13 +73,11 @@ def _exact(model: Model, tolerance: float, rng: np.random.Generator, report: Pro
 def _counted(
     estimate: Callable[[Progress], Evidence],
     meter: Meter,
-    problem: "EvidenceProblem",
     report: Progress,
 ) -> Evidence:
     with metered(replace(meter, report=report, memory={})) as own:
         found = estimate(report)
-    is_black_box = not problem.model._family.matrices and problem.graph.cost.calls_are_dear
-    calls = f", from {own.count:,} calls" if is_black_box else ""
+    calls = f", from {own.count:,} calls" if found.fit._calls_are_dear else ""
     return replace(found, evaluations=own.count, _source=found._source + calls)
 
 
@@ -93,7 +91,7 @@ def evidence_job(
     model, sampled, method = model_of(source), sampled_fit(source), settings.method
     require(model, "evidence")
     # A bridge would call a black box more often than a fresh start does.
-    if sampled and method == "auto" and (sampled._has_twins or sampled._has_black_box):
+    if sampled and method == "auto" and (sampled._has_twins or sampled._calls_are_dear):
         sampled = None
     is_exact = wants_closed_form(model, method)
     if method == "auto" and not is_exact:
@@ -118,7 +116,7 @@ def evidence_job(
     estimate = partial(ESTIMATORS[method].estimate, problem)
     if settings.method == "auto" and not (sampled or options):
         method, estimate = "auto", partial(engine.quickest, problem)
-    run = partial(_counted, estimate, Meter(limit, executor, settings.checkpoint), problem)
+    run = partial(_counted, estimate, Meter(limit, executor, settings.checkpoint))
     return EstimatorJob(run=run, signature=problem.signature, method=method, problem=problem)
 
 
@@ -139,8 +137,8 @@ def evidence(
 
     This is log p(observed variables) in nats, under the normalised prior. Gaussian blocks,
     independent groups and latent fields are integrated out first. What remains is searched for
-    modes, and weighed by quadrature, by importance sampling or by SMC, whichever is the first to
-    pass its checks. Each gives two estimates that fail in different ways.
+    modes, and weighed by importance sampling or, if its checks fail, by SMC. Each gives two
+    estimates that fail in different ways.
 
     Args:
         model_or_fit: A `pm.Model`, a bayespp `Model`, or a `Fit` whose draws are to be used.

@@ -1,11 +1,10 @@
-"""Quadrature and importance sampling, on densities with known constants."""
+"""Importance sampling, on densities with known constants."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from bayespp._numerics.importance.estimator import Sample, concluded, heavy_tail
-from bayespp._numerics.importance.quadrature import by_quadrature
 from bayespp._numerics.importance.sampler import by_importance
 from bayespp._numerics.search.peaks import Search, climb_to_a_peak
 from bayespp._numerics.target import Target, Terms
@@ -32,38 +31,20 @@ def target_and_peak(log_density, dimension=2):
         return target, climb_to_a_peak(target.as_terms(), ones, np.diag(ones), 9 * ones)
 
 
-def quadrature(target, peak, rng):
-    return by_quadrature(target, peak, rng, 0.02)
-
-
 def importance(target, peak, rng):
     with np.errstate(all="ignore"):
         peaks, budget = [Search(target, rng).with_ridges(peak)], plan(target, 1e4, short=True)
         return by_importance(target, peaks, rng, budget, 0.02, lambda _: None)
 
 
-@pytest.mark.parametrize(("route", "shape"), [(quadrature, 40), (importance, 1.5)])
-def test_the_stated_error_matches_the_spread(route, shape):
-    skewed = stats.loggamma(shape)
+def test_the_stated_error_matches_the_spread():
+    skewed = stats.loggamma(1.5)
     target, peak = target_and_peak(skewed.logpdf)
-    runs = [route(target, peak, np.random.default_rng(seed)) for seed in range(40)]
+    runs = [importance(target, peak, np.random.default_rng(seed)) for seed in range(40)]
     scores = [(run.log_z - 3) / run.mcse for run in runs]
     assert abs(np.mean(scores)) < 3 / np.sqrt(40)
     assert 0.6 < np.std(scores) < 1.4
     assert stats.kstest(np.ravel([run.points for run in runs]), skewed.cdf).statistic < 0.01
-
-
-@pytest.mark.parametrize(
-    ("log_density", "reason"),
-    [
-        (stats.t(6).logpdf, "long tail"),
-        (stats.truncnorm(-2, 9).logpdf, "zero close to its peak"),
-        (lambda x: stats.norm.logpdf(x) - 0.3 * (np.abs(x) > 0.7), "no polynomial"),
-    ],
-)
-def test_quadrature_declines_what_is_no_polynomial(log_density, reason):
-    with pytest.raises(DeclinedError, match=reason):
-        quadrature(*target_and_peak(log_density), np.random.default_rng(0))
 
 
 def sample_of(sd, rng, count, log_density=stats.norm.logpdf):

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from bayespp._numerics.budget import Budget
 from bayespp._numerics.importance.sampler import by_importance
 from bayespp._numerics.search.peaks import Search, climb_to_a_peak
-from bayespp._numerics.settings import Budget
 from bayespp._numerics.target import Target
 from bayespp._numerics.weighed import DeclinedError
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
-from bayespp._numerics.settings import Budget
+from bayespp._numerics.budget import Budget
 from bayespp._numerics.smc.run import diagnose_smc
 from bayespp._numerics.smc.sampler import run_smc
 from bayespp._numerics.smc.tempering import next_step

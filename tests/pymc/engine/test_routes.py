@@ -59,7 +59,7 @@ def test_a_quick_route_gives_the_same(name):
         )
 
 
-def test_a_costly_density_of_few_parameters_gets_quadrature():
+def test_a_costly_density_of_few_parameters():
     y = np.random.default_rng(0).normal(1, 2, 100_000)
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu", 0, 3), pm.HalfNormal("sigma", 3), observed=y)
@@ -71,7 +71,7 @@ def test_a_costly_density_of_few_parameters_gets_quadrature():
 
     result = bp.evidence(model, random_seed=1)
     assert_right(result, log_integral(log_joint, 0.6, 0.8))
-    assert result.method == result.fit.method == "quadrature"
+    assert result.method == result.fit.method == "importance"
     assert result.fit.sd["mu"] == pytest.approx(2 / len(y) ** 0.5, rel=0.1)
 
 

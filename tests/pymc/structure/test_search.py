@@ -4,7 +4,6 @@ import pytensor.tensor as pt
 import pytest
 
 from bayespp._core.model import as_model
-from bayespp._numerics.settings import DEFAULTS
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.structure.degree import degrees
 from bayespp._pymc.structure.search import StructureSearch
@@ -84,7 +83,7 @@ def test_the_structure_that_is_found(name):
     with pm.Model() as model:
         build()
     graph = ModelGraph(as_model(model))
-    search = StructureSearch(graph, graph.density(), DEFAULTS.shortcuts, np.random.default_rng(0))
+    search = StructureSearch(graph, graph.density(), np.random.default_rng(0))
     with np.errstate(all="ignore"):
         found = next(search.structures(), None)
     assert (found and found.kind) == kind

@@ -23,8 +23,8 @@ from bayespp._numerics.bridge.estimator import Bridge, diagnose_bridge
 from bayespp._numerics.weighed import DeclinedError
 from bayespp._pymc.engine.collapse import Reduced
 from bayespp._pymc.engine.guards import check_rounding, evaluation_notes
+from bayespp._pymc.engine.remainder import unreduced
 from bayespp._pymc.engine.request import plan
-from bayespp._pymc.engine.routes import unreduced
 from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
 from bayespp._selection.marginal_likelihood.result import Evidence
 
@@ -77,8 +77,9 @@ def bridge_step(problem: EvidenceProblem, draws: Draws) -> tuple[Bridge, Mapping
 
 
 def _reductions(problem: EvidenceProblem) -> Iterator[Reduced]:
-    shortcuts = problem.request(problem.tolerance, SILENT).settings.shortcuts
-    return problem.engine.reductions(shortcuts, problem.rng)
+    collapses = problem.request(problem.tolerance, SILENT).collapses
+    blocks = problem.engine.reductions() if collapses else ()
+    return (reduced.drawing_from(problem.rng) for reduced in blocks)
 
 
 def _sample(problem: EvidenceProblem, report: Progress) -> Fit:

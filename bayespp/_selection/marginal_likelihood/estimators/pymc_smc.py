@@ -9,7 +9,7 @@ from bayespp._core.runtime.progress import Progress, prefixed
 from bayespp._inference import engines
 from bayespp._inference.convergence import diagnose_chains
 from bayespp._inference.draws import Draws
-from bayespp._pymc.engine.routes import unreduced
+from bayespp._pymc.engine.remainder import unreduced
 from bayespp._pymc.mcmc.samplers import sample_stock_smc
 from bayespp._selection.marginal_likelihood.problem import EvidenceProblem
 from bayespp._selection.marginal_likelihood.result import Evidence
