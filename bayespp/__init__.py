@@ -26,6 +26,7 @@ from bayespp._selection.default_tests.associations import (
     proportion_test,
 )
 from bayespp._selection.default_tests.means import t_test
+from bayespp._selection.default_tests.result import DefaultTest
 from bayespp._selection.description_length.jobs import mdl
 from bayespp._selection.description_length.result import DescriptionLength
 from bayespp._selection.hypotheses.result import Hypothesis
@@ -33,9 +34,11 @@ from bayespp._selection.hypotheses.testing import hypothesis
 from bayespp._selection.marginal_likelihood.jobs import evidence
 from bayespp._selection.marginal_likelihood.result import Evidence
 from bayespp._selection.means.estimating import marginal_means
+from bayespp._selection.means.result import MarginalMeans
 from bayespp._selection.ppc import PredictiveCheck, predictive_check
 from bayespp._selection.sensitivity.result import PriorSensitivity
 from bayespp._selection.sensitivity.sweep import prior_sensitivity
+from bayespp._selection.terms.result import TermSelection
 from bayespp._selection.terms.selecting import select_terms
 
 __version__ = _version("bayespp")
@@ -45,6 +48,7 @@ __all__ = [
     "Comparison",
     "CrossValidation",
     "Decision",
+    "DefaultTest",
     "DescriptionLength",
     "Diagnostic",
     "Evidence",
@@ -52,11 +56,13 @@ __all__ = [
     "Hypothesis",
     "InferenceWarning",
     "MapVsPosterior",
+    "MarginalMeans",
     "Model",
     "ModelError",
     "Prediction",
     "PredictiveCheck",
     "PriorSensitivity",
+    "TermSelection",
     "check",
     "compare",
     "contingency_test",

@@ -34,7 +34,8 @@ def map_vs_posterior(
     """Show what a MAP estimate costs against the full posterior, and say whether it will do.
 
     The MAP is adequate if it is a verified mode with no close rival, lies within 0.3 posterior
-    sds of the mean, stays put when reparameterised, and predicts nearly as well.
+    sds of the mean, stays put when reparameterised, and predicts nearly as well. The model
+    must also pass the check of fit.
 
     Args:
         model: A model, or a fit of it that need not be made again.

@@ -77,7 +77,7 @@ def _run_engines(
     if len(graph.layout.integers) == graph.layout.dimension:  # there is no gradient to follow
         no_options("smc", options)
         smc = evidence(model, "smc")
-        return [smc.fit, smc]
+        return [smc._fit, smc]
     nuts = engines.by_nuts(problem, rng, options, report)
     slow = [item.value for item in nuts.diagnostics if item.code == "low-ess"]
     if slow and "draws" not in options:  # with so few effective draws, no check could pass
@@ -87,7 +87,7 @@ def _run_engines(
     if model._family.refusal("evidence"):
         return [*points, nuts, engines.by_smc(problem, rng, {}, report)]
     smc = evidence(nuts, "smc")
-    return [*points, nuts, smc.fit, smc, evidence(nuts, "bridge")]
+    return [*points, nuts, smc._fit, smc, evidence(nuts, "bridge")]
 
 
 def _against_reference(
@@ -112,7 +112,7 @@ def _against_reference(
     rows: list[Row] = []
     inherited: list[Diagnostic] = []
     if exact:
-        fit = source.fit if isinstance(source, Evidence) else source
+        fit = source._fit if isinstance(source, Evidence) else source
         if not isinstance(fit, Fit):
             fit = engines.by_nuts(engines.problem_of(source, rng), rng, options, report)
         rows += references.rows_of_fit(fit, exact)
@@ -167,7 +167,7 @@ def check(
     only_evidence = isinstance(reference, Mapping) and set(reference) == {_EVIDENCE}
     if options and (isinstance(source, Fit | Evidence) or only_evidence):
         raise ModelError("options are for NUTS, which this check does not run.")
-    fit = source.fit if isinstance(source, Evidence) else source
+    fit = source._fit if isinstance(source, Evidence) else source
     model = model_of(fit)
     if reference is not None:
         with progress(progressbar) as report:

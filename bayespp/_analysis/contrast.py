@@ -147,12 +147,13 @@ def _point_fits(
 
 
 def _reasons_from_fits(fits: Mapping[str, Fit]) -> list[str]:
-    reasons = []
+    reasons, posterior = [], fits["posterior"]
+    about_the_model = {item.code for item in posterior._model_doubts}
     if "map" not in fits:
         reasons.append("There is no verified MAP.")
     elif any(d.code == "several-modes" and d.value < _RIVAL_MODE for d in fits["map"].diagnostics):
         reasons.append("The posterior has several modes of similar height.")
-    if not fits["posterior"].reliable:
+    if any(x.level == "doubt" and x.code not in about_the_model for x in posterior.diagnostics):
         reasons.append("The draws are in doubt, so they cannot confirm the MAP.")
     return reasons
 
@@ -177,7 +178,8 @@ def contrast(
         findings.append(note("no-prediction", f"Predictions were not compared. {error}"))
     checked, concerns = check_of_fit(posterior)
     parameters = _parameter_rows(fits, prob)
-    reasons = _reasons_from_fits(fits)
+    is_wrong = any(item.level == "doubt" for item in (*concerns, *posterior._model_doubts))
+    reasons = [verdict.WRONG_MODEL] * is_wrong + _reasons_from_fits(fits)
     reasons += verdict.reasons_from_parameters(parameters)
     reasons += verdict.reasons_from_predictions(rules, held_out=bool(held_out))
     return MapVsPosterior(

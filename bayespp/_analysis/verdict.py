@@ -19,6 +19,7 @@ LEAST_SPREAD = 0.95  # of the Bayes-optimal predictive sd
 MOST_LOSS = 0.02  # nats for each held-out observation
 TYPICAL_SHARE = 0.05  # of draws within one nat of the mode's density
 _SHOWN = 20
+WRONG_MODEL = "The model misses the data, so neither its MAP nor its posterior describes them."
 RULES = {"ml": "ML", "map": "MAP", "gibbs": "Gibbs", "bayes": "Bayes optimal"}
 
 
@@ -115,10 +116,14 @@ class MapVsPosterior(Result):
         fits = "The model passed the check of fit." if self._passed_fit else FIT_UNCHECKED
         return f"The sampler's checks passed. {fits}"
 
+    @property
+    def _advice(self) -> str:
+        return "Change the model" if WRONG_MODEL in self.reasons else "Use the full posterior"
+
     def _verdict(self) -> str:
         if self.map_is_adequate:
             return "The MAP is adequate as an estimate. It still gives no uncertainty."
-        return " ".join(["Use the full posterior.", *self.reasons])
+        return " ".join([f"{self._advice}.", *self.reasons])
 
     def _blocks(self) -> list[Block]:
         span = f"{percent(self.prob)} interval"
@@ -154,7 +159,7 @@ class MapVsPosterior(Result):
             blocks += [f"Prediction {where}:", Table(header, scores)]
         if self.map_is_adequate:
             return [*blocks, self._verdict()]
-        return [*blocks, "Use the full posterior:", *(f"  - {reason}" for reason in self.reasons)]
+        return [*blocks, f"{self._advice}:", *(f"  - {reason}" for reason in self.reasons)]
 
 
 def reasons_from_parameters(rows: tuple[ParameterRow, ...]) -> list[str]:

@@ -8,8 +8,9 @@ from bayespp._core.errors import ModelError, errors_prefixed
 from bayespp._core.inputs.expressions import Names, names_in
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic, note
+from bayespp.models._from_arrays import polynomial
 from bayespp.models._from_function import curve
-from bayespp.models._regression import polynomial
+from bayespp.models._likelihoods.table import likelihood_of
 
 _DISTRIBUTIONS = {"normal": ("Normal", 2), "halfnormal": ("HalfNormal", 1)}
 _DISTRIBUTIONS |= {"lognormal": ("LogNormal", 2)}
@@ -60,7 +61,7 @@ def curve_models(
         unused -= own
     if unused:
         raise ModelError(f"No curve has a parameter {min(unused)!r}, for which there is a --prior.")
-    is_improper = arguments.likelihood in ("normal", "student-t") and arguments.by != "cv"
+    is_improper = likelihood_of(arguments.likelihood).noise and arguments.by != "cv"
     if arguments.max_degree is None:
         message = f"Polynomials were not tried. {_IMPROPER if is_improper else 'Use --max-degree.'}"
         return models, [note("not-shown", message)]

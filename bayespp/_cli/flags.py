@@ -16,8 +16,9 @@ from bayespp._inference.fitting import TOLERANCE
 from bayespp._selection.comparison.criteria import CRITERIA
 from bayespp._selection.marginal_likelihood import jobs as marginal
 from bayespp._selection.terms.selecting import MODEL_PRIORS
-from bayespp.models._from_formula import FORMULA_LIKELIHOODS
-from bayespp.models._regression import LIKELIHOODS, likelihood_name
+from bayespp.models._from_formula import suits_a_formula
+from bayespp.models._likelihoods.record import LIKELIHOODS, Likelihood
+from bayespp.models._likelihoods.table import likelihood_of, of_the_mean
 
 type Add = Callable[..., Any]
 
@@ -58,9 +59,9 @@ def _option(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _likelihood(choices: Sequence[str], text: str) -> str:
+def _likelihood(suits: Callable[[Likelihood], bool], text: str) -> str:
     try:
-        return likelihood_name(text, choices)
+        return likelihood_of(text, suits).name
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error).rstrip(".")) from None
 
@@ -160,8 +161,8 @@ def _polynomial_flags(command: argparse.ArgumentParser) -> Add:
     return _output_flags(command)
 
 
-def _likelihood_flag(add: Add, choices: Sequence[str]) -> None:
-    kind = partial(_likelihood, choices)
+def _likelihood_flag(add: Add, suits: Callable[[Likelihood], bool]) -> None:
+    kind, choices = partial(_likelihood, suits), [k for k, x in LIKELIHOODS.items() if suits(x)]
     add("--likelihood", type=kind, default="normal", metavar="NAME", help=", ".join(choices))
 
 
@@ -226,7 +227,7 @@ def _add_select(commands: Any) -> None:
     add("--x", required=True, metavar="COL", help="the column of inputs, by name or number from 1")
     add("--y", required=True, metavar="COL", help="the column of targets")
     add("--error", metavar="COL", help="a column with the error bar, or sd, of each y")
-    _likelihood_flag(add, LIKELIHOODS)
+    _likelihood_flag(add, of_the_mean)
     add = command.add_argument_group("your own curves, in place of the polynomials").add_argument
     add("--curve", action="append", default=[], metavar="TEXT", help="such as 'a * exp(-x / s)'")
     add(
@@ -261,7 +262,7 @@ def _add_terms(commands: Any) -> None:
     add = command.add_argument
     add("file", type=Path, metavar="FILE", help="CSV, TSV or xlsx, or - for standard input")
     add("formula", metavar="FORMULA", help="the largest model, in quotes")
-    _likelihood_flag(add, FORMULA_LIKELIHOODS)
+    _likelihood_flag(add, suits_a_formula)
     add("--keep", action="append", default=[], metavar="TERM", help="a term for every model")
     add("--order", metavar="A,B,C", help="the classes of an ordinal response, from the lowest")
     add(

@@ -12,6 +12,7 @@ from bayespp._core.errors import ModelError
 from bayespp._core.inputs.labels import spelling
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp.models._formula.parsing import Parsed, parse_formula
+from bayespp.models._likelihoods.table import likelihood_of
 
 
 class FormulaData(NamedTuple):
@@ -24,9 +25,9 @@ class FormulaData(NamedTuple):
 
 def _use(name: str, parsed: Parsed, likelihood: str) -> Use:
     if name == parsed.response:
-        if likelihood == "ordinal":
-            return "label"
-        return "class" if likelihood in ("bernoulli", "binomial") else "response"
+        record = likelihood_of(likelihood)
+        is_class = record.holds == "classes" or record.second_column == "trials"
+        return "label" if record.holds == "ranks" else "class" if is_class else "response"
     return "label" if name in parsed.label_columns else "term"
 
 

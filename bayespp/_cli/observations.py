@@ -12,6 +12,7 @@ from bayespp._cli.reading.tables import DataFile, Use, reading_the_query
 from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.results.text import counted
+from bayespp.models._likelihoods.table import likelihood_of
 
 
 def _new_rows(
@@ -51,7 +52,7 @@ class DataSet(NamedTuple):
 
 
 def read_data(arguments: Namespace) -> DataSet:
-    y_use: Use = "class" if arguments.likelihood == "bernoulli" else "response"
+    y_use: Use = "class" if likelihood_of(arguments.likelihood).holds == "classes" else "response"
     uses: dict[str, Use] = {"x": "value", "y": y_use, "error": "number", "groups": "label"}
     uses = {flag: use for flag, use in uses.items() if getattr(arguments, flag)}
     data = DataFile(arguments.file, {f"--{x}": getattr(arguments, x) for x in uses}, arguments)

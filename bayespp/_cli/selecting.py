@@ -19,7 +19,8 @@ from bayespp._core.results.text import Table, with_error
 from bayespp._selection.comparison.degrees import DEFAULT_MAX_DEGREE, select_polynomial
 from bayespp._selection.comparison.plan import compare
 from bayespp._selection.comparison.result import Comparison
-from bayespp.models._curves import MOST_DEGREE
+from bayespp.models._designs.curves import MOST_DEGREE
+from bayespp.models._likelihoods.table import likelihood_of
 
 _MOST_Z = 4.0
 _NOT_OF_SMC = ("lead-within-error", "misfit", "better-degree")
@@ -119,7 +120,7 @@ def select(arguments: Namespace) -> int:
     checks.whole("--max-degree", arguments.max_degree or 0, 0, MOST_DEGREE)
     if arguments.prior and not arguments.curve:
         raise ModelError("--prior is for the parameters of a --curve.")
-    if arguments.check and arguments.likelihood != "normal":
+    if arguments.check and not likelihood_of(arguments.likelihood).is_conjugate:
         raise ModelError("--check needs a closed form, and only the normal likelihood has one.")
     check_outputs(arguments, [arguments.file, arguments.predict])
     from bayespp._cli.observations import read_data

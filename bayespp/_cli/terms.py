@@ -10,6 +10,7 @@ from bayespp._core.inputs import checks
 from bayespp._core.results.result import Result
 from bayespp._selection.means.estimating import marginal_means
 from bayespp._selection.terms.selecting import select_terms
+from bayespp.models._likelihoods.table import likelihood_of
 
 
 def terms(arguments: Namespace) -> int:
@@ -18,7 +19,7 @@ def terms(arguments: Namespace) -> int:
         raise ModelError("--new-groups is for the rows of --predict.")
     if arguments.prob is not None and not arguments.means:
         raise ModelError("--prob is for the intervals of --means.")
-    if arguments.order and arguments.likelihood != "ordinal":
+    if arguments.order and likelihood_of(arguments.likelihood).holds != "ranks":
         raise ModelError("--order is for --likelihood ordinal.")
     prob = 0.9 if arguments.prob is None else checks.probability("--prob", arguments.prob)
     from bayespp._cli.forecasts import forecast_rows

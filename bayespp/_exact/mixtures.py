@@ -20,6 +20,8 @@ class StudentMixture(ABC):
     size: int
     weights: Array
     dof: float
+    noise: Array  # the squared scale of sigma in each component
+    relative_sd: Array  # the noise of each query, in units of sigma
 
     @abstractmethod
     def _components(self, of: Of) -> Iterator[tuple[slice, Array, Array]]:
@@ -43,12 +45,15 @@ class StudentMixture(ABC):
     def _standard_cdf(self, scores: Array) -> Array:
         return special.stdtr(self.dof, scores) if self.dof < np.inf else special.ndtr(scores)
 
+    def _standard_quantile(self, levels: Array | float) -> Array:
+        return special.stdtrit(self.dof, levels) if self.dof < np.inf else special.ndtri(levels)
+
     def cdf(self, values: Array, of: Of) -> Array:
         scores = ((values[b, None] - c) / s for b, c, s in self._components(of))
         return np.concatenate([self._standard_cdf(block) @ self.weights for block in scores])
 
     def bracket(self, level: float, of: Of) -> tuple[Array, Array]:
-        score = special.stdtrit(self.dof, level) if self.dof < np.inf else special.ndtri(level)
+        score = self._standard_quantile(level)
         each = (centres + score * scales for _, centres, scales in self._components(of))
         low, high = np.hstack([[block.min(axis=1), block.max(axis=1)] for block in each])
         return low, high
@@ -67,6 +72,29 @@ class StudentMixture(ABC):
         )
         return np.concatenate([special.logsumexp(t, b=self.weights, axis=1) for t in terms])
 
+    def sample_of_means(self, rng: np.random.Generator, count: int) -> Array:
+        """A row of draws for each query on its own, with the scores spread evenly."""
+        picked = rng.choice(len(self.weights), count, p=self.weights)
+        scores = self._standard_quantile((np.arange(count) + rng.random(count)) / count)
+        blocks = self._components("mean")
+        return np.vstack(
+            [centres[:, picked] + scales[:, picked] * scores for _, centres, scales in blocks]
+        )
+
+    def one_hypothesis_each(self, rng: np.random.Generator) -> "Normals":
+        """For each query, the curve and the noise of a posterior draw of its own."""
+        picked = rng.choice(len(self.weights), (self.size, 1), p=self.weights)
+        blocks = (
+            [np.take_along_axis(x, picked[rows], 1)[:, 0] for x in both]
+            for rows, *both in self._components("mean")
+        )
+        (centres, scales), stretch = (
+            np.hstack(list(blocks)),
+            stretches(self.dof, rng, self.size) ** 0.5,
+        )
+        sigma = np.sqrt(self.noise[picked[:, 0]]) * stretch * self.relative_sd
+        return Normals(rng.normal(centres, scales * stretch), sigma)
+
 
 class TabulatedMixture(StudentMixture):
     """`centres` and `spreads` have the shape (queries, components).
@@ -82,12 +110,15 @@ class TabulatedMixture(StudentMixture):
         weights: Array,
         dof: float,
         sampler: Callable[[np.random.Generator, int], Array],
+        relative_sd: Array | float = 1.0,
     ) -> None:
+        self.relative_sd = np.broadcast_to(relative_sd, len(centres))
         self.centres, self.spreads, self.noise = centres, spreads, noise
         self.weights, self.dof, self.sampler, self.size = weights, dof, sampler, len(centres)
 
     def _components(self, of: Of) -> Iterator[tuple[slice, Array, Array]]:
-        spreads = self.spreads + 1 if of == "target" else self.spreads.clip(1e-24)
+        noisy = self.spreads + self.relative_sd[:, None] ** 2
+        spreads = noisy if of == "target" else self.spreads.clip(1e-24)
         yield slice(None), self.centres, np.sqrt(spreads * self.noise)
 
     def mean(self) -> Array:
@@ -96,28 +127,23 @@ class TabulatedMixture(StudentMixture):
     def subset(self, queries: Array) -> Self:
         part = copy.copy(self)
         part.centres, part.spreads = self.centres[queries], self.spreads[queries]
-        part.size = len(queries)
+        part.size, part.relative_sd = len(queries), self.relative_sd[queries]
         return part
 
     def sample(self, rng: np.random.Generator, count: int) -> Array:
         return self.sampler(rng, count)
 
-    def sample_of_means(self, rng: np.random.Generator, count: int) -> Array:
-        """A row of draws for each query on its own, with the scores spread evenly."""
-        picked = rng.choice(len(self.weights), count, p=self.weights)
-        scores = special.stdtrit(self.dof, (np.arange(count) + rng.random(count)) / count)
-        return self.centres[:, picked] + np.sqrt(self.spreads * self.noise)[:, picked] * scores
-
-    def one_hypothesis_each(self, rng: np.random.Generator) -> "Normals":
-        """For each query, the curve and the noise of a posterior draw of its own."""
-        picked = np.arange(self.size), rng.choice(len(self.weights), self.size, p=self.weights)
-        sigma = np.sqrt(self.noise[picked[1]] * stretches(self.dof, rng, self.size))
-        return Normals(rng.normal(self.centres[picked], sigma * self.spreads[picked] ** 0.5), sigma)
-
 
 def stretches(dof: float, rng: np.random.Generator, count: int) -> Array:
     """Draws of a variance, in units of its squared scale."""
     return dof / rng.chisquare(dof, count) if dof < np.inf else np.ones(count)
+
+
+def log_at_zero(centres: Array, spreads: Array, noise: Array, dof: float) -> Array:
+    """The log density at zero of a mean over sigma, given the hyperparameters."""
+    squares = centres**2 / (spreads * noise)
+    tail = squares if dof == np.inf else dof * np.log1p(squares / dof)
+    return -(np.log(2 * np.pi * spreads) + tail) / 2
 
 
 class ScaleMixture:
@@ -139,7 +165,10 @@ class ScaleMixture:
         return second if second == np.inf else max(second - self.moment(1) ** 2, 0) ** 0.5
 
     def quantile(self, level: float) -> Array:
-        """For finite degrees of freedom."""
+        if self.dof == np.inf:
+            return (
+                np.quantile(self.squares, level, weights=self.weights, method="inverted_cdf") ** 0.5
+            )
         squares = self.dof * self.squares
         each = np.sqrt(squares / special.chdtri(self.dof, level))
 

@@ -36,6 +36,7 @@ from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.priors import drawable_parameters
 
 _LAPLACE_DRAWS = _MATRIX_DRAWS = 4000
+_CHECK_DRAWS = 500
 _LEAST_LAPLACE_SHARE, _CHECKED_CALLS = 0.05, 500
 _MOST_PRIOR_CELLS = 20_000_000
 _MOST_TEMPERED = 20  # dimensions; NUTS is quicker than SMC in more
@@ -130,6 +131,18 @@ def by_quickest(problem: Problem, rng: np.random.Generator, report: Progress) ->
     except ModelError as reason:
         report(f"turning to NUTS, since {reason}")
     return by_nuts(problem, rng, {}, report)
+
+
+def quick_draws(model: Model, rng: np.random.Generator, report: Progress) -> Draws:
+    """By importance sampling alone, for a check. Raises `DeclinedError` if that fails."""
+    if model._family.matrices:
+        return draws_of(by_importance(model, rng, POSTERIOR_TOLERANCE, _CHECK_DRAWS, report)[0])
+    problem = problem_of(model, rng)
+    try:
+        found = solve(problem, Request(rng, POSTERIOR_TOLERANCE, report, most_tempered=0))
+    except ModelError as error:
+        raise DeclinedError(str(error)) from None
+    return Draws.at(problem.graph, found.points)
 
 
 def by_default(model: Model, rng: np.random.Generator, report: Progress) -> Fit:

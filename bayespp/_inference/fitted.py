@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayespp._core.arrays import Seed
+from bayespp._core.arrays import Array, Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.interfaces.family import Curve
@@ -16,7 +16,7 @@ from bayespp._core.interfaces.linear_predictor import RATIOS
 from bayespp._core.interfaces.posterior import Extensible, OfGraph, Posterior
 from bayespp._core.interfaces.predictive import Predictive, Query
 from bayespp._core.model import Model
-from bayespp._core.results.diagnostics import Diagnostic
+from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
 from bayespp._core.results.text import estimate
 from bayespp._core.turns import turn
@@ -203,6 +203,14 @@ class Fit(Result):
         return posterior.curves() if is_own and isinstance(posterior, OfGraph) else []
 
     @property
+    def _numeric_inputs(self) -> Mapping[str, Array]:
+        """Each has a value for each row, along which the errors should show no pattern."""
+        if len(self._curves) != 1:
+            return self.model._family.numeric_inputs()
+        ((x, _, (name, _), dated, *_),) = self._curves
+        return {f"{name}, in days since 1970" if dated else name: x}
+
+    @property
     def idata(self) -> Any:
         """The draws as ArviZ data. A point fit has one draw."""
         idata = stamped(self._posterior.idata(), self.method, self.diagnostics, self._probes)
@@ -311,8 +319,17 @@ class Fit(Result):
             data |= {"point": self._point, "other_modes": self.other_modes}
         return data
 
+    @cached_property
+    def _model_doubts(self) -> list[Diagnostic]:
+        try:
+            with turn(), np.errstate(all="ignore"):
+                return self.model._family.model_doubts(self._posterior)
+        except (ModelError, np.linalg.LinAlgError) as error:  # the fit is still worth keeping
+            return [note("not-checked", f"The fit to the data was not checked. {error}")]
+
     def _with_model_doubts(self) -> "Fit":
-        found = self.model._family.model_doubts(self._posterior)
+        known = {(item.code, item.level) for item in self.diagnostics}  # as of a stored fit
+        found = [item for item in self._model_doubts if (item.code, item.level) not in known]
         return replace(self, diagnostics=(*found, *self.diagnostics)) if found else self
 
     def _findings(self) -> list[str]:

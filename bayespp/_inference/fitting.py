@@ -109,16 +109,16 @@ def fit(
             _posterior=found.posterior,
             _point=found.point,
             other_modes=found.other_modes,
-            diagnostics=found.diagnostics,
-        )
+            diagnostics=(*model._family.data_notes(), *found.diagnostics),
+        )._with_model_doubts()
 
     from bayespp._inference import engines
 
     with progress(progressbar) as report, metered(Meter(limit, report=report)):
         if is_open:
             return engines.by_default(model, rng, report)._with_model_doubts()
-        found_fit = engines.ENGINES[method](engines.problem_of(model, rng), rng, options, report)
-    return found_fit._with_model_doubts()
+        problem = engines.problem_of(model, rng)
+        return engines.ENGINES[method](problem, rng, options, report)._with_model_doubts()
 
 
 @turn()
@@ -154,7 +154,7 @@ def from_idata(model: "Model | pm.Model", idata: Any) -> Fit:
             idata = xarray.load_datatree(idata, engine="h5netcdf")
         except (OSError, ValueError):
             raise ModelError(f"{idata} is missing, or is no netCDF file of draws.") from None
-    return from_trace(graph_of(model), idata)._warned()
+    return from_trace(graph_of(model), idata)._with_model_doubts()._warned()
 
 
 def model_of(source: "Model | pm.Model | Fit") -> Model:

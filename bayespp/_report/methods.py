@@ -54,7 +54,7 @@ _CHECK = (
 
 def _of_scores(scores: Sequence[Any]) -> Iterator[str]:
     for score in scores:
-        yield score.fit.model._family.priors_in_words
+        yield score._fit.model._family.priors_in_words
     if hasattr(scores[0], "log_evidence"):
         ways = " or ".join(dict.fromkeys(_BY_ESTIMATOR[score.method] for score in scores))
         error = max((score.mcse for score in scores if score.mcse > 0), default=0)

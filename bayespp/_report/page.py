@@ -85,7 +85,7 @@ def _fits(result: Any) -> dict[str, Fit]:
     if isinstance(result, Comparison):
         count = _MOST_ESTIMATED if result._ordered else LEADING
         labels = [k for k in result._leading(count) if k not in result.failures]
-        return {result._name(label): result._score(label).fit for label in labels}
+        return {result._name(label): result._score(label)._fit for label in labels}
     fit = result.fits["posterior"] if hasattr(result, "fits") else getattr(result, "fit", result)
     return {"": fit} if isinstance(fit, Fit) else {}
 

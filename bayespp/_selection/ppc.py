@@ -6,6 +6,7 @@ twice as often as the statistic itself.
 """
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,28 +32,31 @@ SIGNIFICANT = 1e-3
 _FEWEST_ROWS, _SMOOTH_TERMS, _LARGEST_SCORE = 10, 4, 3.0
 _ROWS_IN_A_BIN, _MOST_BINS = 8, 25
 _TAILS, _TAIL_PENALTY = 0.1, 10  # the test of the tails adds a tenth to the false alarms
-# For each test, the size that matters, and what a miss means.
+_MOST_INPUTS, _MOST_MEAN_LEVERAGE = 20, 0.2
+# For each test, the size that matters, what a miss means, and what to try.
 _TESTS = {
     "shape": (
         0.15,
-        "The model misses the distribution of the data, by up to {:.0%} in probability. Try "
-        "another likelihood.",
+        "The model misses the distribution of the data, by up to {0:.0%} in probability.",
+        "Try another likelihood.",
     ),
     "trend": (
         0.3,
-        "The errors follow a pattern that the model misses, with {:.0%} of their variance. Try "
-        "a more flexible curve, such as a higher degree or a spline.",
+        "Along {1}, the errors follow a pattern that the model misses, with {0:.0%} of their "
+        "variance.",
+        "Try a more flexible curve, such as a higher degree or a spline.",
     ),
     "spread": (
         0.1,
-        "The noise is not the same everywhere: position explains {:.0%} of the variation in the "
-        "size of the errors, so some intervals are too wide and others too narrow. Try an error "
-        "bar for each point, the log of y, or a model in which sigma varies.",
+        "The noise is not as the model has it: {1} explains {0:.0%} of the variation in the size "
+        "of the errors, so some intervals are too wide and others too narrow.",
+        "Try a likelihood whose spread can change with it.",
     ),
     "serial": (
         0.3,
-        "Neighbouring errors are correlated, by {:.2f}, so the data say less than the model takes "
-        "them to. Try a more flexible curve, averages over longer steps, or a time series model.",
+        "Neighbouring errors along {1} are correlated, by {0:.2f}, so the data say less than the "
+        "model takes them to.",
+        "Try a more flexible curve, averages over longer steps, or a time series model.",
     ),
 }
 
@@ -115,13 +119,24 @@ def _shape(pit: Array) -> tuple[float, float]:
     return distance, min(by_distance, by_tails)
 
 
-def _trend(pit: Array) -> tuple[float, float]:
+def _places(along: Array) -> Array:
+    """From 0 to 1, by rank. Tied rows share a place, so that their order cannot matter."""
+    from scipy import stats
+
+    return (stats.rankdata(along, axis=1) - 0.5) / along.shape[1]
+
+
+def _trend(pit: Array, along: Array) -> tuple[float, float]:
     """The share of variance that lies between bins of neighbouring rows."""
     rows = pit.shape[1]
-    bins = int(np.clip(rows // _ROWS_IN_A_BIN, 1, _MOST_BINS))
-    parts = np.array_split(pit, bins, axis=1)
-    squares = np.median(sum(12 * p.shape[1] * (p.mean(axis=1) - 0.5) ** 2 for p in parts))
-    return float(np.clip((squares - bins) / rows, 0, 1)), float(special.chdtrc(bins, squares))
+    bins = np.floor(_places(along) * np.clip(rows // _ROWS_IN_A_BIN, 1, _MOST_BINS)).astype(int)
+    squares, counts = [], []
+    for own, values in zip(np.broadcast_to(bins, pit.shape), pit - 0.5, strict=True):
+        sizes = np.bincount(own)
+        squares.append(12 * np.sum(np.bincount(own, values) ** 2 / sizes.clip(1)))
+        counts.append(np.count_nonzero(sizes))
+    size = np.clip(np.median(np.subtract(squares, counts)) / rows, 0, 1)
+    return float(size), float(np.median(special.chdtrc(counts, squares)))
 
 
 def _standardised(values: Array) -> Array:
@@ -134,63 +149,91 @@ def _normal_scores(pit: Array) -> Array:
     return special.ndtri(pit.clip(0, 1)).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
 
 
-def _spread(pit: Array) -> tuple[float, float]:
-    """The share of the variance of the errors' sizes that a smooth function of rank explains."""
+def _spread(pit: Array, along: Array) -> tuple[float, float]:
+    """The share of the variance of the errors' sizes that a smooth function of rank explains.
+
+    A draw adds noise of its own to each error. Where no row has much leverage, it is averaged out.
+    """
     if (rows := pit.shape[1]) < _FEWEST_ROWS:
         return 0.0, 1.0
-    smooth = np.linalg.qr(np.vander(np.linspace(-1, 1, rows), _SMOOTH_TERMS + 1))[0]
-    sizes = _standardised(np.abs(_normal_scores(pit)))
-    squares = np.median(np.sum((sizes @ smooth) ** 2, axis=1))
-    share = max((squares - _SMOOTH_TERMS) / rows, 0)
-    return float(share), float(special.chdtrc(_SMOOTH_TERMS, squares))
+    scores = _normal_scores(pit)
+    if (leverages := scores.var(axis=0)).mean() < _MOST_MEAN_LEVERAGE:
+        scores = scores.mean(axis=0, keepdims=True) / np.sqrt(1 - leverages.clip(max=0.5))
+        along = along.mean(axis=0, keepdims=True)
+    powers = (2 * _places(along)[..., None] - 1) ** np.arange(_SMOOTH_TERMS + 1)
+    smooth, values, _ = np.linalg.svd(powers, full_matrices=False)
+    is_spanned = values > 1e-8 * values[:, :1]
+    parts = (_standardised(np.abs(scores))[:, None] @ smooth)[:, 0] * is_spanned
+    squares, terms = np.median(np.sum(parts**2, axis=1)), is_spanned.sum(axis=1).max() - 1
+    return float(max((squares - terms) / rows, 0)), float(
+        special.chdtrc(terms, squares) if terms else 1
+    )
 
 
-def _serial(pit: Array) -> tuple[float, float]:
-    """The size of the correlation between neighbouring errors."""
-    if (rows := pit.shape[1]) < _FEWEST_ROWS:
+def _serial(pit: Array, along: Array) -> tuple[float, float]:
+    """The size of the correlation between neighbouring errors. Tied rows count as one."""
+    _, places, counts = np.unique(along[0], return_inverse=True, return_counts=True)
+    if (rows := len(counts)) < _FEWEST_ROWS:
         return 0.0, 1.0
-    scores = _standardised(_normal_scores(pit))
+    sums = np.array([np.bincount(places, own) for own in _normal_scores(pit)])
+    scores = _standardised(sums / np.sqrt(counts))
     size = float(np.median(np.abs(np.sum(scores[:, 1:] * scores[:, :-1], axis=1) + 1))) / rows
     return size, 2 * float(special.ndtr(-size * np.sqrt(rows)))
 
 
 def posterior_predictive_check(fit: Fit, rng: np.random.Generator) -> PredictiveCheck:
-    replicas = fit._view.replicate(rng, _DRAWS)
-    if not np.isfinite(replicas.pit).all():
+    replicas, family = fit._view.replicate(rng, _DRAWS), fit.model._family
+    if not np.isfinite(pit := replicas.pit).all():
         raise ModelError("The model's CDF is undefined at some of its data.")
-    along = "predicted value"
-    if curve := fit._curves[0] if len(fit._curves) == 1 else None:
-        x = curve.x[subsample_rows(len(curve.x))]  # a wave that the fit ignores shows only along x
-        replicas = replicas._replace(expected=np.broadcast_to(x, replicas.pit.shape))
-        along = f"{curve.names[0]}, in days since 1970" if curve.dated else curve.names[0]
-    # Ties go in a random order, since a file may be sorted by y.
-    order = np.lexsort((rng.random(replicas.pit.shape), replicas.expected))
-    pit, tests, found = np.take_along_axis(replicas.pit, order, axis=1), [], []
-    statistics = {"shape": _shape, "trend": _trend, "spread": _spread}
-    for name, statistic in (statistics | ({"serial": _serial} if curve else {})).items():
-        size, tail = statistic(pit)
-        tests.append({"test": name, "size": size, "p_value": min(1.0, 2 * tail)})
-        matters, message = _TESTS[name]
-        if 2 * tail < SIGNIFICANT:
-            found.append(graded("misfit", message.format(size), size, matters, bad=size > matters))
+    # A wave that the fit ignores shows only along its input.
+    inputs = {
+        name: x[None, subsample_rows(len(x))]
+        for name, x in islice(fit._numeric_inputs.items(), _MOST_INPUTS)
+    }
+    orders = (
+        inputs if len(fit._curves) == 1 else {"the predicted value": replicas.expected, **inputs}
+    )
+    outcomes = {"shape": {"": _shape(pit)}}
+    for name, statistic, own in (
+        ("trend", _trend, orders),
+        ("spread", _spread, orders),
+        ("serial", _serial, inputs),
+    ):
+        outcomes |= {name: {key: statistic(pit, x) for key, x in own.items()}} if own else {}
+    tests, found, along = [], [], next(iter(orders))
+    for name, each in outcomes.items():
+        worst, (size, tail) = min(each.items(), key=lambda item: item[1][1])
+        p_value = min(1.0, 2 * tail * len(each))  # with Bonferroni's correction
+        tests.append({"test": name, "size": size, "p_value": p_value})
+        if p_value < SIGNIFICANT:
+            matters, meaning, remedy = _TESTS[name]
+            message = f"{meaning.format(size, worst)} {family.remedies().get(name, remedy)}"
+            found.append(graded("misfit", message, size, matters, bad=size > matters))
+            along = worst or along
+    named = [
+        item
+        for item in fit._model_doubts
+        if item.level == "doubt" and item.code != "prior-conflict"
+    ]
     return PredictiveCheck(
-        passed=not found,
-        diagnostics=(*found, *fit.diagnostics),
+        passed=not (found or named),
+        diagnostics=(*found, *fit._with_model_doubts().diagnostics),
         _tests=tuple(tests),
-        _replicas=replicas,
+        _replicas=replicas._replace(expected=np.broadcast_to(orders[along], pit.shape)),
         _model=fit.model,
-        _along=along,
+        _along=along.removeprefix("the "),
     )
 
 
 def check_of_fit(fit: Fit) -> tuple[PredictiveCheck | None, list[Diagnostic]]:
     """The check, if it can be made, and what a result that rests on this fit should say of it."""
+    named = [item for item in fit._model_doubts if str(item) not in map(str, fit.diagnostics)]
     try:
         # A seed of its own lets closed forms give the same verdict on every run.
         checked = posterior_predictive_check(fit, np.random.default_rng(0))
     except Exception as error:  # whatever the cause, the result is worth keeping
-        return None, [note("not-checked", f"Its fit was not checked. {reason_for(error)}")]
-    return checked, [item for item in checked.diagnostics if item.code == "misfit"]
+        return None, [*named, note("not-checked", f"Its fit was not checked. {reason_for(error)}")]
+    return checked, named + [item for item in checked.diagnostics if item.code == "misfit"]
 
 
 @verb
@@ -201,7 +244,8 @@ def predictive_check(
 
     If the model is right, the probability integral transform of each observation under a
     posterior draw is uniform. The tests look at its shape, for a trend, for noise that changes
-    and, along a single x, for serial correlation. `compare` does this for its winner.
+    and for serial correlation, along the predicted value and along each numeric input.
+    `compare` does this for its winner.
 
     Args:
         model_or_fit: A `Fit`, or a model to fit first.

@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from bayespp._core.interfaces.data_signature import DataSignature
@@ -16,11 +17,16 @@ from bayespp._inference.fitted import Fit
 class Score(Result):
     mcse: float
     method: str
-    fit: Fit
+    _fit: Fit
     _signature: DataSignature
     _source: str
 
     _heading: ClassVar[str]
+
+    @cached_property
+    def fit(self) -> Fit:
+        """The posterior that came with the score, with any doubts about how the model fits."""
+        return self._fit._with_model_doubts()._warned()
 
     @property
     @abstractmethod
@@ -35,11 +41,11 @@ class Score(Result):
         return f"{describe_checks([self])} {FIT_UNCHECKED}"
 
     def _verdict(self) -> str:
-        return f"For {self.fit.model._family.title}, {self._heading} = {self._cell}."
+        return f"For {self._fit.model._family.title}, {self._heading} = {self._cell}."
 
     def _title(self, what: str) -> str:
         count = self._signature.observations.count
-        title = f"{what} of {self.fit.model._family.title}"
+        title = f"{what} of {self._fit.model._family.title}"
         return f"{title}, {counted(count, 'observation')}" if count else title
 
 

@@ -1,25 +1,24 @@
 """`regression`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bayespp._core.model import Model
-from bayespp.models._formula.scales import DEFAULT_SCALES, PriorScale, Scales
-from bayespp.models._regression import likelihood_name
+from bayespp.models._formula.design import FormulaDesign
+from bayespp.models._likelihoods.record import Likelihood, PriorScale, Scales
+from bayespp.models._likelihoods.table import likelihood_of
+from bayespp.models._regression.family import formula_model
 
-if TYPE_CHECKING:
-    from bayespp.models._formula.design import FormulaDesign
 
-FORMULA_LIKELIHOODS = tuple(DEFAULT_SCALES)
+def suits_a_formula(likelihood: Likelihood) -> bool:
+    return not likelihood.contrasts
 
 
 def read_formula(
     formula: str, data: Any, likelihood: str, prior_scale: PriorScale
-) -> tuple["FormulaDesign", Scales]:
-    from bayespp.models._formula.design import FormulaDesign  # which loads pandas
-
-    likelihood = likelihood_name(likelihood, FORMULA_LIKELIHOODS)
-    scales = DEFAULT_SCALES[likelihood].changed(prior_scale)
-    return FormulaDesign(formula, data, likelihood), scales
+) -> tuple[FormulaDesign, Scales]:
+    record = likelihood_of(likelihood, suits_a_formula)
+    scales = record.scales.changed(prior_scale)
+    return FormulaDesign(formula, data, record), scales
 
 
 def regression(
@@ -62,6 +61,4 @@ def regression(
         Liang, Paulo, Molina, Clyde and Berger (2008), Mixtures of g priors for Bayesian
             variable selection.
     """
-    from bayespp.models._formula.family import formula_model
-
     return formula_model(*read_formula(formula, data, likelihood, prior_scale))

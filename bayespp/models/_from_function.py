@@ -7,14 +7,15 @@ from bayespp._core.errors import ModelError
 from bayespp._core.model import Model
 from bayespp._core.turns import turn
 from bayespp.models._base import CatalogueModel
-from bayespp.models._designs import check_targets
+from bayespp.models._designs.predictors import Predictors
+from bayespp.models._from_arrays import read_rows
 from bayespp.models._functions.black_box import BlackBox
 from bayespp.models._functions.families import CurveFamily, LikelihoodFamily, refuse_reserved
 from bayespp.models._functions.means import AtAnyRows, Text, box_of, traced
-from bayespp.models._functions.predictors import Predictors
 from bayespp.models._functions.priors import Parameters, check_names, parameters_of, read_priors
 from bayespp.models._functions.tracing import Trace
-from bayespp.models._regression import likelihood_name, read_rows
+from bayespp.models._likelihoods.readers import check_targets
+from bayespp.models._likelihoods.table import likelihood_of, of_the_mean
 
 _RESERVED = ("x", "y", "pi", "log_sigma", "relative_sd")
 
@@ -67,19 +68,16 @@ def curve(
     """
     are_series = isinstance(x, tuple) and x and all(hasattr(column, "iloc") for column in x)
     x = dict(enumerate(x)) if are_series else x
-    x, targets, noise_sd = read_rows(x, y, likelihood_name(likelihood), noise_sd)
+    x, response = read_rows(x, y, likelihood_of(likelihood, of_the_mean), noise_sd)
     x = list(x.values()) if are_series else x
-    predictors, given = Predictors(x, len(targets.values)), read_priors(priors)
-    check_targets(len(predictors.values), targets.values, "x")
-    has_noise = targets.likelihood in ("normal", "student-t")
-    if noise_sd is not None and not has_noise:
-        raise ModelError(f"The {targets.likelihood} likelihood has no noise_sd.")
+    predictors, given = Predictors(x, len(response.y)), read_priors(priors)
+    check_targets(len(predictors.values), response.y, "x")
     text = Text(function, predictors) if isinstance(function, str) else None
-    own = [name for name in given if name != "sigma" or not has_noise or noise_sd is not None]
+    own = [name for name in given if name != "sigma" or not response.fits_noise]
     needed = text.parameters if text else parameters_of(function, own, 1, given)  # type: ignore[arg-type]
-    if "sigma" in needed and has_noise and noise_sd is None:
+    if "sigma" in needed and response.fits_noise:
         raise ModelError("Without noise_sd, sigma is the noise. Give the curve's another name.")
-    refuse_reserved([*needed, *own], _RESERVED)
+    refuse_reserved([*needed, *own], [*_RESERVED, *(x.name for x in response.likelihood.extras)])
     check_names(needed, own)
     if not own:
         raise ModelError("The curve has no parameters.")
@@ -93,9 +91,8 @@ def curve(
     else:
         box = box_of(function, parameters, predictors)  # type: ignore[arg-type]
         name, mean = _name_of(function), traced(box, predictors) or AtAnyRows(box, predictors)
-    y_name = str(getattr(y, "name", None) or "y")
-    family = CurveFamily(name, mean, text, given, noise, predictors, targets, noise_sd, y_name)
-    return CatalogueModel(family, targets.indexes)
+    family = CurveFamily(name, mean, text, given, noise, predictors, response)
+    return CatalogueModel(family, response.indexes)
 
 
 @turn()

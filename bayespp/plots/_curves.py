@@ -22,7 +22,7 @@ def shared_curve(result: Comparison) -> Curve | None:
     """The x of all the leading models that have an input. One without any has a flat curve."""
     if result.failures:
         return None
-    each = (result._score(label).fit._curves for label in result._leading(len(_STYLES)))
+    each = (result._score(label)._fit._curves for label in result._leading(len(_STYLES)))
     first, *others = [curves for curves in each if curves] or [[]]
     shared = [
         curve
@@ -52,7 +52,7 @@ def _draw_each(ax: Any, result: Comparison, curve: Curve, grid: Array, shown: An
     for label, (colour, dashes) in zip(result._leading(len(_STYLES)), _STYLES, strict=False):
         name = f" {shortened(label, 30)} ({result.weights[label]:.2f})"
         try:
-            x, predicted = _line(result._score(label).fit, curve, grid)
+            x, predicted = _line(result._score(label)._fit, curve, grid)
             mean = predicted.mean
         except ModelError:
             ax.plot([], [], " ", label=f"{name}: it cannot predict")
@@ -90,7 +90,7 @@ def draw_curves(ax: Any, result: Comparison, curve: Curve) -> None:
     else:
         _draw_each(ax, result, curve, grid, shown)
     _draw_data(ax, curve, shown)
-    classes = result._score(result.best).fit.model._family.classes
+    classes = result._score(result.best)._fit.model._family.classes
     target = f"P({curve.names[1]} = {classes[1]})" if classes else curve.names[1]
     ax.set(xlabel=plain(curve.names[0]), ylabel=plain(target), title="Data and fit")
     if curve.dated:
@@ -106,7 +106,7 @@ def draw_residuals(ax: Any, result: Comparison, curve: Curve) -> None:
     rows, shown = subsample_rows(len(curve.x)), _as_dates if curve.dated else np.asarray
     for label, (colour, _) in zip(result._leading(_MOST_RESIDUALS), _STYLES, strict=False):
         with suppress(ModelError):  # the panel of the curves says which model cannot predict
-            left = curve.y - result._score(label).fit.predict(random_seed=0).mean
+            left = curve.y - result._score(label)._fit.predict(random_seed=0).mean
             name = f" {shortened(label, 30)}"
             ax.plot(shown(curve.x[rows]), left[rows], "o", color=colour, markersize=3, label=name)
     ax.axhline(0, color="black", linewidth=0.6)

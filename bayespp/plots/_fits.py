@@ -51,7 +51,7 @@ def modes(result: Fit | Evidence) -> "Figure":
         ...     _ = pm.Normal("y", wave, 0.6, observed=np.sin(2 * t))
         >>> figure = bp.plots.modes(bp.evidence(model, random_seed=1))
     """
-    fit = result.fit if isinstance(result, Evidence) else result
+    fit = result._fit if isinstance(result, Evidence) else result
     expect(fit, Fit)
     if not (leading := fit._leading):
         raise ModelError("Only the evidence of a model with very many peaks lists modes.")

@@ -114,7 +114,7 @@ def test_a_factor_of_many_levels_is_the_same_in_sparse_columns(monkeypatch):
     data = {"g": [f"g{level}" for level in levels], "x": np.cos(np.arange(400))}
     data["y"] = np.sin(levels) + np.random.default_rng(0).normal(size=400)
     quick = bp.evidence(bp.models.regression("y ~ g + x", data))
-    monkeypatch.setattr("bayespp.models._formula.layout._LARGE_FACTOR", 1000)
+    monkeypatch.setattr("bayespp.models._regression.layout._LARGE_FACTOR", 1000)
     dense = bp.evidence(bp.models.regression("y ~ g + x", data))
     assert quick.log_evidence == pytest.approx(dense.log_evidence, abs=1e-4)
     assert quick.fit.summary().to_numpy() == pytest.approx(dense.fit.summary().to_numpy(), abs=0.02)

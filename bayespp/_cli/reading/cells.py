@@ -26,7 +26,7 @@ from bayespp._cli.reading.headers import (
 )
 from bayespp._cli.reading.values import QUOTED_NA
 from bayespp._core.errors import ModelError
-from bayespp.models._designs import MOST_ROWS
+from bayespp.models._likelihoods.readers import MOST_ROWS
 
 _MOST_BYTES = 2**30
 

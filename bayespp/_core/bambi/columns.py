@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
+from bayespp._core.inputs.columns import column_names, complete_table
 from bayespp._core.inputs.labels import place_of
 
 
@@ -157,22 +158,8 @@ class BambiColumns:
                 )
 
     def _table(self, inputs: Any) -> pd.DataFrame:
-        if not isinstance(inputs, Mapping | pd.DataFrame):
-            raise ModelError("A Bambi model takes its inputs as a DataFrame, or a dict of columns.")
-        try:
-            is_one_row = isinstance(inputs, Mapping) and not any(map(np.ndim, inputs.values()))
-            if isinstance(inputs, Mapping):  # whose Series are in one order by now
-                inputs = {key: getattr(x, "array", x) for key, x in inputs.items()}
-            table = pd.DataFrame([inputs] if is_one_row else inputs).reset_index(drop=True)
-        except ValueError as error:
-            raise ModelError(f"The inputs make no table: {error}.") from None
-        if missing := sorted(self.names - set(table.columns)):
-            raise ModelError(f"Values are missing for {missing}. Give every input of the model.")
-        if gaps := [name for name in sorted(self.names) if table[name].isna().any()]:
-            raise ModelError(f"{gaps[0]!r} has a missing value. Remove that row.")
-        if not len(table):
-            raise ModelError("The inputs have no rows.")
-        return table
+        others = [name for name in column_names(inputs) if name in self.rows]
+        return complete_table(inputs, sorted(self.names), others).reset_index(drop=True)
 
     @property
     def names(self) -> set[str]:

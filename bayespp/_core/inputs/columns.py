@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayespp._core.errors import ModelError
-from bayespp._core.inputs.alignment import aligned
+from bayespp._core.inputs.alignment import aligned, indexes_of
 from bayespp._core.inputs.checks import unmasked
 
 
@@ -63,3 +63,61 @@ def read_columns(name: str, table: Any, wanted: Sequence[Any] | None = None) -> 
     if not any(lengths):
         raise ModelError(f"{name} has no rows, or no columns.")
     return columns
+
+
+def as_table(name: str, data: Any, wanted: Sequence[str]) -> pd.DataFrame:
+    """Blank text counts as missing. A single value stands for every row."""
+    if not has_names(data):
+        raise ModelError(f"{name} must be a DataFrame or a dict of columns, to go with a formula.")
+    if missing := [key for key in wanted if key not in column_names(data)]:
+        raise ModelError(
+            f"{name} has no column {missing[0]!r}, only {column_names(data)[:50]}. In a formula, "
+            "put a name with spaces or symbols in backticks."
+        )
+    data = used_part(data, wanted)
+    if isinstance(data, Mapping):
+        rows = max((len(column) for column in data.values() if np.ndim(column)), default=1)
+        data = {key: x if np.ndim(x) else [x] * rows for key, x in data.items()}
+    columns = {str(key): column for key, column in read_columns(name, data).items()}
+    rows = pd.RangeIndex(len(next(iter(columns.values()))))
+    own = {key: _series(key, columns[key]) for key in wanted}
+    return pd.DataFrame(own, index=rows).set_axis(next(iter(indexes_of(columns)), rows))
+
+
+def used_part(data: Any, wanted: Sequence[str]) -> Any:
+    """A column that is not wanted has no say. If none is, the others still count the rows."""
+    if wanted and isinstance(data, Mapping):
+        values = [x for key, x in data.items() if str(key) in wanted]
+        if any(map(np.ndim, values)):
+            return {key: x for key, x in data.items() if str(key) in wanted}
+    if wanted and isinstance(data, pd.DataFrame):
+        return data.loc[:, data.columns.map(str).isin(wanted)]
+    return data
+
+
+def _series(name: str, column: Any) -> pd.Series:
+    if np.ndim(column) != 1:
+        raise ModelError(f"{name!r} must be one column, but has the shape {np.shape(column)}.")
+    series = pd.Series(column).reset_index(drop=True)
+    if series.dtype.kind in "OU" and not isinstance(series.dtype, pd.CategoricalDtype):
+        series = series.mask(series.map(lambda x: isinstance(x, str) and not x.strip()) == 1)
+    return series
+
+
+def complete_table(inputs: Any, wanted: Sequence[str], beside: Sequence[str] = ()) -> pd.DataFrame:
+    """For a query. Only the columns `beside` those that are wanted may have gaps."""
+    table = as_table("inputs", inputs, list(dict.fromkeys([*wanted, *beside])))
+    if gaps := [name for name in wanted if table[name].isna().any()]:
+        raise ModelError(f"The input {gaps[0]!r} has a missing value. Remove that row.")
+    return table
+
+
+def is_dated(x: Any) -> bool:
+    return getattr(getattr(x, "dtype", None), "kind", "") == "M"
+
+
+def in_days(x: Any) -> Any:
+    """Dates count in days since 1970."""
+    if not is_dated(x):
+        return x
+    return (np.asarray(x, "datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")

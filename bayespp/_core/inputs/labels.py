@@ -123,3 +123,11 @@ def label_array(labels: Sequence[Any]) -> Array:
     if all(isinstance(label, numbers.Real) for label in labels):
         return np.array(labels)
     return np.fromiter(labels, dtype=object, count=len(labels))
+
+
+def ordered_levels(labels: Sequence[Any]) -> list[Any]:
+    """The distinct labels, with numerals in the order of their values."""
+    distinct = {spelling(label): label for label in dict.fromkeys(labels)}
+    ordered = sorted(distinct.values(), key=str)
+    values = {label: value for label in ordered if (value := number_in(label)) is not None}
+    return sorted(values, key=values.__getitem__) if len(values) == len(ordered) else ordered

@@ -52,3 +52,9 @@ class ImproperPrior:
 class DataSignature:
     observations: Observations
     improper: frozenset[ImproperPrior]
+
+    @classmethod
+    def of(cls, arrays: Sequence[Array], flat: Sequence[str]) -> "DataSignature":
+        """Arrays of integers count as discrete."""
+        observations = Observations(arrays, discrete=[x.dtype.kind == "i" for x in arrays])
+        return cls(observations, frozenset(ImproperPrior(name, "Flat") for name in flat))

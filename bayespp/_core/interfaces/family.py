@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from bayespp._core.arrays import Array
 from bayespp._core.inputs.alignment import Indexes
 from bayespp._core.interfaces.closed_form import ClosedForm
+from bayespp._core.interfaces.data_signature import DataSignature
 from bayespp._core.interfaces.linear_predictor import LinearPredictor
 from bayespp._core.interfaces.matrices import NamedMatrices
 from bayespp._core.interfaces.posterior import Posterior
@@ -50,6 +51,8 @@ class Family(Protocol):
     event: Any = None  # of two classes, the one whose odds the effects are on
     indexes: Indexes = ()  # the pandas labels of the rows
     closed_form: ClosedForm | None = None
+    signature: DataSignature | None = None  # if it is known without the graph
+    default_scale: float | None = None  # that of its effects, where other spellings have another
     curve: Curve | None = None
     is_as_written: bool = False  # whether the user wrote the PyMC model, whose graph then says most
     priors_in_words: str = ""  # a sentence for a report, with citations as (Author 2000)
@@ -106,6 +109,14 @@ class Family(Protocol):
     def model_doubts(self, posterior: Posterior) -> list[Diagnostic]:
         """The ways in which the data contradict the model, each with the change to make."""
         return []
+
+    def numeric_inputs(self) -> Mapping[str, Array]:
+        """Those with a value for each row, along which the errors should show no pattern."""
+        return {}
+
+    def remedies(self) -> Mapping[str, str]:
+        """What to try for each kind of misfit, in words that suit the likelihood."""
+        return {}
 
     def scalable(self) -> Scalable | None:
         """None unless the priors have one width to vary."""

@@ -43,24 +43,20 @@ class Varying(NamedTuple):
 
 @dataclass(frozen=True)
 class Matrices[V]:
-    """The coefficients of the `fixed` columns are standard normals. Without `trials`, y is Poisson.
+    """The coefficients of the `fixed` columns are standard normals.
 
     `variables` takes theta and all the normals, fixed ones first and with draws last. It gives the
     same draws in the model's own terms.
 
-    Counts that are dispersed are negative binomial, and the last loading is their dispersion. For
-    ordered classes, y has the rows that `glm.likelihoods.Ordinal` takes, with so many `gaps`.
+    The `kernel` is the likelihood of the rows. If it `is_dispersed`, the last loading is its
+    dispersion.
     """
 
-    y: Array
-    trials: Array | None
+    kernel: Any  # a GlmKernel
     offset: Array
     fixed: Array
     varying: Varying | None
     variables: Callable[[Array, Array], V]
-    is_dispersed: bool = False
-    gaps: int | None = None
-    observed: Array | None = None  # if y is not that
 
     def split(self, points: Array) -> tuple[Array, Array]:
         """Theta and the normals."""

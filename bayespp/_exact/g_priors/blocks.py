@@ -80,6 +80,7 @@ class Rows(NamedTuple):
     `own` multiplies the coefficients of the row's `group`. `unseen` is a sparse matrix for the
     effects of new groups, whose columns belong to `unseen_blocks`. The places of `unseen_sets` are
     among those columns. Where groups have one column each, `across` may weigh them all.
+    `relative_sd` is each row's noise, in units of sigma.
     """
 
     dense: Array
@@ -89,11 +90,20 @@ class Rows(NamedTuple):
     unseen_blocks: Array = np.zeros(0, dtype=int)
     unseen_sets: tuple[Correlated, ...] = ()
     across: Array | None = None
+    relative_sd: Any = 1.0
+
+    @classmethod
+    def ungrouped(cls, dense: Array, relative_sd: Array | float = 1.0) -> "Rows":
+        none = np.zeros((len(dense), 0))
+        return cls(dense, np.zeros(len(dense), int), none, relative_sd=relative_sd)
 
     def take(self, rows: Array) -> "Rows":
         """For rows that have no new groups."""
         across = None if self.across is None else self.across[rows]
-        return Rows(self.dense[rows], self.group[rows], self.own[rows], across=across)
+        sds = self.relative_sd[rows] if np.ndim(self.relative_sd) else self.relative_sd
+        return Rows(
+            self.dense[rows], self.group[rows], self.own[rows], across=across, relative_sd=sds
+        )
 
     def unseen_spread(self, hyper: Array) -> Array:
         """What new groups add to each row's variance over sigma^2, in the shape (rows, values)."""

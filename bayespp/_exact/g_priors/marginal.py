@@ -18,8 +18,8 @@ from bayespp._exact.g_priors.integration import (
     find_peaks,
     on_a_lattice,
 )
-from bayespp._exact.mixtures import TabulatedMixture
-from bayespp._numerics.folds import fold_rows
+from bayespp._exact.leave_one_out import downdated, held_out
+from bayespp._exact.mixtures import ScaleMixture, TabulatedMixture, log_at_zero
 
 _BELOW_THE_PRIOR, _HIGHEST_LOG_G = 9.0, 120.0
 _LEAST_RESIDUAL = 1e-10  # what the groups may leave of the sum of squares, before digits run out
@@ -91,10 +91,18 @@ class Marginal:
         """The squared scale of sigma at each node of the integral."""
         return self.given.noise(self.integral.nodes.points)
 
+    @property
+    def log_evidence(self) -> float:
+        return self.integral.log_total
+
+    @property
+    def sigma(self) -> ScaleMixture:
+        return ScaleMixture(self.noise, self.integral.nodes.weights, self.given.dof)
+
     def draw(
-        self, rng: np.random.Generator, count: int, nodes: Nodes | None = None
+        self, rng: np.random.Generator, count: int, *, off_the_lattice: bool = False
     ) -> CoefficientDraws:
-        points, weights = nodes or self.integral.nodes
+        points, weights = self.scattered if off_the_lattice else self.integral.nodes
         return self.given.draw(points[rng.choice(len(points), count, p=weights)], rng)
 
     def _observe(self, rows: Rows, rng: np.random.Generator, count: int) -> Array:
@@ -113,9 +121,7 @@ class Marginal:
 
     def _log_at_zero(self, hyper: Array, rows: Rows) -> Array:
         """The density of each row's mean over sigma, given each value of the hyperparameters."""
-        (centres, spreads), dof = self.given.at(hyper, rows), self.given.dof
-        squares = centres**2 / (spreads * dof * self.given.noise(hyper))
-        return -(np.log(2 * np.pi * spreads) + dof * np.log1p(squares)) / 2
+        return log_at_zero(*self.given.at(hyper, rows), self.given.noise(hyper), self.given.dof)
 
     def at_zero(self, rows: Rows) -> tuple[Array, Array]:
         """The log density at zero of each row's mean over sigma, and its error.
@@ -140,33 +146,13 @@ class Marginal:
         return part.mixture(self.rows.take(test)).log_prob(self.y[test])
 
     def _downdate(self, rows: Array) -> tuple[Array, Array]:
-        """Leave each row out by its leverage, and say for which rows that is accurate.
-
-        1 / p(y_i | rest) is the posterior mean of 1 / p(y_i | rest, g).
-        """
-        from scipy import stats
-
         (points, weights), dof = self.integral.nodes, self.given.dof
         centres, leverages = self.given.at(points, self.rows.take(rows))
-        with np.errstate(all="ignore"):
-            slack = 1 - leverages
-            errors = (self.y[rows, None] - centres) / slack
-            squares = self.noise * dof - errors**2 * slack
-            scales = np.sqrt(squares / (dof - 1) / slack)
-            logs = np.log(weights) - stats.t.logpdf(errors, dof - 1, 0, scales)
-            divergence = special.softmax(logs, axis=1) ** 2 @ (1 / weights)
-            return -special.logsumexp(logs, axis=1), divergence < _MOST_DIVERGENCE
+        found = downdated(self.y[rows, None] - centres, leverages, self.noise, weights, dof)
+        return found.scores, found.has_digits & (found.shares**2 @ (1 / weights) < _MOST_DIVERGENCE)
 
     def held_out(self, folds: Array | None) -> Array:
-        """log p(y_i | the rows of the other folds). Without folds, each row is its own."""
-        everything = np.arange(len(self.y))
-        scores, accurate = np.empty(len(self.y)), np.zeros(len(self.y), dtype=bool)
-        if folds is None:
-            for rows in np.array_split(everything, 1 + len(self.y) * len(self.noise) // 1_000_000):
-                scores[rows], accurate[rows] = self._downdate(rows)
-        for rows in everything[~accurate, None] if folds is None else fold_rows(folds):
-            scores[rows] = self.predicted(np.delete(everything, rows), rows)
-        return scores
+        return held_out(len(self.y), len(self.noise), folds, self._downdate, self.predicted)
 
 
 class _Tilted(Marginal):

@@ -57,10 +57,14 @@ class ConditionalMoments(NamedTuple):
 
 
 class LinearPrior(ABC):
-    """A prior, updated by a fit. `rotation` takes its coefficients to those of the fit."""
+    """A prior, updated by a fit. `rotation` takes its coefficients to those of the fit.
 
-    dof = np.inf
+    `to_weights` takes them to those on which the prior is stated, with the width `scale`.
+    """
+
+    dof, scale = np.inf, 1.0
     rotation: Array
+    to_weights: Array
     limits: tuple[float, float] | None = None  # of the hyperparameter, if there is one
 
     def __init__(self, fit: LeastSquares, noise_sd: float | None) -> None:
@@ -115,7 +119,7 @@ class LinearPrior(ABC):
 
 
 class ZellnerSiow(LinearPrior):
-    """The hyperparameter is log g, with g ~ InverseGamma(1/2, n/2) (Liang et al. 2008).
+    """The hyperparameter is log g, with g ~ InverseGamma(1/2, n scale^2 / 2) (Liang et al. 2008).
 
     A fit on only some of the `rows` that define the prior has terms whose root mean squares,
     `gains`, differ from 1. It serves for prediction alone.
@@ -127,15 +131,17 @@ class ZellnerSiow(LinearPrior):
         noise_sd: float | None,
         gains: Array | None = None,
         rows: int | None = None,
+        scale: float = 1.0,
     ) -> None:
         super().__init__(fit, noise_sd)
-        self.rotation = np.eye(len(fit.coefficients))
+        self.scale, self.rotation = scale, np.eye(len(fit.coefficients))
+        self.to_weights = self.rotation
         self.terms, self.rows = len(fit.coefficients) - 1, rows or fit.rows
         self.gains = np.ones(1) if gains is None else gains
         self.squares = fit.rows * fit.coefficients[1:] ** 2
         self.explained = float(self.squares.sum())
         self.dof = fit.rows - 1 if noise_sd is None else np.inf
-        self.limits = (-15.0, 400.0) if self.terms else None
+        self.limits = (-15 + 2 * np.log(scale), 400.0) if self.terms else None
 
     def _signal(self, log_g: Array) -> Array:
         """The prior variance of each term's contribution, over that of its estimate."""
@@ -146,7 +152,7 @@ class ZellnerSiow(LinearPrior):
         return self.fit.residual + (1 / (1 + self._signal(log_g))) @ self.squares
 
     def log_joint(self, hyper: Array) -> Array:
-        n, half = self.rows, (self.fit.rows - 1) / 2
+        n, half = self.rows * self.scale**2, (self.fit.rows - 1) / 2
         total = (
             -np.log(self.fit.rows) / 2 - half * _LOG_2PI - np.log1p(self._signal(hyper)).sum(1) / 2
         )
@@ -168,28 +174,30 @@ class ZellnerSiow(LinearPrior):
         return ConditionalMoments(means, np.hstack([ones / n, spreads]) * noise[:, None], noise)
 
     def prior_at(self, coefficients: Array, sigma: float) -> tuple[float, Array]:
-        """A multivariate Cauchy of scale sigma on the terms."""
-        size, power = self.terms, (self.terms + 1) / 2
-        scaled = coefficients[1:] / sigma
+        """A multivariate Cauchy on the terms, whose scale is in units of sigma."""
+        size, power, width = self.terms, (self.terms + 1) / 2, self.scale * sigma
+        scaled = coefficients[1:] / width
         stretch = 1 + scaled @ scaled
-        value = special.gammaln(power) - power * np.log(np.pi * stretch) - size * np.log(sigma)
+        value = special.gammaln(power) - power * np.log(np.pi * stretch) - size * np.log(width)
         curvature = np.zeros((size + 2, size + 2))
-        curvature[1:-1, 1:-1] = np.eye(size) * stretch - 2 * np.outer(scaled, scaled)
-        curvature[1:-1, -1] = curvature[-1, 1:-1] = -2 * scaled
+        curvature[1:-1, 1:-1] = (
+            np.eye(size) * stretch - 2 * np.outer(scaled, scaled)
+        ) / self.scale**2
+        curvature[1:-1, -1] = curvature[-1, 1:-1] = -2 * scaled / self.scale
         curvature[-1, -1] = 2 * (stretch - 1)
         return float(value), curvature * 2 * power / stretch**2
 
     def mode(self) -> tuple[Array, float]:
         """With g integrated out, the mode is a ridge fit whose penalty is a fixed point."""
         n, size = self.fit.rows, self.explained / self.fit.rows
-        penalty = (self.terms + 1) * np.logspace(-20, 0, 21)
+        penalty = (self.terms + 1) * np.logspace(-20, 0, 21) / self.scale**2
         for _ in range(2000):
             kept = n / (n + penalty)
             squares = self.fit.residual + self.explained * (1 - kept) ** 2
             noise = (squares + penalty * kept**2 * size) / (n + self.terms)
             noise = noise if self.noise_sd is None else np.full_like(noise, self.noise_sd**2)
-            stretch = 1 + kept**2 * size / noise
-            penalty = (self.terms + 1) / stretch
+            stretch = 1 + kept**2 * size / noise / self.scale**2
+            penalty = (self.terms + 1) / stretch / self.scale**2
         costs = (
             (n + self.terms) * np.log(noise) + squares / noise + (self.terms + 1) * np.log(stretch)
         )
@@ -206,8 +214,7 @@ def _graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
 class IndependentNormal(LinearPrior):
     """Independent Normal(0, prior_sd) weights. The hyperparameter is log sigma, with density 1.
 
-    `design` takes the weights to the coefficients of the fit, and `to_weights` takes this
-    prior's own coefficients to the weights.
+    `design` takes the weights to the coefficients of the fit.
     """
 
     def __init__(

@@ -8,7 +8,6 @@ from scipy import sparse
 
 from bayespp._core.arrays import Array
 from bayespp._core.interfaces.matrices import Matrices, Varying
-from bayespp._numerics.glm.likelihoods import likelihood_of
 from bayespp._numerics.glm.theta import ScalesAndPartials
 from bayespp._numerics.sparse.cholesky import Factor, SparseCholesky
 
@@ -30,7 +29,7 @@ class Latent:
     def __init__(self, matrices: Matrices) -> None:
         self.fixed, (rows, self.width) = matrices.fixed, matrices.fixed.shape
         self.varying = varying = matrices.varying or _no_groups(rows)
-        self.likelihood, self.is_dispersed = likelihood_of(matrices), matrices.is_dispersed
+        self.likelihood, self.is_dispersed = matrices.kernel, matrices.kernel.is_dispersed
         self.y, self.offset = self.likelihood.y, 1.0 * matrices.offset[:, None]
         self.normals = np.r_[np.arange(self.width), self.width + varying.normals]
         self.kinds = np.r_[np.zeros(self.width, int), 1 + varying.kinds]

@@ -15,7 +15,6 @@ from scipy import sparse
 from bayespp._core.arrays import Array
 from bayespp._core.interfaces.matrices import Matrices, ThetaPrior
 from bayespp._core.runtime.progress import Progress
-from bayespp._numerics.glm.likelihoods import likelihood_of
 from bayespp._numerics.glm.theta import ThetaProposal
 from bayespp._numerics.importance.estimator import (
     EFFECTIVE_SHARE,
@@ -60,8 +59,8 @@ class Patterns:
         columns, count = self.varying.columns, len(self.varying.normals)
         slopes = columns @ np.ones(count)
         groups = np.where(slopes != 0, (columns != 0) @ self.varying.normals, count)
-        trials = matrices.y if matrices.trials is None else matrices.trials
-        rows = np.c_[matrices.y, trials, matrices.offset, slopes, matrices.fixed]
+        self._whole = whole = matrices.kernel
+        rows = np.c_[whole.y, whole.trials, matrices.offset, slopes, matrices.fixed]
         kinds = np.unique(rows, axis=0, return_inverse=True)[1]
         ends = np.cumsum(np.bincount(groups, minlength=count + 1))
         by_group = np.split(kinds[np.lexsort((kinds, groups))], ends[:-1])
@@ -73,14 +72,12 @@ class Patterns:
         self.slopes = slopes[kept, None]
         places = self.of_group[groups[kept]], np.arange(len(kept))
         self._summing = sparse.csr_array((np.ones(len(kept)), places), (len(first), len(kept)))
-        own_trials = None if matrices.trials is None else trials[kept]
-        self._own = likelihood_of(replace(matrices, y=matrices.y[kept], trials=own_trials))
-        self._whole = likelihood_of(matrices)
+        self._own = whole.of_rows(kept)
 
     @property
     def share(self) -> float:
         """Of the rows, those that are computed."""
-        return len(self.fixed) / len(self.matrices.y)
+        return len(self.fixed) / len(self.matrices.fixed)
 
     def on_nodes(self, points: Array, nodes: Array) -> Array:
         """The log of the integrand, with the shape (nodes, patterns, points)."""

@@ -9,6 +9,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.interfaces.matrices import Matrices, Varying
 from bayespp._numerics.glm.density import Latent
 from bayespp._numerics.glm.importance import MOST_THETA, weigh
+from bayespp._numerics.glm.kernels import Binomial, Poisson
 from bayespp._numerics.importance.estimator import DRAWS
 from bayespp._numerics.sparse.cholesky import TooDenseError
 from bayespp._numerics.weighed import DeclinedError, Weighed
@@ -129,7 +130,9 @@ def read_matrices(integral: Integral, rng: np.random.Generator) -> Matrices[Arra
     def points(theta: Array, u: Array) -> Array:
         return predictor.points(prior.values(theta) if prior else theta, u[columns.order.argsort()])
 
-    return Matrices(response.y, response.trials, columns.offset, columns.fixed, varying, points)
+    y, trials = response.y, response.trials
+    kernel = Poisson(y) if trials is None else Binomial(y, trials)
+    return Matrices(kernel, columns.offset, columns.fixed, varying, points)
 
 
 def by_matrices(matrices: Matrices[Array], integral: Integral, request: Request) -> Weighed:

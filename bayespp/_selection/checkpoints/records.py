@@ -22,7 +22,7 @@ from bayespp._pymc.model.graph import ModelGraph
 from bayespp._selection.score import Score
 
 _POINTS = "bayespp_points"  # a group with the unconstrained draws, which a trace gives inexactly
-_REBUILT = ("fit", "_signature", "model", "_posterior", "_problem")
+_REBUILT = ("_fit", "_signature", "model", "_posterior", "_problem")
 
 
 def _encoded(value: Any) -> Any:
@@ -59,11 +59,11 @@ def _fields(result: Score | Fit) -> Any:
 
 def save(score: Score, path: Path) -> None:
     """The JSON comes last, so that a run that is killed leaves no half of a record."""
-    idata = score.fit.idata
-    idata[_POINTS] = xarray.Dataset({"x": (("coordinate", "point"), draws_of(score.fit).points)})
+    idata = score._fit.idata
+    idata[_POINTS] = xarray.Dataset({"x": (("coordinate", "point"), draws_of(score._fit).points)})
     content = bytes(idata.to_netcdf(engine="h5netcdf"))
     write_whole(path.with_suffix(".nc"), content)
-    record = {"score": _fields(score), "fit": _fields(score.fit)}
+    record = {"score": _fields(score), "fit": _fields(score._fit)}
     write_record(path, record | {"draws_sha256": hashlib.sha256(content).hexdigest()})
 
 
@@ -75,4 +75,4 @@ def load[S: Score](kind: type[S], path: Path, graph: ModelGraph, signature: Data
     points = idata[_POINTS]["x"].to_numpy()
     draws = Draws.read(graph, idata.drop_nodes(_POINTS), complete=False, points=points)
     fit = Fit(model=graph.model, _posterior=draws, **_decoded(record["fit"]))
-    return kind(fit=fit, _signature=signature, **_decoded(record["score"]))
+    return kind(_fit=fit, _signature=signature, **_decoded(record["score"]))

@@ -123,7 +123,7 @@ def prepare(
         asks_anew = settings.options or settings.method not in ("auto", source.method)
         if not (asks_anew or (settings.folding.asked_for and CRITERIA[by].holds_out_rows)):
             return finished_job(source)
-        source = source.fit
+        source = source._fit
     seed = rng.bit_generator.state, repr(rng.bit_generator.seed_seq)  # before any is used
     with errors_prefixed(f"Model {label!r}"):
         job = CRITERIA[by].job(source, settings, rng)

@@ -21,8 +21,9 @@ from bayespp._selection.comparison.plan import ComparisonPlan, ModelPrior, read_
 from bayespp._selection.comparison.result import Comparison
 from bayespp._selection.folding import Folding
 from bayespp._selection.job import Settings
-from bayespp.models._curves import MOST_DEGREE, Points
-from bayespp.models._regression import Targets, likelihood_name, polynomial_of, read_rows, spline_of
+from bayespp.models._designs.curves import MOST_DEGREE, Points
+from bayespp.models._from_arrays import ArrayPrior, read_rows
+from bayespp.models._likelihoods.table import likelihood_of, of_the_mean
 
 DEFAULT_MAX_DEGREE = 9
 _FEWEST_ROWS = 3
@@ -31,15 +32,15 @@ _FURTHEST_DEGREE, _MOST_CELLS_BEYOND = 30, 20_000_000
 _MUCH_BETTER = float(np.log(150))  # "very strong" (Kass and Raftery 1995)
 
 
-def _highest_supported(points: Points, *, noise_known: bool) -> int:
+def _highest_supported(points: Points) -> int:
     """Refuse data that leave nothing to choose."""
-    rows, (x_name, y_name) = len(points.y), points.names
+    rows, x_name, y_name = len(points.y), points.inputs.names[0], points.response.name
     if rows < _FEWEST_ROWS:
         raise ModelError(f"Too few rows: {rows}. Choosing a degree needs at least {_FEWEST_ROWS}.")
     for name, values in ((x_name, points.x), (y_name, points.y)):
         if not checks.difference(values.max(), values.min()):
             raise ModelError(f"{name} is constant ({values[0]:g}), so there is no curve to fit.")
-    if noise_known:
+    if not points.response.fits_noise:
         return points.basis.degree
     highest = min(points.basis.degree, rows - 2)  # one row must be left to show the noise
     for degree in range(highest + 1):
@@ -51,25 +52,25 @@ def _highest_supported(points: Points, *, noise_known: bool) -> int:
     return highest
 
 
-def _splines(points: Points, targets: Targets, noise_sd: Any) -> dict[str, Model]:
+def _splines(points: Points, prior: ArrayPrior) -> dict[str, Model]:
     """Each leaves half the rows to show the noise."""
     most = min(len(points.distinct) - 1, len(points.y) // 2)
     sizes = (size for size in _SPLINE_SIZES if size <= most)
-    return {f"spline {size}": spline_of(points, targets, size, noise_sd) for size in sizes}
+    return {f"spline {size}": prior.spline(points, size) for size in sizes}
 
 
 def _diagnose_beyond(
-    tried: Mapping[Any, Model], points: Points, targets: Targets, prior_sd: Any, noise_sd: Any
+    tried: Mapping[Any, Model], points: Points, prior: ArrayPrior
 ) -> list[Diagnostic]:
     """Whether a degree past the default range has a much higher evidence than any tried."""
     rows = len(points.y)
     furthest = min(_FURTHEST_DEGREE, rows // 2, _MOST_CELLS_BEYOND // rows)
     if furthest <= DEFAULT_MAX_DEGREE:
         return []
-    wide, values = Points(points.x, points.y, None, furthest, points.bars), {}
+    wide, values = Points(points.x, points.response, furthest), {}
     for degree in range(DEFAULT_MAX_DEGREE + 1, wide.basis.degree + 1):
         try:
-            model = polynomial_of(wide, targets, degree, prior_sd, noise_sd)
+            model = prior.polynomial(wide, degree)
             values[degree] = closed_form(model).log_evidence()
         except ModelError:  # the fit is exact or the powers overflow, as they would from here on
             break
@@ -100,7 +101,8 @@ def _diagnose_range(
     if highest < asked:
         message = (
             f"Degrees above {highest} were left out: {counted(len(points.y), 'row')} at "
-            f"{len(points.distinct):,} distinct values of {points.names[0]} cannot support them."
+            f"{len(points.distinct):,} distinct values of {points.inputs.names[0]} cannot support "
+            "them."
         )
         found.append(note("degrees-left-out", message, highest))
     return found
@@ -115,6 +117,7 @@ def select_polynomial(
     method: str = "auto",
     likelihood: str = "normal",
     prior_sd: float | None = None,
+    prior_scale: float | None = None,
     noise_sd: Any = None,
     splines: bool = False,
     by: str = "evidence",
@@ -144,8 +147,9 @@ def select_polynomial(
         max_degree: The highest degree to try, up to 50. With the default and normal noise, a
             much better degree up to 30 is named in a doubt.
         method: How to compute each score, as in `evidence`, `cross_validate` or `mdl`.
-        likelihood: "normal", "student-t" for outliers, "poisson" or "bernoulli".
+        likelihood: As in `models.polynomial`.
         prior_sd: Gives the raw coefficients independent Normal(0, prior_sd) priors.
+        prior_scale: The width of the default prior, as in `models.polynomial`.
         noise_sd: Fixes the noise: one number, or an error bar for each point. By default log
             sigma has a flat prior.
         splines: Also compare natural cubic splines, under the same default prior. One with 5
@@ -194,21 +198,14 @@ def select_polynomial(
     plan = ComparisonPlan(by, beside, settings, executor, progressbar, "degree", ordered=True)
     max_degree = checks.whole("max_degree", max_degree, 0, MOST_DEGREE)
     prior = read_model_prior(model_prior, range(max_degree + 1))
-    x, targets, noise_sd = read_rows(x, y, likelihood_name(likelihood), noise_sd)
-    points = Points(
-        x, targets.values, getattr(y, "name", None), max_degree, targets.error_bars(noise_sd)
-    )
-    noise_known = noise_sd is not None or targets.likelihood in ("poisson", "bernoulli")
-    highest = _highest_supported(points, noise_known=noise_known)
-    models: dict[Any, Model] = {
-        d: polynomial_of(points, targets, d, prior_sd, noise_sd) for d in range(highest + 1)
-    }
-    models |= _splines(points, targets, noise_sd) if splines else {}
+    x, response = read_rows(x, y, likelihood_of(likelihood, of_the_mean), noise_sd)
+    points, of_terms = Points(x, response, max_degree), ArrayPrior(prior_sd, prior_scale)
+    highest = _highest_supported(points)
+    models: dict[Any, Model] = {d: of_terms.polynomial(points, d) for d in range(highest + 1)}
+    models |= _splines(points, of_terms) if splines else {}
     weights = [prior.get(label, 1 / len(prior)) for label in models]
     result = plan.run(models, None if model_prior is None else weights, random_seed)
     found = _diagnose_range(result, points, highest, max_degree)
-    if highest == max_degree == DEFAULT_MAX_DEGREE and targets.likelihood == "normal":
-        found[:0] = (
-            [] if result.failures else _diagnose_beyond(models, points, targets, prior_sd, noise_sd)
-        )
+    if highest == max_degree == DEFAULT_MAX_DEGREE and response.likelihood.is_conjugate:
+        found[:0] = [] if result.failures else _diagnose_beyond(models, points, of_terms)
     return replace(result, diagnostics=(*found, *result.diagnostics))

@@ -108,7 +108,7 @@ class ComparisonPlan:
         settings, name = replace(settings, method="auto", options=None), CRITERIA[by].name.lower()
         try:
             jobs = {
-                label: prepare(by, label, score.fit, settings, rng)
+                label: prepare(by, label, score._fit, settings, rng)
                 for (label, score), rng in zip(scores.items(), seed.spawn(len(scores)), strict=True)
             }
             found = _check_jobs(by, jobs)

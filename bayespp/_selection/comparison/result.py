@@ -130,13 +130,13 @@ class Comparison(Result):
 
     def _best_fit(self) -> Fit:
         """With all that puts the choice of that model in question."""
-        fit = self._score(self.best).fit
+        fit = self._score(self.best)._fit
         own = {item.code for item in fit.diagnostics}
         found = [d for d in self.diagnostics if is_concern(d) and d.code not in own]
         return replace(fit, diagnostics=(*found, *fit.diagnostics), _seed=self._seed)
 
     def _scalable(self, label: Hashable) -> Scalable | None:
-        return self._score(label).fit.model._family.scalable()
+        return self._score(label)._fit.model._family.scalable()
 
     def predict(
         self,
@@ -170,7 +170,7 @@ class Comparison(Result):
 
     def _shared(self, query: Query) -> Query:
         """Let each model pass over the inputs of the others, unless no model has one of them."""
-        views = [score.fit._view for score in self.scores.values()]
+        views = [score._fit._view for score in self.scores.values()]
         if isinstance(query.inputs, Mapping):
             keys = {k for view in views if isinstance(view, Extensible) for k in view.query_keys()}
             return replace(query, lenient=keys.issuperset(query.inputs))
@@ -180,7 +180,7 @@ class Comparison(Result):
         checks.one_of("using", using, ("average", "best"))
         shares = self._shares(query) if using == "average" else {self.best: 1.0}
         query, rng = self._shared(query), checks.generator(seed)
-        parts = {k: self._score(k).fit._predict(query, "bayes", rng) for k in shares}
+        parts = {k: self._score(k)._fit._predict(query, "bayes", rng) for k in shares}
         own = [
             item
             for label, part in parts.items()
@@ -239,7 +239,7 @@ class Comparison(Result):
         title = f"{self._criterion.name} for {counted(len(self.model_prior), self._unit)}"
         if count := max(s._signature.observations.count for s in self.scores.values()):
             title += f", {counted(count, 'observation')}"
-        events = {score.fit.model._family.event for score in self.scores.values()} - {None}
+        events = {score._fit.model._family.event for score in self.scores.values()} - {None}
         title += "".join(map(naming_event, events))
         sources = dict.fromkeys(map(self._criterion.source, self.scores.values()))
         return f"{title} ({'; '.join(sources)})"

@@ -56,7 +56,7 @@ class RowSplit:
             rows=read_only(self.scheme.rows),
             pareto_k=None if scored.pareto_k is None else read_only(scored.pareto_k),
             method=method,
-            fit=fit,
+            _fit=fit,
             diagnostics=(*found, *scored.diagnostics),
             _units=self.units,
             _by_group=not isinstance(self.scheme, Future) and self.scheme.is_joint,

@@ -1,5 +1,6 @@
 """`correlation_test`, `proportion_test` and `contingency_test`."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -10,15 +11,23 @@ from bayespp._core.arrays import Array, Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.alignment import indexes_of, matched
-from bayespp._core.results.diagnostics import note
+from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.results.result import FIT_UNCHECKED, verb
 from bayespp._core.results.text import counted
 from bayespp._selection.default_tests.result import DefaultTest, Plan, tested
 from bayespp.models import _tested
-from bayespp.models._designs import check_targets
+from bayespp.models._likelihoods.doubts import outlier
+from bayespp.models._likelihoods.readers import check_targets
 from bayespp.models._samples import SIGNS
 
 _MOST_CELLS = 10_000
+
+
+def _outlying_pairs(x: Array, y: Array) -> Iterator[Diagnostic]:
+    """Along each variable, and along each principal axis of the two."""
+    u, v = ((each - each.mean()) / np.hypot.reduce(each - each.mean()) for each in (x, y))
+    for errors, values in ((u, x), (v, y), (u + v, y), (u - v, y)):
+        yield from outlier(errors, 1 / len(x), values, "test the ranks of x and y", tests=4)
 
 
 def _stretched_beta(rho: Array, scale: float) -> Array:
@@ -82,6 +91,7 @@ def correlation_test(
     plan = Plan(title, family, signs, 1 / 3, FIT_UNCHECKED, prior=_stretched_beta)
     message = f"Dropped {counted(dropped, 'pair')} that lacked a number."
     found = [note("dropped-rows", message, dropped)] if dropped else []
+    found += list(_outlying_pairs(x, y))[:1]
     return tested(plan, prior_scale, checks.generator(random_seed), found)
 
 

@@ -16,11 +16,13 @@ from bayespp._core.results.result import FIT_UNCHECKED, verb
 from bayespp._core.results.text import counted
 from bayespp._selection.default_tests.result import DefaultTest, Plan, tested
 from bayespp._selection.ppc import posterior_predictive_check
-from bayespp.models._designs import check_targets
+from bayespp.models._likelihoods.doubts import outlier
+from bayespp.models._likelihoods.readers import check_targets
 from bayespp.models._samples import SIGNS, Samples, SamplesFamily
 from bayespp.models._tested import two_spreads
 
 _DEFAULT_SCALE = 2**0.5 / 2
+_ROBUSTLY = "use select_terms with likelihood='student-t'"
 _UNEQUAL, _MISLEADING = 0.01, 1.15  # a p-value, and a ratio of standard errors
 
 
@@ -150,7 +152,13 @@ def t_test(
         0,
         _cauchy,
     )
-    rng = checks.generator(random_seed)
+    rng, sizes = checks.generator(random_seed), np.bincount(samples.group)
+    errors = samples.y - (np.bincount(samples.group, samples.y) / sizes)[samples.group]
+    # With unequal variances, each sample is judged by its own.
+    parts = [samples.group >= 0] if equal_variance else [samples.group == k for k in (0, 1)]
+    for own in parts:
+        leverages = 1 / sizes[samples.group[own]]
+        found += outlier(errors[own], leverages, samples.y[own], _ROBUSTLY, len(parts))
     if not equal_variance:
         title = f"Bayesian t test: two samples with unequal variances, {alternative}"
         plan = plan._replace(
@@ -159,7 +167,7 @@ def t_test(
         return tested(plan, prior_scale, rng, found)
     found += [] if second is None else _unequal_spreads(first, second, samples)
     # What needs checking is the shape of the noise, whichever side the mean is on.
-    free = plan.evidence(SIGNS["two-sided"], np.random.default_rng(0), _DEFAULT_SCALE).fit
+    free = plan.evidence(SIGNS["two-sided"], np.random.default_rng(0), _DEFAULT_SCALE)._fit
     check = posterior_predictive_check(free, np.random.default_rng(0))
     if not check.passed:
         message = (

@@ -18,7 +18,7 @@ from bayespp._selection.comparison.winner import diagnose_lead
 from bayespp._selection.marginal_likelihood.jobs import exact_evidence
 from bayespp._selection.marginal_likelihood.result import Evidence
 from bayespp.models._base import CatalogueModel
-from bayespp.models._formula.scales import checked_scale
+from bayespp.models._likelihoods.record import checked_scale
 from bayespp.models._samples import SamplesFamily, SamplesPosterior
 from bayespp.models._tested import TestedPosterior
 

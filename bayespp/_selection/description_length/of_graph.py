@@ -59,7 +59,7 @@ def _at_smooth_mode(
         return None
     if not found.reliable:
         return None
-    centre = engines.draws_of(found.fit).points.mean(axis=1, keepdims=True)
+    centre = engines.draws_of(found._fit).points.mean(axis=1, keepdims=True)
     return found, ModeMass(
         found.log_evidence, _mean_log_likelihood(graph, centre), layout.dimension
     )
@@ -70,7 +70,7 @@ def _on_average(found: Evidence) -> tuple[Evidence, ModeMass]:
 
     Discrete variables are stated at the values that were drawn most often.
     """
-    draws = engines.draws_of(found.fit)
+    draws = engines.draws_of(found._fit)
     stated, points, share = draws.graph.likelihood_parameters, draws.points, 1.0
     if len(rows := draws.graph.layout.rows(p for p in stated if p.discrete)):
         _, states, counts = np.unique(
@@ -94,9 +94,9 @@ def description_length(
 ) -> DescriptionLength:
     if _all_discrete(job.problem.graph):
         found, mode = _at_discrete_mode(job.problem, report)
-        return two_part_code(found, mode, "the MAP hypothesis", found.fit.point)
+        return two_part_code(found, mode, "the MAP hypothesis", found._fit.point)
     found = job.run(report)
-    peak = _at_smooth_mode(job.problem, found.fit, report) if try_laplace else None
+    peak = _at_smooth_mode(job.problem, found._fit, report) if try_laplace else None
     if peak and laplace_holds(peak[1], found):
         # Laplace's method has no Monte Carlo error, but an estimated prior constant does.
         mcse = found.mcse if job.problem.priors.unnormalised else 0.0

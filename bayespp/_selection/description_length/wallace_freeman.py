@@ -42,7 +42,7 @@ def two_part_code(
         mcse=float(np.nan_to_num(found.mcse)) / NATS_PER_BIT,
         point=point,
         method=found.method,
-        fit=found.fit,
+        _fit=found._fit,
         diagnostics=found.diagnostics,
         _signature=found._signature,
         _source=source,

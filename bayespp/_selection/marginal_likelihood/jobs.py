@@ -57,7 +57,7 @@ def exact_evidence(fit: Fit, value: float, mcse: float, signature: DataSignature
         mcse=mcse,
         method=fit.method,
         estimates=FrozenDict({fit.method: value}),
-        fit=fit,
+        _fit=fit,
         diagnostics=(*fit.diagnostics, *improper_notes(signature)),
         _signature=signature,
         _source="closed form given the g's, which are sampled" if mcse else "closed form",
@@ -77,7 +77,7 @@ def _counted(
 ) -> Evidence:
     with metered(replace(meter, report=report, memory={})) as own:
         found = estimate(report)
-    calls = f", from {own.count:,} calls" if found.fit._calls_are_dear else ""
+    calls = f", from {own.count:,} calls" if found._fit._calls_are_dear else ""
     return replace(found, evaluations=own.count, _source=found._source + calls)
 
 

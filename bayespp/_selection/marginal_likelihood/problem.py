@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayespp._core.errors import ModelError
-from bayespp._core.interfaces.data_signature import DataSignature, Observations
+from bayespp._core.interfaces.data_signature import DataSignature
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic, graded
 from bayespp._core.results.result import FrozenDict
@@ -61,10 +61,7 @@ class EvidenceProblem:
 
     @cached_property
     def signature(self) -> DataSignature:
-        if matrices := self.model._family.matrices:
-            y = matrices.y if matrices.observed is None else matrices.observed
-            return DataSignature(Observations([y], discrete=[True]), frozenset())
-        return self.priors.signature
+        return self.model._family.signature or self.priors.signature
 
     def solved(self, tolerance: float, report: Progress, method: Any = "smc") -> Weighed:
         return solve(self.engine, self.request(tolerance, report, method))
@@ -104,7 +101,7 @@ class EvidenceProblem:
             mcse=mcse,
             method=method,
             estimates=estimates,
-            fit=fit,
+            _fit=fit,
             diagnostics=(
                 *found,
                 *improper_notes(self.signature),

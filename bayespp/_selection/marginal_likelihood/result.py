@@ -54,7 +54,7 @@ class Evidence(Score):
     @property
     def modes(self) -> tuple[Mapping[str, Any], ...]:
         """The leading modes with their shares of the mass, as in `Fit.modes`."""
-        return self.fit.modes
+        return self._fit.modes
 
     @property
     def _nats(self) -> tuple[float, float]:
@@ -76,7 +76,7 @@ class Evidence(Score):
         for route, words in {"importance": "importance sampling", "smc": "SMC"}.items():
             if reason := self.declined.get(route):
                 blocks.append(f"  Not by {words}, since {reason}.")
-        return blocks + (self.fit._leading.blocks() if self.fit._leading else [])
+        return blocks + (self._fit._leading.blocks() if self._fit._leading else [])
 
 
 def improper_notes(signature: DataSignature) -> list[Diagnostic]:

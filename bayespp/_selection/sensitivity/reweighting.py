@@ -24,7 +24,7 @@ def _log_joint(graph: ModelGraph, draws: Draws) -> np.ndarray:
 
 
 def _from_anchor(graph: ModelGraph, anchor: Evidence) -> tuple[float, float] | None:
-    draws = anchor.fit._posterior
+    draws = anchor._fit._posterior
     if not (anchor.reliable and anchor.method in ROUTES and isinstance(draws, Draws)):
         return None
     if _signature(draws.graph) != _signature(graph):

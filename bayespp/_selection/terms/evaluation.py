@@ -11,7 +11,7 @@ from bayespp._core.runtime.progress import SILENT, Progress
 from bayespp._selection.comparison.criteria import prepare
 from bayespp._selection.job import Settings, run_jobs
 from bayespp._selection.marginal_likelihood.result import Evidence
-from bayespp.models._formula.submodels import Submodels
+from bayespp.models._regression.submodels import Submodels
 
 
 class Evaluator:

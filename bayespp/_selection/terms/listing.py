@@ -9,7 +9,7 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._numerics.subsets.scores import WeightedModels
-from bayespp.models._formula.submodels import Submodels
+from bayespp.models._regression.submodels import Submodels
 
 
 def _keys(masks: Array) -> Array:

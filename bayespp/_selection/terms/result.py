@@ -33,7 +33,7 @@ from bayespp._selection.means.margins import Member, summarised
 from bayespp._selection.terms.evaluation import Evaluator
 from bayespp._selection.terms.listing import ByLabel, Listing
 from bayespp._selection.terms.weighing import ModelPosterior
-from bayespp.models._formula.linear_predictor import FormulaPredictor, effect_functions
+from bayespp.models._regression.predictor import RegressionPredictor
 
 _MOST_IN_TABLE, _MOST_IN_JSON, _MOST_TERMS_SHOWN = 2**16, 100, 25
 _MOST_PREDICTED, _FEWEST_PARTS = 500_000, 32  # rows times models, and models
@@ -116,13 +116,13 @@ class TermSelection(Comparison):
 
     @cached_property
     def _members(self) -> list[Member]:
-        return [Member(self._score(k).fit, weight) for k, weight in self._shares(None).items()]
+        return [Member(self._score(k)._fit, weight) for k, weight in self._shares(None).items()]
 
     @property
     def _predictor(self) -> LinearPredictor:
         """That of the whole formula, which may be too large to be a model."""
         family: Any = self._members[0].fit.model._family
-        return FormulaPredictor(family, self._listing.submodels.design)
+        return RegressionPredictor(family, self._listing.submodels.design)
 
     def summary(self, prob: float = 0.9) -> pd.DataFrame:
         """Each effect over all the models, as 0 where its term is absent.
@@ -137,14 +137,14 @@ class TermSelection(Comparison):
             labels += [element_name(term.name, cell, term.axes) for cell in cells]
             shares += [inclusion[term.name]] * len(cells)
         columns = summarised(
-            self._members, effect_functions(design), prob, np.random.default_rng(0)
+            self._members, design.effect_functions(), prob, np.random.default_rng(0)
         )
         if moments := self._posterior.moments:  # of all the models, and not only of the stand-ins
             mean, variance = moments.effects()
             columns |= {"mean": mean, "sd": np.sqrt(variance.clip(0))}
         columns = with_ratios(columns, self._members[0].fit.model._family.link)
         table = pd.DataFrame(columns | {"inclusion": shares}, index=labels)
-        return table.iloc[1:] if design.likelihood == "ordinal" else table
+        return table if design.response.likelihood.intercept_sd else table.iloc[1:]
 
     @cached_property
     def _coefficients(self) -> pd.DataFrame:
@@ -211,7 +211,7 @@ class TermSelection(Comparison):
         submodels = self._listing.submodels
         design, log_count = submodels.design, submodels.space.log_count
         count = f"{round(np.exp(log_count)):,}" if log_count < 20 else ratio(log_count)
-        event = naming_event(self._score(self.best).fit.model._family.event)
+        event = naming_event(self._score(self.best)._fit.model._family.event)
         return (
             f"Terms for {design.parsed.response}: {count} models, "
             f"{counted(len(design.y), 'observation')}{event} ({self._posterior.source})"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
@@ -14,11 +14,13 @@ from bayespp._core.runtime import parallel
 from bayespp._core.runtime.progress import progress
 from bayespp._inference.fitting import TOLERANCE
 from bayespp._selection.job import Settings
-from bayespp.models._formula.scales import PriorScale
+from bayespp._selection.terms.assembly import assemble
+from bayespp._selection.terms.evaluation import Evaluator
+from bayespp._selection.terms.result import TermSelection
+from bayespp._selection.terms.weighing import Weighing
 from bayespp.models._from_formula import read_formula
-
-if TYPE_CHECKING:
-    from bayespp._selection.terms.result import TermSelection
+from bayespp.models._likelihoods.record import PriorScale
+from bayespp.models._regression.submodels import Submodels
 
 MODEL_PRIORS = ("beta-binomial", "uniform")
 
@@ -38,7 +40,7 @@ def select_terms(
     checkpoint: str | PathLike[str] | None = None,
     random_seed: Seed = None,
     progressbar: bool = True,
-) -> "TermSelection":
+) -> TermSelection:
     """Find which terms of a formula matter, by comparing the models made from their subsets.
 
     An interaction comes only with its main effects, and group terms are in every model. All the
@@ -85,12 +87,6 @@ def select_terms(
             variable-selection problem.
         Zanella and Roberts (2019), Scalable importance tempering and Bayesian variable selection.
     """
-    # These load pandas, which `import bayespp` does not.
-    from bayespp._selection.terms.assembly import assemble
-    from bayespp._selection.terms.evaluation import Evaluator
-    from bayespp._selection.terms.weighing import Weighing
-    from bayespp.models._formula.submodels import Submodels
-
     checks.one_of("model_prior", model_prior, MODEL_PRIORS)
     if search not in (None, True, False):
         raise ModelError(f"search must be True, False or None, not {search!r}.")

@@ -17,7 +17,7 @@ from bayespp._numerics.subsets.space import log_inclusion_odds
 from bayespp._numerics.weights import thin
 from bayespp._selection.terms.correction import Corrected, correct
 from bayespp._selection.terms.evaluation import Evaluator
-from bayespp.models._formula.screening import AveragedCoefficients, Pilot, Screen
+from bayespp.models._regression.screening import AveragedCoefficients, Pilot, Screen
 
 MOST_ENUMERATED = 2**24
 _QUICKLY_ENUMERATED, _QUICKLY_SCREENED = 2**22, 2**18
@@ -101,15 +101,16 @@ class Weighing:
     report: Progress
 
     def _screen_near(self, mask: Array) -> Screen:
-        fit = self.evaluator.of([mask], report=self.report)[0].fit
-        expected = fit._view.predictive(None).mean()
-        return Screen(self.evaluator.submodels, Pilot(expected, fit.mean))
+        fit = self.evaluator.of([mask], report=self.report)[0]._fit
+        return Screen(self.evaluator.submodels, Pilot.near(fit.model._family, fit._posterior))
 
     def _screen(self) -> Screen:
         """Match it to the model that it favours, a few times over."""
         submodels = self.evaluator.submodels
         screen = self._screen_near(mask := np.zeros(submodels.space.size, dtype=bool))
-        is_linear = submodels.design.likelihood == "normal" and not submodels.design.groupings
+        is_linear = (
+            submodels.design.response.likelihood.is_conjugate and not submodels.design.groupings
+        )
         for _ in range(0 if is_linear else _PILOTS):
             if np.array_equal(mask, better := screen.scores.climb(mask)):
                 break
@@ -169,10 +170,13 @@ class Weighing:
         log_count, design = submodels.space.log_count - 1e-9, submodels.design
         if searches is False and log_count > np.log(MOST_ENUMERATED):
             raise ModelError(f"There are over {MOST_ENUMERATED:,} models to list. Use search=True.")
-        is_quick = design.likelihood == "normal" or not (design.has_noise or design.groupings)
-        budget = _MANY if is_quick else _FEW
-        has_one_g = design.likelihood == "normal" and all(t.is_numeric for t in design.terms)
-        if not searches and log_count <= np.log(budget) and (design.groupings or not has_one_g):
+        likelihood = design.response.likelihood
+        is_quick = likelihood.is_conjugate or (likelihood.kernel and not design.groupings)
+        budget, has_one_g = (
+            _MANY if is_quick else _FEW,
+            likelihood.is_conjugate and design.is_orthogonal,
+        )
+        if not searches and log_count <= np.log(budget) and not has_one_g:
             masks = submodels.space.every_model()
             zeros = np.zeros(len(masks))
             return _after_correction(self._correct(WeightedModels(masks, zeros), zeros, budget))

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,20 +13,22 @@ from scipy import sparse
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs.alignment import aligned, indexes_of
-from bayespp._core.inputs.columns import column_names
+from bayespp._core.inputs.columns import as_table, column_names, complete_table, used_part
+from bayespp._core.interfaces.linear_predictor import CONSTANT, Functions, Part
 from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.results.text import counted
-from bayespp.models._designs import MOST_ROWS, Whitening
-from bayespp.models._error_bars import KEY, refuse_error_bars
+from bayespp.models._designs.base import Block, Design, Whitening, intercept_block
+from bayespp.models._designs.naming import part_name, variable_name
 from bayespp.models._formula.groups import Grouping
-from bayespp.models._formula.parsing import parse_formula
-from bayespp.models._formula.response import COUNTS, Response
-from bayespp.models._formula.terms import MOST_COLUMNS, Term, at_zero, terms_of
-from bayespp.models._formula.variables import CURVES, Variable, as_table, evaluate, used_part
-from bayespp.models._glm import former_event
+from bayespp.models._formula.parsing import column_of, parse_formula
+from bayespp.models._formula.response import LeftSide
+from bayespp.models._formula.terms import MOST_COLUMNS, NUMERIC, Term, at_zero, terms_of
+from bayespp.models._formula.variables import Variable, evaluate
+from bayespp.models._likelihoods.readers import MOST_ROWS
+from bayespp.models._likelihoods.record import Likelihood, Scales
 
 MOST_CELLS = 200_000_000  # of a design matrix
-NUMERIC = "numeric columns"  # the name of their block
+_OFFSET = "the offset"
 _FEWEST_ROWS = 3
 
 
@@ -42,34 +45,40 @@ def _complete_rows(table: pd.DataFrame, fewest: int) -> tuple[pd.DataFrame, list
     return table[~lacking], found
 
 
-class FormulaDesign:
-    """All the models that `keeping` makes from one design share its rows."""
+class FormulaDesign(Design):
+    """Its columns are the constant, the numeric ones made orthogonal, and the factors' contrasts.
 
-    def __init__(self, formula: str, data: Any, likelihood: str) -> None:
+    All the models that `keeping` makes from one design share its rows.
+    """
+
+    groupings: list[Grouping]
+
+    def __init__(self, formula: str, data: Any, likelihood: Likelihood) -> None:
         self.parsed = parsed = parse_formula(formula, column_names(data))
         table = as_table("data", data, parsed.columns())
         if len(table) > MOST_ROWS:
             raise ModelError(f"{len(table):,} rows are over the limit of {MOST_ROWS:,}.")
         used, complete = used_part(data, parsed.columns()), table.notna().all(axis="columns")
-        self.indexes = tuple(x[complete.to_numpy()] for x in indexes_of(aligned({"data": used})))
-        has_counts = likelihood in ("binomial", *COUNTS)  # each of which may be many events
-        table, self._dropped = _complete_rows(table, 1 if has_counts else _FEWEST_ROWS)
-        self.table = table
-        left = parsed.response
-        self.response = Response(left, parsed.expressions[left], table, likelihood)
-        self.y, self.likelihood = self.response.y, self.response.likelihood
-        self.has_noise = self.likelihood in ("normal", "student-t")
-        if parsed.offsets and self.has_noise:
+        indexes = tuple(x[complete.to_numpy()] for x in indexes_of(aligned({"data": used})))
+        # A count may stand for many events.
+        table, dropped = _complete_rows(table, 1 if likelihood.holds == "counts" else _FEWEST_ROWS)
+        self.table, self._left = (
+            table,
+            LeftSide(parsed.response, parsed.expressions[parsed.response], table, likelihood),
+        )
+        response = self._left.response
+        self.response = replace(response, indexes=indexes, notes=(*dropped, *response.notes))
+        if parsed.offsets and likelihood.noise:
             raise ModelError("For an offset, subtract it from the response, as in I(y - x) ~ z.")
         products = [*parsed.fixed, *(term for each in parsed.groups.values() for term in each)]
         names = dict.fromkeys(name for product in products for name in product)
-        has_counts = self.likelihood in ("binomial", *COUNTS)
+        has_counts = response.likelihood.holds == "counts"
         variables = {
             name: Variable(name, parsed.expressions[name], table, may_saturate=has_counts)
             for name in names
         }
-        self._intercept, *self.terms = terms_of([(), *parsed.fixed], variables, table)
-        self.whole = self.terms  # all those of the formula, whichever a model keeps
+        self._intercept, *self.whole = terms_of([(), *parsed.fixed], variables, table)
+        self._keep(self.whole)  # `whole` has all those of the formula, whichever a model keeps
         self.groupings = [Grouping(each, parsed, variables, table) for each in parsed.groups]
         width = sum(term.width for term in self.terms)
         if width > MOST_COLUMNS or width * len(table) > MOST_CELLS:
@@ -78,10 +87,20 @@ class FormulaDesign:
                 f"{MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells."
             )
 
+    def _keep(self, terms: Iterable[Term]) -> None:
+        self.terms = list(terms)
+        self.width = 1 + sum(term.width for term in self.terms)
+        self.effects = {"Intercept": []} | {variable_name(t.name): t.axes for t in self.terms}
+
     def keeping(self, terms: Iterable[Term]) -> "FormulaDesign":
         part = copy.copy(self)
-        part.terms = list(terms)
+        for cached in ("fit", "centre", "training", "whitening"):
+            vars(part).pop(cached, None)
+        part._keep(terms)
         return part
+
+    def without_terms(self) -> "FormulaDesign":
+        return self.keeping(())
 
     @property
     def formula(self) -> str:
@@ -96,70 +115,62 @@ class FormulaDesign:
             for term in self.terms
             if len(term.parts) > 1
         )
-        return [
-            *self._dropped,
-            *self.response.notes,
-            *[note("missing-main-effect", text) for text in nesting][:1],
-        ]
-
-    def former_meaning(self) -> str | None:
-        """What releases that stored no density read in another way."""
-        slopes = [slope.term for each in self.groupings for slope in each.slopes]
-        for term in (*self.terms, *slopes):
-            if len(term.parts) > 1:
-                return f"{term.name} held the interaction alone, and now has its meaning in R"
-            if not term.centred and any(v.function == "ns" for v in term.variables):
-                return f"the spline in {term.name} had another origin than in R"
-        for each in self.groupings:
-            if each.has_implied_intercept:
-                return f"{each.text} lacked the level of each group"
-            if former := each.former_text():
-                return f"{each.text} meant what is now written {former}, with which they open"
-        for variable in self._variables:
-            if variable.had_other_knots(self.table):
-                return f"{variable.name} had other knots than in R"
-        return former_event(self.response.classes)
+        return super().notes() + [note("missing-main-effect", text) for text in nesting][:1]
 
     @property
-    def _variables(self) -> list[Variable]:
+    def variables(self) -> list[Variable]:
         terms = [*self.terms, *(slope.term for each in self.groupings for slope in each.slopes)]
         return list(dict.fromkeys(variable for term in terms for variable in term.variables))
 
     @property
     def inputs(self) -> list[str]:
         """The columns that a prediction needs."""
-        names = [v.name for v in self._variables] + list(self.parsed.offsets)
+        names = [v.name for v in self.variables] + list(self.parsed.offsets)
         names += [name for product in self.parsed.groups for name in product]
         return self.parsed.columns(*names) if names else []
 
+    @property
+    def inputs_of_all_terms(self) -> list[str]:
+        names = [v.name for term in self.whole for v in term.variables if not v.levels]
+        return self.parsed.columns(*names) if names else []
+
     def query(self, inputs: Any) -> pd.DataFrame:
-        if inputs is None:
+        if inputs is None or inputs is self.table:
             return self.table
         if len(self.inputs) == 1 and not column_names(inputs):
             inputs = {self.inputs[0]: np.atleast_1d(inputs)}
-        trials = [name for name in self.response.trial_columns if name in column_names(inputs)]
-        table = as_table("inputs", inputs, list(dict.fromkeys([*self.inputs, *trials])))
-        if len(gaps := table.columns[table.isna().any()]):
-            raise ModelError(f"The input {gaps[0]!r} has a missing value. Remove that row.")
-        return table
+        trials = [name for name in self._left.trial_columns if name in column_names(inputs)]
+        return complete_table(inputs, [*self.inputs, *trials])
+
+    def query_names(self) -> set[str]:
+        return set(self.table.columns)
 
     def query_notes(self, inputs: Any) -> list[Diagnostic]:
-        if inputs is None:
-            return []
-        if KEY not in self.table:
-            refuse_error_bars(inputs)
         table, found = self.query(inputs), []
         outside = np.zeros(len(table), dtype=bool)
-        for variable in (v for v in self._variables if v.function in CURVES):
-            x, seen = (variable.argument(each) for each in (table, self.table))
-            outside |= (x < seen.min()) | (x > seen.max())
+        for variable in self.variables if inputs is not None else ():
+            for tree in variable.curved_inputs:
+                x, seen = (evaluate(tree, each, variable.states) for each in (table, self.table))
+                outside |= (x < seen.min()) | (x > seen.max())
         if count := int(outside.sum()):
             message = f"At {counted(count, 'input')}, a curve is continued beyond its data."
             found.append(note("extrapolation", message, count))
-        if not set(needed := self.response.trial_columns) <= set(table):
+        if not set(needed := self._left.trial_columns) <= set(table):
             message = f"Without {' and '.join(needed)}, each prediction is of a single trial."
             found.append(note("one-trial", message))
         return found
+
+    def encode(self, inputs: Any) -> dict[str, Any]:
+        table = self.query(inputs)
+        arrays = super().encode(None if inputs is None else table) | self._left.second_column(table)
+        for each in self.groupings:
+            arrays[part_name("groups", each.name)] = each.labels(table)
+            arrays |= {part_name("columns", x.name): x.columns(table) for x in each.slopes}
+        return arrays | {"offset": self.offset(table)}
+
+    @property
+    def offsets(self) -> Array | None:
+        return self.offset(self.table) if self.parsed.offsets else None
 
     def offset(self, table: pd.DataFrame) -> Array:
         each = (evaluate(self.parsed.expressions[name], table, {}) for name in self.parsed.offsets)
@@ -176,7 +187,7 @@ class FormulaDesign:
         ends = np.cumsum([term.width for term in self.terms])
         return [np.arange(end - t.width, end) for t, end in zip(self.terms, ends, strict=True)]
 
-    def effects(self, centre: Array) -> Any:
+    def effects_at(self, centre: Array) -> Any:
         """A sparse matrix that gives the intercept and each cell's effect, in the data's units.
 
         It takes the intercept at `centre`, and then the coefficients of the columns.
@@ -186,56 +197,91 @@ class FormulaDesign:
         cells = sparse.block_diag([sparse.eye_array(1), *(term.cells for term in self.terms)])
         return sparse.csr_array(cells @ undone)
 
+    @property
+    def parts(self) -> dict[str, Part]:
+        found = {t.name: Part(self.parsed.columns(*t.product), t.columns) for t in self.terms}
+        if offsets := self.parsed.offsets:
+            found[_OFFSET] = Part(self.parsed.columns(*offsets), self.offset, True)
+        return found
 
-class WhiteColumns:
-    """The intercept, the numeric columns made orthogonal with mean square 1, and the contrasts.
+    @property
+    def levels(self) -> dict[str, Sequence[Any]]:  # type: ignore[override]
+        flags = (name for name in self.table if self.table[name].infer_objects().dtype.kind == "b")
+        variables = (variable for term in self.terms for variable in term.variables)
+        factors = {name: v.levels for v in variables if v.levels and (name := column_of(v.tree))}
+        return {**dict.fromkeys(flags, (False, True)), **factors}
 
-    `blocks` names the columns that share a g.
-    """
+    def effect_functions(self) -> Functions:
+        """The intercept and each cell's effect, in the data's units."""
+        rows = self.effects_at(np.zeros(self.width - 1)).toarray()
+        found = {t.name: rows[:, 1 + at] for t, at in zip(self.terms, self.places, strict=True)}
+        return found | {CONSTANT: rows[:, :1], _OFFSET: np.zeros((len(rows), 1))}
 
-    def __init__(self, design: FormulaDesign) -> None:
-        self.design, pairs = design, list(zip(design.terms, design.places, strict=True))
-        self.width = 1 + sum(term.width for term in design.terms)
-        self.blocks = {term.name: 1 + places for term, places in pairs if not term.is_numeric}
-        self._numeric = [place for term, places in pairs if term.is_numeric for place in places]
-        self._matrix = np.eye(0)
-        if numeric := [term for term in design.terms if term.is_numeric]:
-            white = Whitening(np.hstack([term.training for term in numeric]))
-            if white.rank < len(self._numeric):
-                owners = [term.name for term in numeric for _ in range(term.width)]
-                raise dependence_error([owners[i] for i in white.dependent], len(design.y))
-            self._matrix = white.matrix
-            self.blocks = {NUMERIC: 1 + np.array(self._numeric)} | self.blocks
+    @property
+    def _block_places(self) -> dict[str, Array]:
+        """Among the columns of the terms. The numeric block comes first."""
+        names = np.repeat([term.block for term in self.terms], [t.width for t in self.terms])
+        ordered = sorted(dict.fromkeys(names.tolist()), key=lambda name: name != NUMERIC)
+        return {name: np.flatnonzero(names == name) for name in ordered}
+
+    def blocks(self, scales: Scales) -> list[Block]:
+        _ = self.whitening  # which refuses collinear terms
+        widths = {term.block: getattr(scales, term.scale_name) for term in self.terms}
+        has_g, found = bool(self.response.likelihood.noise), intercept_block(self.response)
+        for name, at in self._block_places.items():
+            label = (
+                f"{name}, {'made orthogonal' if name == NUMERIC else 'as orthonormal contrasts'}"
+            )
+            found.append(Block(part_name("weights", name), label, 1 + at, widths[name], has_g))
+        return found
+
+    @property
+    def is_orthogonal(self) -> bool:
+        return not self.groupings and all(term.block == NUMERIC for term in self.terms)
+
+    @cached_property
+    def whitening(self) -> tuple[Array, Array]:
+        """The places of the numeric columns, and the matrix that makes those orthogonal."""
+        if not (numeric := [term for term in self.terms if term.block == NUMERIC]):
+            return np.zeros(0, int), np.eye(0)
+        return self._block_places[NUMERIC], whitened(numeric, 1 / self.response.relative_sd).matrix
 
     @cached_property
     def centre(self) -> Array:
-        return np.concatenate([[], *(term.training.mean(axis=0) for term in self.design.terms)])
+        weights = self.response.relative_sd**-2
+        return np.concatenate([[], *(weights @ t.training / weights.sum() for t in self.terms)])
+
+    def _white(self, constants: Array, centred: Array) -> Array:
+        places, matrix = self.whitening
+        centred[:, places] = centred[:, places] @ matrix
+        return np.hstack([constants, centred])
 
     @cached_property
     def training(self) -> Array:
-        return self.of(np.ones((len(self.design.y), 1)), self.design.columns(self.design.table))
+        return self._white(np.ones((len(self.y), 1)), self.columns(self.table) - self.centre)
 
-    def _whitened(self, constants: Array, columns: Array) -> Array:
-        columns[:, self._numeric] = columns[:, self._numeric] @ self._matrix
-        return np.hstack([constants, columns])
-
-    def of(self, constants: Array, columns: Array) -> Array:
-        """From a multiple of the constant, and the columns of the terms."""
-        return self._whitened(constants, columns - constants * self.centre)
-
-    def at(self, table: pd.DataFrame) -> Array:
-        if table is self.design.table:
+    def at(self, inputs: Any) -> Array:
+        if inputs is None or inputs is self.table:
             return self.training
-        return self.of(np.ones((len(table), 1)), self.design.columns(table))
+        table = self.query(inputs)
+        return self._white(np.ones((len(table), 1)), self.columns(table) - self.centre)
 
-    def effects(self) -> Array:
-        """Takes the coefficients of these columns to the intercept and each cell's effect."""
-        effects = self.design.effects(self.centre).toarray()
-        return self._whitened(effects[:, :1], effects[:, 1:])
+    def of_functions(self, functions: Functions) -> Array:
+        constants = functions[CONSTANT]
+        columns = np.hstack([constants[:, :0], *(functions[term.name] for term in self.terms)])
+        return self._white(constants, columns - constants * self.centre)
+
+    def to_effects(self) -> Array:
+        effects = self.effects_at(self.centre).toarray()
+        return self._white(effects[:, :1], effects[:, 1:])
 
 
-def dependence_error(names: Sequence[str], rows: int) -> ModelError:
-    return ModelError(
-        f"The terms {list(dict.fromkeys(names))[:10]} are collinear in these {rows:,} rows: one is "
-        "a combination of the others. Drop some."
-    )
+def whitened(terms: Sequence[Term], row_scales: Array | float = 1.0) -> Whitening:
+    white = Whitening(columns := np.hstack([term.training for term in terms]), row_scales)
+    owners = np.repeat([term.name for term in terms], [term.width for term in terms])
+    if names := list(dict.fromkeys(owners[white.dependent].tolist())):
+        raise ModelError(
+            f"The terms {names[:10]} are collinear in these {len(columns):,} rows: one is a "
+            "combination of the others. Drop some."
+        )
+    return white

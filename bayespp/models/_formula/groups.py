@@ -10,11 +10,11 @@ import pandas as pd
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._core.inputs.labels import place_of, spelling
+from bayespp._core.inputs.labels import ordered_levels, place_of, spelling
 from bayespp._numerics.correlations import cholesky_rows
 from bayespp.models._formula.parsing import Parsed, Product
-from bayespp.models._formula.terms import Term, at_zero, margins, terms_of
-from bayespp.models._formula.variables import Variable, labels_of, ordered_levels
+from bayespp.models._formula.terms import NUMERIC, Term, at_zero, terms_of
+from bayespp.models._formula.variables import Variable, labels_of
 
 _MOST_CORRELATED = 12
 
@@ -27,7 +27,7 @@ class Slope:
 
     def __init__(self, term: Term, grouping: str, start: int) -> None:
         self.term, self.name = term, f"{term.name}|{grouping}"
-        self.unit = float(np.sqrt(np.mean(term.training**2))) if term.is_numeric else 1.0
+        self.unit = float(np.sqrt(np.mean(term.training**2))) if term.block == NUMERIC else 1.0
         self.places = start + np.arange(term.width)
 
     def columns(self, table: pd.DataFrame | None) -> Array:
@@ -102,22 +102,9 @@ class Grouping:
         barred = [each for each in self._barred if len(each) > 1 or self.sets]
         joined = {product for each in barred for product in each}
         rest = [slope.term for slope in self.slopes if slope.term.product not in joined]
-        bar = "||" if len(rest) > 1 and any(each.is_numeric for each in rest) else "|"
+        bar = "||" if len(rest) > 1 and any(each.block == NUMERIC for each in rest) else "|"
         last = [term([each.product for each in rest], bar)] if rest else []
         return " + ".join([*(term(each, "|") for each in barred), *last])
-
-    def former_text(self) -> str | None:
-        """The spelling of what this meant in format 1, if that differs: centred, independent."""
-        products, names, differs = {s.term.product for s in self.slopes}, [], bool(self.sets)
-        for term in (slope.term for slope in self.slopes):
-            was_centred = all(
-                x in products for x in margins(term.product) if term.factors <= set(x)
-            )
-            moved = [v.name for v in term.variables if was_centred and not v.is_centred]
-            differs |= bool(moved) and not term.centred
-            names.append(":".join(f"center({x})" if x in moved else x for x in term.product))
-        spelled = [name for name in names if name] if () in products else ["0", *names]
-        return f"({' + '.join(spelled)} || {self.name})" if differs else None
 
     def _rows(self, table: pd.DataFrame) -> list[tuple[str, ...]]:
         """Each variable's label, as it was spelled in the fit."""

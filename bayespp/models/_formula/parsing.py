@@ -5,9 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from formulaic import Formula
-from formulaic.errors import FormulaicError
-
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs.expressions import Names, function_name, names_in
 
@@ -97,6 +94,9 @@ class _FormulaReader:
 
     def terms(self, hidden: str) -> list[Product]:
         """As in R, terms go by their degree, and variables by their first appearance."""
+        from formulaic import Formula  # which is slow to load
+        from formulaic.errors import FormulaicError
+
         _refuse_a_vast_expansion(hidden)
         if re.search(r"%in%\s*\(", hidden):
             raise ModelError("Write a %in% (b + c) as a:b:c.")

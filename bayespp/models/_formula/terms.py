@@ -15,6 +15,7 @@ from bayespp.models._formula.parsing import Product
 from bayespp.models._formula.variables import Variable
 
 MOST_COLUMNS = 5000
+NUMERIC = "numeric columns"  # the name of the block that they share
 
 
 def margins(product: Product) -> Iterator[Product]:
@@ -37,7 +38,11 @@ class Term:
 
     Numbers are `centred` where its margins can absorb the shift. The model is then the same, and a
     factor's prior is on its effect at the mean of the numbers.
+
+    A subclass names the `block` of its prior, and which of the `Scales` sets that prior's width.
     """
+
+    scale_name: str
 
     def __init__(
         self,
@@ -54,7 +59,6 @@ class Term:
         self.product, self.name, self._table = product, ":".join(product) or "1", table
         self.variables = [variables[name] for name in product]
         self.factors = {v.name for v in self.variables if v.levels}
-        self.is_numeric = len(self.factors) < len(product)
         numbers = set(product) - self.factors
         spanned = [each for each in (*margins(product), product) if numbers <= set(each)]
         self.parts = [part for part in spanned if part not in earlier]
@@ -72,6 +76,10 @@ class Term:
         self.width = sum(self.widths)
         if self.width > MOST_COLUMNS:
             raise ModelError(f"{self.name!r} has {self.width:,} columns, over {MOST_COLUMNS:,}.")
+
+    @property
+    def block(self) -> str:
+        return self.name
 
     def _shifted(self, part: Product) -> list[Product]:
         return [lower for lower in margins(part) if self.factors.intersection(part) <= set(lower)]
@@ -116,6 +124,22 @@ class Term:
                 yield part, lower, _kron(factors)
 
 
+class FactorTerm(Term):
+    """A factor, or an interaction of factors. Each has a block of its own."""
+
+    scale_name = "fixed"
+
+
+class NumericTerm(Term):
+    """One with any number in it. All those are made orthogonal together."""
+
+    scale_name = "continuous"
+
+    @property
+    def block(self) -> str:
+        return NUMERIC
+
+
 def _refuse_unlike_r(
     term: Term, before: Sequence[Product], held: Mapping[Product, Product]
 ) -> None:
@@ -150,7 +174,8 @@ def terms_of(
     terms, held = list[Term](), dict[Product, Product]()
     for place, product in enumerate(products):
         others = products if beside is None else beside.get(product, ())
-        terms.append(term := Term(product, variables, held, table, others))
+        kind = FactorTerm if all(variables[name].levels for name in product) else NumericTerm
+        terms.append(term := kind(product, variables, held, table, others))
         if len(product) > 1:
             _refuse_unlike_r(term, products[:place], held)
         held |= dict.fromkeys(term.parts, product)

@@ -1,26 +1,35 @@
 """The variables of a formula: columns of a table and their transforms, as numbers or as levels."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import transforms
 from scipy import linalg
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
-from bayespp._core.inputs.alignment import indexes_of
-from bayespp._core.inputs.columns import column_names, has_names, read_columns
-from bayespp._core.inputs.expressions import ELEMENTARY, Interpreter, function_name
-from bayespp._core.inputs.labels import declared_order, number_in, place_of, spelling
+from bayespp._core.inputs.expressions import ELEMENTARY, Interpreter, function_name, names_in
+from bayespp._core.inputs.labels import (
+    declared_order,
+    number_in,
+    ordered_levels,
+    place_of,
+    spelling,
+)
 from bayespp.models._formula.parsing import FACTORS, column_of
 
 _MOST_NUMERALS = 12  # more distinct numbers than this, held as text, are surely measurements
 _MOST_BASIS_FUNCTIONS = 200
+
+
+def _transform(name: str, *given: Any, **settings: Any) -> Any:
+    from formulaic import transforms  # which is slow to load
+
+    return getattr(transforms, name)(*given, **settings)
 
 
 def _natural_spline(x: Array, df: int | None = None, knots: Any = None, **settings: Any) -> Any:
@@ -31,66 +40,25 @@ def _natural_spline(x: Array, df: int | None = None, knots: Any = None, **settin
         if len(np.unique(state["quantiles"])) <= df:
             raise ValueError("so many values are tied that knots coincide. Lower df, or give knots")
         df, knots = None, state["quantiles"][1:-1]
-    return transforms.natural_cubic_spline(x, df, knots, constraints="center", **settings)
+    return _transform("natural_cubic_spline", x, df, knots, constraints="center", **settings)
 
 
 def _b_spline(
     x: Array, df: int | None = None, knots: Any = None, *more: Any, **settings: Any
 ) -> Any:
     knots = None if knots is None else np.sort(np.atleast_1d(knots)).tolist()
-    return transforms.basis_spline(x, df, knots, *more, **{"extrapolation": "extend"} | settings)
+    return _transform("basis_spline", x, df, knots, *more, **{"extrapolation": "extend"} | settings)
 
 
 # These learn a centre or some knots from the training rows, and keep them for new rows.
 _STATEFUL: dict[str, Any] = {
     "bs": _b_spline,
     "ns": _natural_spline,
-    "cr": partial(transforms.natural_cubic_spline, constraints="center"),
-    "cc": partial(transforms.cyclic_cubic_spline, constraints="center"),
-    "poly": transforms.poly,
-    "center": transforms.center,
-    "scale": transforms.scale,
+    "cr": partial(_transform, "natural_cubic_spline", constraints="center"),
+    "cc": partial(_transform, "cyclic_cubic_spline", constraints="center"),
+    **{name: partial(_transform, name) for name in ("poly", "center", "scale")},
 }
-CURVES = ("bs", "ns", "cr", "poly")
-
-
-def as_table(name: str, data: Any, wanted: Sequence[str]) -> pd.DataFrame:
-    """Blank text counts as missing. A single value stands for every row."""
-    if not has_names(data):
-        raise ModelError(f"{name} must be a DataFrame or a dict of columns, to go with a formula.")
-    if missing := [key for key in wanted if key not in column_names(data)]:
-        raise ModelError(
-            f"{name} has no column {missing[0]!r}, only {column_names(data)[:50]}. In a formula, "
-            "put a name with spaces or symbols in backticks."
-        )
-    data = used_part(data, wanted)
-    if isinstance(data, Mapping):
-        rows = max((len(column) for column in data.values() if np.ndim(column)), default=1)
-        data = {key: x if np.ndim(x) else [x] * rows for key, x in data.items()}
-    columns = {str(key): column for key, column in read_columns(name, data).items()}
-    rows = pd.RangeIndex(len(next(iter(columns.values()))))
-    own = {key: _series(key, columns[key]) for key in wanted}
-    return pd.DataFrame(own, index=rows).set_axis(next(iter(indexes_of(columns)), rows))
-
-
-def used_part(data: Any, wanted: Sequence[str]) -> Any:
-    """A column that is not wanted has no say. If none is, the others still count the rows."""
-    if wanted and isinstance(data, Mapping):
-        values = [x for key, x in data.items() if str(key) in wanted]
-        if any(map(np.ndim, values)):
-            return {key: x for key, x in data.items() if str(key) in wanted}
-    if wanted and isinstance(data, pd.DataFrame):
-        return data.loc[:, data.columns.map(str).isin(wanted)]
-    return data
-
-
-def _series(name: str, column: Any) -> pd.Series:
-    if np.ndim(column) != 1:
-        raise ModelError(f"{name!r} must be one column, but has the shape {np.shape(column)}.")
-    series = pd.Series(column).reset_index(drop=True)
-    if series.dtype.kind in "OU" and not isinstance(series.dtype, pd.CategoricalDtype):
-        series = series.mask(series.map(lambda x: isinstance(x, str) and not x.strip()) == 1)
-    return series
+_CURVES = ("bs", "ns", "cr", "poly")
 
 
 class _TableInterpreter(Interpreter):
@@ -162,14 +130,6 @@ def labels_of(tree: ast.expr, table: pd.DataFrame) -> list[Any]:
     return column.tolist()
 
 
-def ordered_levels(labels: Sequence[Any]) -> list[Any]:
-    """The distinct labels, with numerals in the order of their values."""
-    distinct = {spelling(label): label for label in dict.fromkeys(labels)}
-    ordered = sorted(distinct.values(), key=str)
-    values = {label: value for label in ordered if (value := number_in(label)) is not None}
-    return sorted(values, key=values.__getitem__) if len(values) == len(ordered) else ordered
-
-
 class Variable:
     """A factor has `levels`. Any other variable has one or more columns, and their `centre`."""
 
@@ -234,16 +194,24 @@ class Variable:
         seen = set(levels)
         return tuple([level for level in declared if level in seen] or levels)
 
-    def had_other_knots(self, table: pd.DataFrame) -> bool:
-        """Whether its knots are out of order, or depend on how often each value occurs."""
-        if not isinstance(self.tree, ast.Call):
-            return False
-        if self.function == "ns" and "quantiles" in (state := self.states[self.name]):
-            levels = np.linspace(0, 1, len(state["quantiles"]))
-            distinct = np.unique(self.argument(table))
-            return not np.allclose(state["quantiles"], np.quantile(distinct, levels), 1e-12, 0)
-        given = [ast.literal_eval(k.value) for k in self.tree.keywords if k.arg == "knots"]
-        return self.function == "bs" and any(np.any(np.diff(np.atleast_1d(x)) < 0) for x in given)
+    @property
+    def curved_inputs(self) -> list[ast.expr]:
+        """What it is a spline or a power of. Beyond their range, nothing holds it."""
+        if isinstance(self.tree, ast.Call) and self.function in _CURVES:
+            return self.tree.args[:1]
+        return [
+            node.left
+            for node in ast.walk(self.tree)
+            if isinstance(node, ast.BinOp)
+            and set(names_in(node.left))
+            and (
+                isinstance(node.op, ast.Pow | ast.BitXor)
+                or (
+                    isinstance(node.op, ast.Mult)
+                    and set(names_in(node.left)) & set(names_in(node.right))
+                )
+            )
+        ]
 
     def argument(self, table: pd.DataFrame) -> Array:
         """The values to which its function is applied."""

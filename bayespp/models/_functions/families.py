@@ -7,27 +7,22 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp._core.inputs import checks
-from bayespp._core.interfaces.family import Curve
 from bayespp._core.interfaces.posterior import Posterior
+from bayespp._core.interfaces.predictive import subsample_rows
 from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.results.text import counted, naming_event
+from bayespp._core.runtime.metering import current_meter
 from bayespp.models._base import CatalogueFamily
-from bayespp.models._error_bars import KEY, refuse_error_bars
+from bayespp.models._designs.predictors import Predictors
+from bayespp.models._from_arrays import unless_normal
 from bayespp.models._functions.black_box import BlackBox
 from bayespp.models._functions.means import AtAnyRows, Text
-from bayespp.models._functions.predictors import Predictors
 from bayespp.models._functions.priors import priors_in_lines
 from bayespp.models._functions.tracing import Trace
-from bayespp.models._linear import STUDENT_DOF
-from bayespp.models._regression import Targets
+from bayespp.models._likelihoods import doubts
+from bayespp.models._likelihoods.error_bars import noise_notes
+from bayespp.models._likelihoods.record import Response
 
-_LINES = {
-    "normal": "Normal({}, sigma)",
-    "student-t": f"StudentT({STUDENT_DOF}, {{}}, sigma)",
-    "poisson": "Poisson({})",
-    "bernoulli": "Bernoulli({})",
-}
 _COMPARED_DRAWS, _COMPARED_ROWS = 400, 200
 
 
@@ -64,52 +59,47 @@ class CurveFamily(CatalogueFamily):
         given: Mapping[str, Any],
         noise: Any,
         predictors: Predictors,
-        targets: Targets,
-        noise_sd: Any,
-        y_name: str,
+        response: Response,
     ) -> None:
-        self.likelihood, self.classes, self.y = targets.likelihood, targets.classes, targets.values
-        self.event = self.classes[1] if self.classes else None
-        self.bars = targets.error_bars(noise_sd)
-        self.noise_sd = self.bars.scale if self.bars else noise_sd
-        if self.noise_sd is not None:
-            self.noise_sd = checks.positive("noise_sd", self.noise_sd)
-        self.fits_noise = self.likelihood in ("normal", "student-t") and noise_sd is None
-        other = "" if self.likelihood == "normal" else f", likelihood={self.likelihood!r}"
-        improper = ("log_sigma",) if self.fits_noise and noise is None else ()
-        title = f"curve({name}{other}){naming_event(self.event)}"
-        super().__init__(title, len(self.y), "y", improper)
+        self.response, self.classes, self.event = response, response.classes, response.event
+        improper = ("log_sigma",) if response.fits_noise and noise is None else ()
+        title = f"curve({name}{unless_normal(response.likelihood)}){naming_event(self.event)}"
+        super().__init__(title, len(response.y), "y", improper)
         self.name, self.mean, self.text, self.given, self.noise = name, mean, text, given, noise
-        self.predictors, self.reported = predictors, (*given, *(["sigma"] * self.fits_noise))
+        extras = (extra.name for extra in response.likelihood.extras)
+        self.reported = (*given, *["sigma"] * response.fits_noise, *extras)
+        self.predictors, self.curve = predictors, predictors.curve(response)
         self.priors_in_words = f"The model was {'; '.join(self.priors())}."
-        if len(predictors.names) == 1:
-            names, errors = (str(predictors.names[0]), y_name), self.bars.sds if self.bars else None
-            self.curve = Curve(predictors.values[:, 0], self.y, names, predictors.dated[0], errors)
 
     def priors(self) -> list[str]:
-        lines = priors_in_lines(self.given)
-        if self.fits_noise:
-            lines += (
-                ["log sigma ~ Flat"] if self.improper else priors_in_lines({"sigma": self.noise})
-            )
-        elif self.noise_sd:
-            own = "each point's own error bar" if self.bars else f"{self.noise_sd:g}"
-            lines.append(f"{'the noise' if 'sigma' in self.given else 'sigma'} = {own}")
-        lines.append(f"y ~ {_LINES[self.likelihood].format(self.name)}")
+        lines = priors_in_lines(
+            dict(self.given) | ({} if self.noise is None else {"sigma": self.noise})
+        )
+        lines += self.response.lines(self.name, is_flat=bool(self.improper))
         return [*lines, "the curve is a black box"] if isinstance(self.mean, AtAnyRows) else lines
 
     def encode(self, inputs: Any) -> dict[str, Array]:
-        x = self.predictors.values if inputs is None else self.predictors.read(inputs)
-        return {"x": x} | ({"relative_sd": self.bars.at(inputs, len(x))} if self.bars else {})
+        x, bars = self.predictors.read(inputs), self.response.bars
+        return {"x": x} | ({"relative_sd": bars.at(inputs, len(x))} if bars else {})
 
     def query_notes(self, inputs: Any) -> list[Diagnostic]:
-        if not self.bars and KEY not in self.predictors.names:
-            refuse_error_bars(inputs)
-        x, seen = self.encode(inputs)["x"], self.predictors.values
-        count = int(np.any((x < seen.min(axis=0)) | (x > seen.max(axis=0)), axis=1).sum())
+        noise = noise_notes(self.response.bars, inputs, lambda: self.predictors.names)
+        count = self.predictors.count_outside(inputs)
         message = f"At {counted(count, 'input')} outside the data, all rests on the curve's form."
-        found = [note("extrapolation", message, count)] if count else []
-        return found + (self.bars.query_notes(inputs) if self.bars else [])
+        return [note("extrapolation", message, count)] * bool(count) + noise
+
+    def model_doubts(self, posterior: Posterior) -> list[Diagnostic]:
+        is_affordable = current_meter().left > doubts.DRAWS
+        if not (doubts.has_residual_doubts(self.response) and is_affordable):
+            return []
+        means = posterior.replicate(np.random.default_rng(0), doubts.DRAWS).expected.T
+        return doubts.residual_doubts(self.response, subsample_rows(self.rows), means, {})
+
+    def numeric_inputs(self) -> dict[str, Array]:
+        return dict(zip(map(str, self.predictors.names), self.predictors.values.T, strict=True))
+
+    def remedies(self) -> Mapping[str, str]:
+        return self.response.likelihood.remedies
 
     def equation(self, posterior: Posterior) -> str | None:
         """With the mean parameters or, if they give an odd curve, with the most central draw."""
@@ -130,12 +120,10 @@ class CurveFamily(CatalogueFamily):
 
     def _sigma(self, pm: Any) -> Any:
         if self.improper:
-            log_sigma = pm.Flat("log_sigma", initval=np.log(self.y.std() or 1.0))
-            return pm.Deterministic("sigma", pm.math.exp(log_sigma))
-        if self.fits_noise:
-            return _variables({"sigma": self.noise})[0]
-        sigma = np.float64(self.noise_sd)
-        return sigma * pm.Data("relative_sd", self.bars.relative) if self.bars else sigma
+            return self.response.flat_sigma(pm)
+        return (
+            self.response.noise_sd if self.noise is None else _variables({"sigma": self.noise})[0]
+        )
 
     def build(self, pm: Any) -> None:
         from bayespp._pymc.model.functions import called, operation
@@ -147,13 +135,7 @@ class CurveFamily(CatalogueFamily):
             columns = [x[:, k] for k in range(len(self.predictors.names))]
             mean = self.mean.run([*variables, *columns], operation)
             mean = mean if mean.ndim else mean + 0 * columns[0]
-        if self.likelihood == "normal":
-            pm.Normal("y", mean, self._sigma(pm), observed=self.y)
-        elif self.likelihood == "student-t":
-            pm.StudentT("y", nu=STUDENT_DOF, mu=mean, sigma=self._sigma(pm), observed=self.y)
-        else:
-            kind = pm.Poisson if self.likelihood == "poisson" else pm.Bernoulli
-            kind("y", mean, observed=self.y.astype(int))
+        self.response.observe(pm, "y", mean, self._sigma(pm))
 
 
 def refuse_reserved(names: Any, reserved: Any) -> None:

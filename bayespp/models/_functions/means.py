@@ -14,8 +14,8 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError, reason_for
 from bayespp._core.inputs.expressions import Names, names_in
 from bayespp._core.runtime.metering import current_meter
+from bayespp.models._designs.predictors import Predictors
 from bayespp.models._functions.black_box import BlackBox
-from bayespp.models._functions.predictors import Predictors
 from bayespp.models._functions.priors import Parameters
 from bayespp.models._functions.tracing import Arithmetic, Trace, trace
 

@@ -28,7 +28,7 @@ def estimate(problem: EvidenceProblem, report: Progress) -> Evidence:
         mcse=np.nan,
         method="bic",
         estimates=FrozenDict(bic=float(value)),
-        fit=fit,
+        _fit=fit,
         diagnostics=(*fit.diagnostics, note("approximation", message)),
         _signature=problem.priors.signature,
         _source=f"BIC approximation, {counted(size, 'parameter')}",

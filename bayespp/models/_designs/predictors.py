@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
-from bayespp._core.inputs.columns import has_names, read_columns
-from bayespp.models._curves import as_numbers, is_dated
+from bayespp._core.inputs.columns import has_names, in_days, is_dated, read_columns
+from bayespp._core.interfaces.family import Curve
+from bayespp.models._likelihoods.record import Response
 
 
 class _SymbolTable(dict[Any, Any]):
@@ -42,7 +44,7 @@ class Predictors:
             self.form = "rows" if array.shape[-1] == rows else "columns"
             self.names = [f"x[{k}]" for k in range(array.shape[self.form == "columns"])]
             self.dated = [False] * len(self.names)
-        self.values = self.read(x)
+        self.values: Array = self.read(np.nan if x is None else x)
 
     def _columns(self, x: Any) -> Sequence[Any]:
         if has_names(x):
@@ -61,17 +63,35 @@ class Predictors:
         return list(array)
 
     def read(self, x: Any) -> Array:
+        if x is None:
+            return self.values
         columns = self._columns(x)
         if any(is_dated(c) and not dated for c, dated in zip(columns, self.dated, strict=True)):
             raise ModelError("The inputs are dates, but the model was fitted to numbers.")
-        if not len(values := np.column_stack([as_numbers(column) for column in columns])):
+        if not len(
+            values := np.column_stack([checks.column("x", in_days(column)) for column in columns])
+        ):
             raise ModelError("x has no rows.")
         return values
 
+    def as_table(self) -> pd.DataFrame:
+        pairs = zip(self.values.T, self.dated, strict=True)
+        columns = (pd.to_datetime(x, unit="D") if dated else x for x, dated in pairs)
+        return pd.DataFrame(dict(zip(map(str, self.names), columns, strict=True)))
+
+    def curve(self, response: Response) -> Curve | None:
+        """None if there are several."""
+        names, errors = (str(self.names[0]), response.name), getattr(response.bars, "sds", None)
+        found = Curve(self.values[:, 0], response.y, names, self.dated[0], errors)
+        return found if len(self.names) == 1 else None
+
+    def count_outside(self, x: Any) -> int:
+        """The rows that lie beyond the range of the data."""
+        x, seen = self.read(x), self.values
+        return int(np.any((x < seen.min(axis=0)) | (x > seen.max(axis=0)), axis=1).sum())
+
     def as_given(self, values: Array) -> Any:
         """A copy, in case the function writes to it."""
-        import pandas as pd
-
         columns = values.T.copy()
         if self.form in ("frame", "mapping"):
             named = dict(zip(self.names, columns, strict=True))

@@ -1,6 +1,4 @@
-"""A formula for counts or classes as matrices, with the same priors and names as its twin."""
-
-from typing import TYPE_CHECKING
+"""A regression of counts or classes as matrices, with the same priors and names as its twin."""
 
 import numpy as np
 from scipy import sparse
@@ -9,34 +7,32 @@ from bayespp._core.arrays import Array
 from bayespp._core.interfaces.matrices import Matrices, NamedMatrices, Varying
 from bayespp._numerics.correlations import uniform_shapes
 from bayespp._numerics.glm.theta import ScalesAndPartials
+from bayespp.models._designs.naming import part_name, partials_name, variable_name
 from bayespp.models._formula.groups import Grouping
-from bayespp.models._formula.naming import part_name, partials_name, variable_name
-from bayespp.models._formula.response import COUNTS
-from bayespp.models._formula.scales import CUTPOINT_SD, DISPERSION_SD
-from bayespp.models._glm import INTERCEPT_SDS
-
-if TYPE_CHECKING:
-    from bayespp.models._formula.family import FormulaFamily
+from bayespp.models._likelihoods.table import CUTPOINT_SD, CUTPOINTS, DISPERSION, DISPERSION_SD
+from bayespp.models._regression.specification import Specification
 
 type Variables = dict[str, Array]
 
 
-class FormulaMatrices:
+class RegressionMatrices:
     """Theta has the sds, any dispersion, and then atanh of each partial.
 
     The normals are those of any cutpoints or else of the intercept, those of the fixed terms, and
     then those of each grouping, group by group.
     """
 
-    def __init__(self, family: "FormulaFamily") -> None:
+    def __init__(self, family: Specification) -> None:
         self.family, self.groupings = family, family.design.groupings
-        self.is_dispersed = family.design.likelihood == "negative-binomial"
-        self.cuts = len(family.classes or ()) - 1 if family.is_ordinal else 0
-        sds = np.zeros(family.white.width)
-        for block, places in family.white.blocks.items():
-            sds[places] = family.scale_of(block)
-        first = [CUTPOINT_SD] * self.cuts or [INTERCEPT_SDS[family.design.likelihood]]
-        self.sds, self.scales = np.r_[first, sds[1:]], len(family.slopes) + self.is_dispersed
+        assert family.likelihood.kernel
+        self.kernel = family.likelihood.kernel(family.response)
+        self.is_dispersed = self.kernel.is_dispersed
+        self.cuts = len(family.classes or ()) - 1 if family.has_cutpoints else 0
+        sds = np.zeros(family.design.width)
+        for block in family.blocks:
+            sds[block.places] = block.scale
+        self.sds = np.r_[[CUTPOINT_SD] * self.cuts or sds[:1], sds[1:]]
+        self.scales = len(family.slopes) + self.is_dispersed
         self.shapes = [[uniform_shapes(len(x)) for x in each.sets] for each in self.groupings]
 
     def _by_grouping(self, theta: Array) -> list[tuple[Grouping, list[Array], list[Array]]]:
@@ -76,24 +72,18 @@ class FormulaMatrices:
         )
 
     def _of_the_fixed_terms(self, normals: Array) -> tuple[Variables, Variables]:
-        white, weights = self.family.white, self.sds[:, None] * normals
-        free = {"intercept": weights[0]}
+        family, weights = self.family, self.sds[:, None] * normals
         if self.cuts:
-            free = {"centred_cutpoints": weights[: self.cuts]}
-            weights = np.r_[0 * weights[:1], weights[self.cuts :]]
-        free |= {part_name("weights", block): weights[at] for block, at in white.blocks.items()}
-        derived, effects = {}, white.effects() @ weights
-        for name, axes in self.family.fixed.items():
-            own, effects = np.split(effects, [int(np.prod(shape := tuple(map(len, axes))))])
-            derived[name] = own.reshape(*shape, -1)
+            cuts, weights = weights[: self.cuts], np.r_[0 * weights[:1], weights[self.cuts :]]
+        free, effects = family.free(weights), family.by_name(family.design.to_effects() @ weights)
         if self.cuts:
-            derived["cutpoints"] = free["centred_cutpoints"] - derived.pop("Intercept")
-        return free, derived
+            free[CUTPOINTS], effects["cutpoints"] = cuts, cuts - effects.pop("Intercept")
+        return free, {name: x for name, x in effects.items() if name not in free}
 
     def _variables(self, theta: Array, u: Array) -> tuple[Variables, Variables]:
         (free, derived), u = self._of_the_fixed_terms(u[: len(self.sds)]), u[len(self.sds) :]
         if self.is_dispersed:
-            free["dispersion"] = theta[self.scales - 1]
+            free[DISPERSION.name] = theta[self.scales - 1]
         for each, sds, partials in self._by_grouping(theta):
             own, u = np.split(u, [len(each.levels) * each.width])
             own = own.reshape(len(each.levels), each.width, -1)
@@ -119,8 +109,8 @@ class FormulaMatrices:
         ) * self.sds
 
     def _by_cutpoint(self, plain: NamedMatrices) -> NamedMatrices:
-        """Each row lies above the cutpoint below its class, and not above the next."""
-        classes, gaps = plain.y.astype(int), self.cuts - 1
+        """With the rows of the `Ordinal` kernel."""
+        classes, gaps = self.family.design.y.astype(int), self.cuts - 1
         above, below = np.flatnonzero(classes > 0), np.flatnonzero(classes < self.cuts)
         rows, unit = np.r_[above, below], CUTPOINT_SD * np.eye(self.cuts, len(self.sds))
         fixed = plain.fixed[rows] - unit[np.r_[classes[above] - 1, classes[below]]]
@@ -128,26 +118,16 @@ class FormulaMatrices:
         if varying:
             none = sparse.csr_array((gaps, varying.columns.shape[1]))
             varying = varying._replace(columns=sparse.vstack([varying.columns[rows], none], "csr"))
-        return Matrices(
-            np.r_[np.ones(len(above)), np.zeros(len(below)), np.bincount(classes)[1:-1]],
-            None,
+        offset, fixed = (
             np.r_[plain.offset[rows], np.zeros(gaps)],
             np.r_[fixed, np.diff(unit, axis=0)],
-            varying,
-            self._variables,
-            gaps=gaps,
-            observed=plain.y,
         )
+        return Matrices(self.kernel, offset, fixed, varying, self._variables)
 
     def matrices(self) -> NamedMatrices:
-        design = self.family.design
+        design, varying = self.family.design, self._varying() if self.scales else None
+        offset = np.zeros(len(design.y)) if design.offsets is None else design.offsets
         plain = Matrices(
-            design.y,
-            None if design.likelihood in COUNTS else design.response.trials(design.table),
-            design.offset(design.table) + np.zeros(len(design.y)),
-            self.of_normals(self.family.white.training),
-            self._varying() if self.scales else None,
-            self._variables,
-            self.is_dispersed,
+            self.kernel, offset, self.of_normals(design.at(None)), varying, self._variables
         )
         return self._by_cutpoint(plain) if self.cuts else plain

@@ -4,45 +4,51 @@ An array `eta` has a row for each row of the data and a column for each draw, an
 A `dispersion` has a value for each draw. Only the negative binomial reads it.
 """
 
-from typing import Any
+from abc import ABC, abstractmethod
 
 import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
-from bayespp._core.interfaces.matrices import Matrices
 
 LEAST_DISPERSION = 1e-4
 _FACTORS = 1000  # so many numbers up to 2 have a finite product
 
 
-class Poisson:
+class GlmKernel(ABC):
+    """`constant` is the part of the log likelihood that depends on y alone."""
+
+    is_dispersed = False
+
     def __init__(self, y: Array) -> None:
-        self.y = 1.0 * y[:, None]
+        self.y, self.trials = 1.0 * y[:, None], np.ones((len(y), 1))
         self.constant = -special.gammaln(y + 1).sum()
+
+    def of_rows(self, rows: Array) -> "GlmKernel":
+        return type(self)(self.y[rows, 0])
 
     def start(self) -> Array:
         """A predictor that fits each row on its own."""
         return np.log(self.y + 0.5)
 
+    @abstractmethod
     def expected(self, eta: Array, dispersion: Array) -> Array:
         """What y exceeds by the slope of the log likelihood. This may overwrite eta."""
-        return np.exp(eta, out=eta)
 
     def curvature(self, eta: Array, dispersion: Array) -> Array:
-        """With its sign turned."""
+        """With its sign turned. For a count it is the mean."""
         return np.exp(eta)
 
-    def log_likelihood(self, eta: Array, dispersion: Array) -> Array:
-        """This may overwrite eta."""
-        return self.constant + self.y[:, 0] @ eta - np.exp(eta, out=eta).sum(axis=0)
-
+    @abstractmethod
     def by_row(self, eta: Array, dispersion: Array) -> Array:
         """Each row's log likelihood, but for the `rest`, which does not depend on eta."""
-        return self.y * eta - np.exp(eta)
 
     def rest(self, dispersion: Array) -> Array:
         return np.full(len(dispersion), self.constant)
+
+    def log_likelihood(self, eta: Array, dispersion: Array) -> Array:
+        """This may overwrite eta."""
+        return self.rest(dispersion) + self.by_row(eta, dispersion).sum(axis=0)
 
     def averaged(self, eta: Array, dispersion: Array, weights: Array) -> tuple[Array, Array]:
         """Each row's slope and curvature, averaged over its columns."""
@@ -50,11 +56,25 @@ class Poisson:
         return (self.y - self.expected(eta, dispersion)) @ weights, curvature @ weights
 
 
-class Binomial(Poisson):
+class Poisson(GlmKernel):
+    def expected(self, eta: Array, dispersion: Array) -> Array:
+        return np.exp(eta, out=eta)
+
+    def by_row(self, eta: Array, dispersion: Array) -> Array:
+        return self.y * eta - np.exp(eta)
+
+    def log_likelihood(self, eta: Array, dispersion: Array) -> Array:
+        return self.constant + self.y[:, 0] @ eta - np.exp(eta, out=eta).sum(axis=0)
+
+
+class Binomial(GlmKernel):
     def __init__(self, y: Array, trials: Array) -> None:
         super().__init__(y)
         self.trials, self._is_binary = 1.0 * trials[:, None], bool(np.all(trials == 1))
         self.constant += (special.gammaln(trials + 1) - special.gammaln(trials - y + 1)).sum()
+
+    def of_rows(self, rows: Array) -> "Binomial":
+        return Binomial(self.y[rows, 0], self.trials[rows, 0])
 
     def start(self) -> Array:
         return np.log((self.y + 0.5) / (self.trials + 0.5 - self.y))
@@ -89,8 +109,10 @@ class Binomial(Poisson):
         return np.subtract(self.y * eta, logs, out=logs)
 
 
-class NegativeBinomial(Poisson):
+class NegativeBinomial(GlmKernel):
     """The variance is mean + (dispersion * mean)^2."""
+
+    is_dispersed = True
 
     def __init__(self, y: Array) -> None:
         super().__init__(y)
@@ -108,9 +130,6 @@ class NegativeBinomial(Poisson):
         chances = special.expit(eta - np.log(shape := self._shape(dispersion)))
         return (self.y + shape) * chances * (1 - chances)
 
-    def log_likelihood(self, eta: Array, dispersion: Array) -> Array:
-        return self.rest(dispersion) + self.by_row(eta, dispersion).sum(axis=0)
-
     def by_row(self, eta: Array, dispersion: Array) -> Array:
         shape = self._shape(dispersion)
         return self.y * eta - (self.y + shape) * np.log1p(np.exp(eta) / shape)
@@ -121,18 +140,30 @@ class NegativeBinomial(Poisson):
         return self.constant + self._repeats @ rising
 
 
-class Ordinal(Poisson):
+class Ordinal(GlmKernel):
     """Yes/no rows, and then a row for each gap between two cutpoints, with its class's count as y.
 
     logistic(a) - logistic(b) = logistic(a) logistic(-b) (1 - e^(b - a)), and a - b is a gap.
     """
 
     def __init__(self, y: Array, gaps: int) -> None:
-        self.y, self._rows = 1.0 * y[:, None], len(y) - gaps
+        super().__init__(y)
+        self._rows = len(y) - gaps
         self._binary = Binomial(y[: self._rows], np.ones(self._rows))
         self._counts = self.y[self._rows :]
         self._rough_gaps = 8 * (self._counts + 1) / self._rows  # as if amid the classes
         self.constant = special.gammaln(gaps + 2)  # the cutpoints' prior has one order of them
+
+    @classmethod
+    def of_classes(cls, y: Array) -> "Ordinal":
+        """Each row lies above the cutpoint below its class, and not above the next."""
+        counts = np.bincount(y.astype(int))
+        sides = np.repeat([1, 0], len(y) - counts[[0, -1]])
+        return cls(np.r_[sides, counts[1:-1]], len(counts) - 2)
+
+    def of_rows(self, rows: Array) -> "Ordinal":
+        """The gaps must be among them."""
+        return Ordinal(self.y[rows, 0], len(self._counts))
 
     def start(self) -> Array:
         return np.r_[self._binary.start(), self._rough_gaps]
@@ -161,11 +192,3 @@ class Ordinal(Poisson):
 
     def by_row(self, eta: Array, dispersion: Array) -> Array:
         return np.r_[self._binary.by_row(eta[: self._rows], dispersion), self._of_gaps(eta)]
-
-
-def likelihood_of(matrices: Matrices[Any]) -> Poisson:
-    if matrices.gaps is not None:
-        return Ordinal(matrices.y, matrices.gaps)
-    if matrices.trials is not None:
-        return Binomial(matrices.y, matrices.trials)
-    return (NegativeBinomial if matrices.is_dispersed else Poisson)(matrices.y)

@@ -1,5 +1,6 @@
 """A known noise sd for each row."""
 
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -19,15 +20,6 @@ def _positive(values: Any) -> Array:
         row = int(np.argmax(bad))
         raise ModelError(f"{checks.row_name(KEY, values, row)} must be positive, not {sds[row]:g}.")
     return sds
-
-
-def refuse_error_bars(inputs: Any) -> None:
-    """For a query to a model whose data had none."""
-    if KEY in column_names(inputs):
-        raise ModelError(
-            f"The inputs have {KEY!r}, but the model was given no error bar for each point. Remove "
-            f"it from the inputs, or give the model an array as {KEY}=."
-        )
 
 
 class ErrorBars:
@@ -51,11 +43,22 @@ class ErrorBars:
             return np.full(rows, self.typical / self.scale)
         return _positive(read_columns("inputs", inputs, [KEY])[KEY]) * np.ones(rows) / self.scale
 
-    def query_notes(self, inputs: Any) -> list[Diagnostic]:
-        message = (
-            f"The sd and the interval are for a new measurement with the median error bar, "
-            f"{self.typical:.3g}. For other error bars, give the inputs a column {KEY!r}. For the "
-            "curve alone, use interval(of='mean')."
+
+def noise_notes(
+    bars: ErrorBars | None, inputs: Any, columns: Callable[[], Collection[Any]]
+) -> list[Diagnostic]:
+    """What to know of a query's error bars. The model has these `columns` as inputs."""
+    is_given = KEY in column_names(inputs)
+    if is_given and not bars and KEY not in columns():
+        raise ModelError(
+            f"The inputs have {KEY!r}, but the model was given no error bar for each point. Remove "
+            f"it from the inputs, or give the model an array as {KEY}=."
         )
-        is_given = inputs is None or KEY in column_names(inputs)
-        return [] if is_given else [note("typical-error", message, self.typical)]
+    if is_given or not bars or inputs is None:
+        return []
+    message = (
+        f"The sd and the interval are for a new measurement with the median error bar, "
+        f"{bars.typical:.3g}. For other error bars, give the inputs a column {KEY!r}. For the "
+        "curve alone, use interval(of='mean')."
+    )
+    return [note("typical-error", message, bars.typical)]

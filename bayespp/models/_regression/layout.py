@@ -1,11 +1,10 @@
-"""Where each coefficient of a formula lies among the blocks of the closed form."""
+"""Where each coefficient of a regression with normal noise lies in its closed form."""
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from bayespp._core.arrays import Array
@@ -13,15 +12,50 @@ from bayespp._core.errors import ModelError
 from bayespp._core.interfaces.linear_predictor import CONSTANT, Functions
 from bayespp._exact.g_priors.blocks import Blocks, Correlated, Rows
 from bayespp._exact.g_priors.conditional import CoefficientDraws
-from bayespp.models._formula.design import MOST_CELLS, WhiteColumns
+from bayespp._exact.linear.priors import IndependentNormal, LinearPrior, ZellnerSiow
+from bayespp.models._designs.base import ArrayDesign
+from bayespp.models._designs.naming import part_name
+from bayespp.models._formula.design import MOST_CELLS, FormulaDesign
 from bayespp.models._formula.groups import Grouping, Slope
-from bayespp.models._formula.naming import part_name
 from bayespp.models._formula.terms import MOST_COLUMNS, Term
-
-if TYPE_CHECKING:
-    from bayespp.models._formula.family import FormulaFamily
+from bayespp.models._regression.specification import Specification
 
 _LARGE_FACTOR = 40  # levels
+
+
+class OrthogonalLayout:
+    """With one block and no groups, a prior's own coefficients are independent."""
+
+    def __init__(self, family: Specification) -> None:
+        self.family, self.design = family, family.design
+
+    @cached_property
+    def prior(self) -> LinearPrior:
+        design, noise_sd = self.design, self.family.response.noise_sd
+        if isinstance(design, ArrayDesign) and design.prior_sd:
+            return IndependentNormal(design.fit, noise_sd, design.from_raw(), design.prior_sd)
+        return ZellnerSiow(design.fit, noise_sd, scale=self.family.scales.continuous)
+
+    def orthogonal(self, inputs: Any) -> Array:
+        design = self.design
+        return design.orthogonal(inputs) if isinstance(design, ArrayDesign) else design.at(inputs)
+
+    def rows(self, inputs: Any, *, new_groups: bool = False) -> Rows:
+        rank, width = self.prior.rotation.shape
+        if rank < width:
+            dense = self.design.at(inputs) @ self.prior.to_weights
+        else:  # these keep more digits
+            dense = self.orthogonal(inputs) @ self.prior.rotation
+        return Rows.ungrouped(dense, self.family.response.relative_sd_at(inputs, len(dense)))
+
+    def effects(self) -> list[Rows]:
+        return [Rows.ungrouped(self.design.to_effects() @ self.prior.to_weights)]
+
+    def of_functions(self, functions: Functions) -> Rows:
+        return Rows.ungrouped(self.design.of_functions(functions) @ self.prior.to_weights)
+
+    def fixed_weights(self, draws: CoefficientDraws) -> dict[str, Array]:
+        return {k: x.T for k, x in self.family.free(self.prior.to_weights @ draws.dense.T).items()}
 
 
 class BlockLayout:
@@ -31,20 +65,22 @@ class BlockLayout:
     its levels give the same model as its contrasts do, once their mean is moved to the intercept.
     """
 
-    def __init__(self, family: "FormulaFamily") -> None:
+    def __init__(self, family: Specification) -> None:
+        assert isinstance(family.design, FormulaDesign)
         self.family, self.design = family, family.design
         self.largest = max(
             self.design.groupings, key=lambda each: len(each.levels) * each.width, default=None
         )
-        self.factor, self.white = self._large_factor(), family.white
+        self.factor, self.rest = self._large_factor(), self.design
         if self.factor:
             rest = [term for term in self.design.terms if term is not self.factor]
-            self.largest, self.white = None, WhiteColumns(self.design.keeping(rest))
-        dense, own = [0] * self.white.width, list[int]()
-        for block, places in enumerate(self.white.blocks.values()):
-            for place in places:
-                dense[place] = block
-        scales = [family.scale_of(name) for name in self.white.blocks]
+            self.largest, self.rest = None, self.design.keeping(rest)
+        self._fixed = self.rest.blocks(family.scales)[1:]
+        dense, own = [0] * self.rest.width, list[int]()
+        for number, block in enumerate(self._fixed):
+            for place in block.places:
+                dense[place] = number
+        scales = [block.scale for block in self._fixed]
         if self.factor:
             own, scales = [len(scales)], [*scales, family.scales.fixed]
         self.block_of: dict[Slope, int] = {}
@@ -98,8 +134,9 @@ class BlockLayout:
         else:
             rows.dense[at[:, None], self.places[slope][groups]] = values
 
-    def rows(self, table: pd.DataFrame, *, new_groups: bool = False) -> Rows:
-        rows, fixed = self._empty(len(table)), self.white.at(table)
+    def rows(self, inputs: Any, *, new_groups: bool = False) -> Rows:
+        table = self.design.query(inputs)
+        rows, fixed = self._empty(len(table)), self.rest.at(table)
         rows.dense[:, : fixed.shape[1]] = fixed
         if self.factor:
             rows.group[:], rows.own[:] = self.factor.variables[0].codes(table), 1
@@ -128,16 +165,19 @@ class BlockLayout:
 
     @cached_property
     def training(self) -> Rows:
-        return self.rows(self.design.table)
+        return self.rows(None)
 
     def _of_fixed(self, white: Array, across: Array | None = None) -> Rows:
         rows = self._empty(len(white))
         rows.dense[:, : white.shape[1]] = white
         return rows._replace(across=across)
 
-    def fixed_effects(self) -> Rows:
-        """A row for each number in the family's `fixed` variables."""
-        effects = self.white.effects()
+    def effects(self) -> list[Rows]:
+        """A row for each number in the family's `fixed` variables, and in each `varying` one."""
+        return [self._fixed_effects(), *self._varying_effects()]
+
+    def _fixed_effects(self) -> Rows:
+        effects = self.rest.to_effects()
         if not self.factor:
             return self._of_fixed(effects)
         before = self.design.terms[: self.design.terms.index(self.factor)]
@@ -147,24 +187,23 @@ class BlockLayout:
         return self._of_fixed(np.insert(effects, [start] * count, 0, axis=0), across)
 
     def of_functions(self, functions: Functions) -> Rows:
-        constants, terms = functions[CONSTANT], self.white.design.terms
-        columns = np.hstack([constants[:, :0], *(functions[term.name] for term in terms)])
         across = None
         if factor := self.factor:
-            across = functions[factor.name] @ factor.cells.T + constants / self.blocks.groups
-        return self._of_fixed(self.white.of(constants, columns), across)
+            across = (
+                functions[factor.name] @ factor.cells.T + functions[CONSTANT] / self.blocks.groups
+            )
+        return self._of_fixed(self.rest.of_functions(functions), across)
 
     def fixed_weights(self, draws: CoefficientDraws) -> dict[str, Array]:
         """The twin's intercept, and its weights by block."""
-        found = {part_name("weights", k): draws.dense[:, at] for k, at in self.white.blocks.items()}
+        found = {block.variable: draws.dense[:, block.places] for block in self._fixed}
         if not self.factor:
             return found | {"intercept": draws.dense[:, 0]}
         effects, sizes = draws.own[..., 0], np.bincount(self.training.group)
         found[part_name("weights", self.factor.name)] = effects @ self.factor.cells
         return found | {"intercept": draws.dense[:, 0] + effects @ sizes / sizes.sum()}
 
-    def varying_effects(self) -> Iterator[Rows]:
-        """The same for each of its `varying` ones."""
+    def _varying_effects(self) -> Iterator[Rows]:
         for each, slope in self.family.slopes:
             cells, count = each.effects[slope], len(each.levels)
             rows, groups = self._empty(count * len(cells)), np.repeat(range(count), len(cells))

@@ -10,12 +10,11 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.model import Model
 from bayespp._numerics.subsets.space import ModelSpace
-from bayespp.models._designs import Whitening
-from bayespp.models._formula.design import FormulaDesign, dependence_error
-from bayespp.models._formula.family import formula_model
+from bayespp.models._formula.design import FormulaDesign, whitened
 from bayespp.models._formula.parsing import parse_terms
-from bayespp.models._formula.scales import Scales
-from bayespp.models._formula.terms import Term, margins
+from bayespp.models._formula.terms import NUMERIC, Term, margins
+from bayespp.models._likelihoods.record import Scales
+from bayespp.models._regression.family import formula_model
 
 
 class Submodels:
@@ -47,17 +46,17 @@ class Submodels:
 
     def _largest_size(self) -> int:
         """The numeric columns of any model must be fewer than the rows, and independent."""
-        rows, numeric = len(self.design.y), [t for t in self.design.terms if t.is_numeric]
-        spare = 1 + self.design.has_noise  # rows, for the intercept and to show the noise
-        room = rows - spare - sum(term.width for term in self.kept if term.is_numeric)
-        widths = np.cumsum(sorted((t.width * t.is_numeric for t in self.candidates), reverse=True))
-        if room < max(widths[0], 2 * self.design.has_noise):
+        rows, has_noise = len(self.design.y), self.design.response.fits_noise
+        numeric = [term for term in self.design.terms if term.block == NUMERIC]
+        spare = 1 + has_noise  # rows, for the intercept and to show the noise
+        room = rows - spare - sum(term.width for term in self.kept if term.block == NUMERIC)
+        widths = np.cumsum(
+            sorted((t.width * (t.block == NUMERIC) for t in self.candidates), reverse=True)
+        )
+        if room < max(widths[0], 2 * has_noise):
             raise ModelError(f"{rows} rows are too few for these terms.")
-        numeric = numeric if room >= widths[-1] else [t for t in numeric if t in self.kept]
-        if numeric:
-            owners = [term.name for term in numeric for _ in range(term.width)]
-            if len(dependent := Whitening(np.hstack([t.training for t in numeric])).dependent):
-                raise dependence_error([owners[place] for place in dependent], rows)
+        if numeric := numeric if room >= widths[-1] else [t for t in numeric if t in self.kept]:
+            whitened(numeric)
         return int(np.sum(widths <= room))
 
     @cached_property

@@ -9,57 +9,49 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
+from bayespp._core.interfaces.posterior import Posterior
 from bayespp._exact.g_priors.subsets import SubsetEvidence
 from bayespp._numerics.subsets.scores import SubsetScores
 from bayespp._numerics.subsets.squares import Squares, eliminated
+from bayespp.models._designs.naming import part_name, variable_name
 from bayespp.models._formula.design import FormulaDesign
 from bayespp.models._formula.groups import Grouping, Slope
-from bayespp.models._formula.naming import part_name, variable_name
-from bayespp.models._formula.submodels import Submodels
-from bayespp.models._linear import STUDENT_DOF
+from bayespp.models._formula.terms import NUMERIC
+from bayespp.models._regression.predictor import predictor_draws
+from bayespp.models._regression.submodels import Submodels
 
 _RIDGE = 1e-7  # lets the contrasts of a design with empty cells be inverted
 _MOST_ROUNDING = 1e-4  # nats
+_DRAWS = 100
 
 
 class Pilot(NamedTuple):
-    """A fit's expected response in each row, and its posterior means by name."""
+    """One step of iteratively reweighted least squares from a fit, and its means by name."""
 
-    expected: Array
+    response: Array
+    weights: Array
     means: Mapping[str, Any]
 
-
-def _working_problem(design: FormulaDesign, pilot: Pilot) -> tuple[Array, Array]:
-    """The response and the weights of one step of iteratively reweighted least squares."""
-    y, mean = design.y, pilot.expected
-    if design.likelihood == "normal":
-        return y, np.ones(len(y))
-    if design.likelihood == "student-t":
-        return y, (STUDENT_DOF + 1) / (STUDENT_DOF + ((y - mean) / pilot.means["sigma"]) ** 2)
-    if design.likelihood == "negative-binomial":
-        rates = mean.clip(1e-6)
-        weights = rates / (1 + pilot.means["dispersion"] ** 2 * rates)
-        return np.log(rates) - design.offset(design.table) + (y - mean) / rates, weights
-    if design.likelihood == "ordinal":
-        cuts = pilot.means["centred_cutpoints"]
-        grid = np.linspace(cuts[0] - 12, cuts[-1] + 12, 500)
-        predictor = np.interp(mean, special.expit(grid - cuts[:, None]).sum(axis=0), grid)
-        bounds = np.r_[-np.inf, cuts, np.inf][y.astype(int) + np.array([[0], [1]])]
-        below = special.expit(bounds - predictor)
-        weights = np.sum(below * (1 - below), axis=0).clip(1e-6)
-        return predictor - design.offset(design.table) + (below.sum(axis=0) - 1) / weights, weights
-    if design.likelihood == "poisson":
-        weights = mean.clip(1e-6)
-        predictor = np.log(weights)
-    else:
-        trials = design.response.trials(design.table).clip(1e-9)
-        chances = (mean / trials).clip(1e-6, 1 - 1e-6)
-        predictor, weights = special.logit(chances), trials * chances * (1 - chances)
-    return predictor - design.offset(design.table) + (y - mean) / weights, weights
+    @classmethod
+    def near(cls, family: Any, posterior: Posterior) -> "Pilot":
+        design, likelihood = family.design, family.likelihood
+        response, weights = design.y, np.ones(len(design.y))
+        if not likelihood.is_conjugate:
+            eta, given = predictor_draws(family, posterior, np.arange(len(design.y)), _DRAWS)
+            eta, given = (
+                eta.mean(-1, keepdims=True),
+                {k: x.mean(-1, keepdims=True) for k, x in given.items()},
+            )
+            slopes, weights = likelihood.score(
+                design.y[:, None], likelihood.link.inverse(eta), given
+            )
+            weights = weights[:, 0].clip(1e-6)
+            response = eta[:, 0] + slopes[:, 0] / weights - design.offset(design.table)
+        return cls(response, weights, posterior.mean())
 
 
 def _centred_spread(each: Grouping, slope: Slope, pilot: Pilot) -> float:
@@ -99,7 +91,7 @@ def _cross_products(design: FormulaDesign, columns: Array, weights: Array, pilot
 class Screen:
     def __init__(self, submodels: Submodels, pilot: Pilot) -> None:
         self.submodels, self.design = submodels, submodels.design
-        design, (response, weights) = self.design, _working_problem(self.design, pilot)
+        design, (response, weights, _) = self.design, pilot
         columns = np.c_[design.columns(design.table), response]
         self.centre, self._information = columns.mean(axis=0), weights.sum()
         gram = _cross_products(design, columns - self.centre, weights, pilot)
@@ -107,7 +99,7 @@ class Screen:
         self.gram = gram / np.outer(self.lengths, self.lengths)
         self._widths = [term.width for term in design.terms]
         of_factors = np.flatnonzero(
-            np.repeat([not t.is_numeric for t in design.terms], self._widths)
+            np.repeat([t.block != NUMERIC for t in design.terms], self._widths)
         )
         self.gram[of_factors, of_factors] = 1 + _RIDGE
         self._most = min(len(design.y), len(gram)) - 1
@@ -121,9 +113,7 @@ class Screen:
     @cached_property
     def is_exact(self) -> bool:
         design, rows = self.design, len(self.design.y)
-        if design.likelihood != "normal" or design.groupings:
-            return False
-        if not all(term.is_numeric for term in design.terms):
+        if not (design.response.likelihood.is_conjugate and design.is_orthogonal):
             return False
         # Cross-products lose digits where columns are nearly dependent or the fit nearly exact.
         too_many = len(self.gram) >= rows
@@ -131,7 +121,7 @@ class Screen:
 
     def _log_evidence(self, residuals: Array, counts: Array) -> Array:
         counts = counts + self._kept_count
-        if self.design.has_noise:
+        if self.design.response.fits_noise:
             return self._evidence.log_bayes_factor(residuals, np.minimum(counts, self._most))
         signal = self.submodels.scales.continuous**2 * self._information
         explained = (1 - residuals) * self.lengths[-1] ** 2
@@ -167,7 +157,7 @@ class AveragedCoefficients(NamedTuple):
 
     def effects(self) -> tuple[Array, Array]:
         """The mean and the variance of the intercept and of each effect."""
-        rows = self.design.effects(self.centre)
+        rows = self.design.effects_at(self.centre)
         return rows @ self.mean, rows.multiply(rows @ self.covariance).sum(axis=1)
 
     def curve(self, inputs: Any) -> tuple[Array, Array]:

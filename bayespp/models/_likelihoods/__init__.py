@@ -1,0 +1,1 @@
+"""The likelihoods of regressions and curves, and the responses that they read."""

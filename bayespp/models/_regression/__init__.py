@@ -1,0 +1,1 @@
+"""The one family of regressions: a design, a likelihood and priors."""
