@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from bayespp._core.errors import ModelError
@@ -12,9 +13,6 @@ from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic, graded
 from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
 from bayespp._core.results.text import Table, and_more, counted, number
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 FALSE_ALARMS = 0.005
 LEAST_EFFECTIVE_SIZE = 400
@@ -47,7 +45,6 @@ class Check(Result):
     Attributes:
         passed: Whether every z is within the bound, with enough draws to have seen an error.
         threshold: The bound on the size of z.
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
     Example:
         >>> import bayespp as bp
@@ -62,14 +59,14 @@ class Check(Result):
     _rows: tuple[Row, ...]
     _model: Model | None = None
 
+    _plot = "check"
+
     def _records(self) -> list[dict[str, Any]]:
         return [row._asdict() | {"z": row.z} for row in self._rows]
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """One row for each comparison. For a point estimate, `mcse` is a numerical tolerance."""
-        import pandas as pd
-
         return pd.DataFrame(self._records())
 
     def _data(self) -> dict[str, Any]:

@@ -1,18 +1,16 @@
 """The result of `map_vs_posterior`, and the thresholds behind its verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
 from bayespp._core.results.text import Table, and_more, number, percent
 from bayespp._inference.fitted import Fit
 from bayespp._inference.methods import FIT_METHODS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MOST_GAP = 0.3  # posterior standard deviations
 LEAST_SPREAD = 0.95  # of the Bayes-optimal predictive sd
@@ -57,7 +55,6 @@ class MapVsPosterior(Result):
         near_mode: The share of draws whose density is within one nat of the mode's.
         held_out: Whether predictions were scored on held-out rows.
         prob: The probability of the intervals.
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
     Example:
         >>> import bayespp as bp
@@ -76,6 +73,8 @@ class MapVsPosterior(Result):
     _rules: tuple[RuleRow, ...]
     _passed_fit: bool
 
+    _plot = "map_vs_posterior"
+
     @property
     def map_is_adequate(self) -> bool:
         """Whether the MAP passed every test. `reasons` lists those that it failed."""
@@ -87,17 +86,13 @@ class MapVsPosterior(Result):
         return bool(self.near_mode >= TYPICAL_SHARE)
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """One row for each parameter. `gap` and `shift` are in posterior standard deviations."""
-        import pandas as pd
-
         return pd.DataFrame(self._parameters).set_index("parameter")
 
     @property
-    def predictions(self) -> "pd.DataFrame":
+    def predictions(self) -> pd.DataFrame:
         """One row for each rule. `loss` is the log score given up against Bayes optimal."""
-        import pandas as pd
-
         return pd.DataFrame(self._rules, columns=RuleRow._fields).set_index("rule")
 
     def _data(self) -> dict[str, Any]:
@@ -112,6 +107,9 @@ class MapVsPosterior(Result):
         gaps = np.nan_to_num([abs(row.gap) for row in self._parameters])
         return [self._parameters[i] for i in np.sort(np.argsort(-gaps, kind="stable")[:count])]
 
+    def _fits(self) -> dict[str, Fit]:
+        return {"": self.fits["posterior"]}
+
     def _checked(self) -> str:
         fits = "The model passed the check of fit." if self._passed_fit else FIT_UNCHECKED
         return f"The sampler's checks passed. {fits}"
@@ -125,20 +123,29 @@ class MapVsPosterior(Result):
             return "The MAP is adequate as an estimate. It still gives no uncertainty."
         return " ".join([f"{self._advice}.", *self.reasons])
 
+    def _methods_in_words(self) -> Iterator[str]:
+        for fit in self.fits.values():
+            yield from fit._methods_in_words()
+
     def _blocks(self) -> list[Block]:
         span = f"{percent(self.prob)} interval"
-        rows = [
-            [
-                row.parameter,
-                *map(number, (row.ml, row.map, row.mean, row.median)),
-                f"{number(row.lower)} to {number(row.upper)}",
-                *("-" if np.isnan(x) else f"{x:+.2f}" for x in (row.gap, row.shift)),
-            ]
-            for row in self._worst(_SHOWN)
-        ]
+        rows, has_ml = self._worst(_SHOWN), "ml" in self.fits
+        table = Table.of(
+            rows,
+            {
+                "": lambda row: row.parameter,
+                "ML": (lambda row: number(row.ml)) if has_ml else None,
+                "MAP": lambda row: number(row.map),
+                "mean": lambda row: number(row.mean),
+                "median": lambda row: number(row.median),
+                span: lambda row: f"{number(row.lower)} to {number(row.upper)}",
+                "gap": lambda row: _signed(row.gap),
+                "shift": lambda row: _signed(row.shift),
+            },
+        )
         blocks: list[Block] = [
             f"MAP against the posterior of {self.fits['posterior'].model._family.title}",
-            Table(["", "ML", "MAP", "mean", "median", span, "gap", "shift"], rows),
+            table,
             *and_more(len(self._parameters) - len(rows), " with smaller gaps"),
             f"{FIT_METHODS[self.fits['posterior'].method].title}.",
         ]
@@ -160,6 +167,10 @@ class MapVsPosterior(Result):
         if self.map_is_adequate:
             return [*blocks, self._verdict()]
         return [*blocks, f"{self._advice}:", *(f"  - {reason}" for reason in self.reasons)]
+
+
+def _signed(value: float) -> str:
+    return "-" if np.isnan(value) else f"{value:+.2f}"
 
 
 def reasons_from_parameters(rows: tuple[ParameterRow, ...]) -> list[str]:

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayespp._core.arrays import Array, read_only
 from bayespp._core.errors import ModelError
@@ -17,9 +18,6 @@ from bayespp._core.results.text import Table, and_more, counted, number
 from bayespp._decision.estimates import best_estimate, is_numerical
 from bayespp._decision.tables import read_loss, read_probabilities
 from bayespp._inference.prediction import Prediction
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _TIE = 1e-12  # risks this close, as a share of their size, differ by rounding alone
 _SHOWN = 10
@@ -34,7 +32,6 @@ class Decision(Result):
         rejected: Whether acting would cost more than `reject_cost`.
         risk: The expected loss of each row, which is `reject_cost` where it is rejected.
         reject_cost: As it was given.
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
     Example:
         >>> import bayespp as bp
@@ -52,24 +49,22 @@ class Decision(Result):
     _loss: Table | None  # as it was read, since a transposed table is an easy mistake
     _index: Any
 
+    _plot = "rejection"
+
     def __len__(self) -> int:
         return len(self.risk)
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """One row for each decision."""
-        import pandas as pd
-
         has_vectors = self.actions.ndim > 1
         actions = pd.Series(list(self.actions), dtype=object if has_vectors else self.actions.dtype)
         table = pd.DataFrame({"action": actions, "rejected": self.rejected, "risk": self.risk})
         return table.set_axis(self._index)
 
     @property
-    def rejection_curve(self) -> "pd.DataFrame":
+    def rejection_curve(self) -> pd.DataFrame:
         """For each `reject_cost` that matters, the share `rejected` and the `risk` of the rest."""
-        import pandas as pd
-
         costs, counts = np.unique(self._risk_of_acting, return_counts=True)
         kept = np.cumsum(counts)
         curve = {"reject_cost": costs, "rejected": 1 - kept / len(self)}

@@ -1,12 +1,13 @@
 """The result of fitting a model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayespp._core.arrays import Array, Seed
 from bayespp._core.errors import ModelError
@@ -25,9 +26,6 @@ from bayespp._inference.methods import FIT_METHODS
 from bayespp._inference.prediction import Interval, Prediction
 from bayespp._inference.storing import labelled, stamped
 from bayespp._inference.summaries import ParameterSummary, summarise
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MOST_STEPS = 10_000
 
@@ -54,7 +52,6 @@ class Fit(Result):
         method: How the fit was made.
         model: The model that was fitted.
         other_modes: The further modes that a search found, highest first.
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
     Example:
         >>> import bayespp as bp
@@ -71,6 +68,8 @@ class Fit(Result):
     _point: Mapping[str, Any] | None = None
     _modes: tuple[Any, Any] | None = None  # for `LeadingModes`
     _problem: Any = None  # the engine's, with what it has found out about the model
+
+    _plot = "posterior"
 
     @property
     def point(self) -> Mapping[str, Any]:
@@ -156,7 +155,7 @@ class Fit(Result):
         return self._point_summary().standard_errors
 
     @property
-    def correlations(self) -> "pd.DataFrame":
+    def correlations(self) -> pd.DataFrame:
         """Those between the errors of an ML or MAP estimate, labelled as in `table`."""
         return self._point_summary().correlations()
 
@@ -165,11 +164,11 @@ class Fit(Result):
         return self._summary.interval(checks.probability("prob", prob))
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """Each parameter with its 90% interval, or each hypothesis that is still possible."""
         return self._summary.table()
 
-    def summary(self, prob: float = 0.9) -> "pd.DataFrame":
+    def summary(self, prob: float = 0.9) -> pd.DataFrame:
         """Each parameter's `mean`, `sd`, and the `lower` and `upper` ends of its interval.
 
         Effects on the log odds or the log rate also have their `odds_ratio` or `rate_ratio`.
@@ -347,11 +346,17 @@ class Fit(Result):
             found.append(f"For each unit of {slope}, the {what} was {size}.")
         return found
 
+    def _fits(self) -> dict[str, "Fit"]:
+        return {"": self}
+
     def _checked(self) -> str:
         return f"{FIT_METHODS[self.method].checked} {FIT_UNCHECKED}"
 
     def _verdict(self) -> str:
         return f"{self._blocks()[0]}."
+
+    def _methods_in_words(self) -> Iterator[str]:
+        yield from (self.model._family.priors_in_words, FIT_METHODS[self.method].in_words)
 
     def _blocks(self) -> list[Block]:
         title = f"{FIT_METHODS[self.method].title} of {self.model._family.title}"

@@ -11,6 +11,7 @@ class FitMethod(NamedTuple):
     title: str
     gives: Literal["closed form", "point", "gaussian", "draws"]
     options: OptionCheck | None
+    in_words: str = ""  # for a report
 
     @property
     def checked(self) -> str:
@@ -25,13 +26,42 @@ class FitMethod(NamedTuple):
 POSTERIOR_TOLERANCE = 0.1  # nats, where only the draws are wanted
 ROUTES = ("importance", "smc")  # of the engine, from the quickest
 FIT_METHODS = {
-    "exact": FitMethod("Exact posterior", "closed form", no_options),
-    "ml": FitMethod("Maximum likelihood estimate", "point", no_options),
-    "map": FitMethod("MAP estimate", "point", pymc_options),
-    "laplace": FitMethod("Laplace approximation", "gaussian", no_options),
-    "nuts": FitMethod("Posterior by NUTS", "draws", pymc_options),
-    "smc": FitMethod("Posterior by SMC", "draws", smc_options),
-    "importance": FitMethod("Posterior by importance sampling", "closed form", None),
+    "exact": FitMethod(
+        "Exact posterior", "closed form", no_options, "The posterior was computed in closed form."
+    ),
+    "ml": FitMethod(
+        "Maximum likelihood estimate",
+        "point",
+        no_options,
+        "Parameters were estimated by maximum likelihood.",
+    ),
+    "map": FitMethod(
+        "MAP estimate", "point", pymc_options, "Parameters were estimated by their posterior mode."
+    ),
+    "laplace": FitMethod(
+        "Laplace approximation",
+        "gaussian",
+        no_options,
+        "The posterior was approximated by a normal distribution at its mode.",
+    ),
+    "nuts": FitMethod(
+        "Posterior by NUTS",
+        "draws",
+        pymc_options,
+        "The posterior was sampled by the No-U-Turn Sampler (Hoffman and Gelman 2014).",
+    ),
+    "smc": FitMethod(
+        "Posterior by SMC",
+        "draws",
+        smc_options,
+        "The posterior was sampled by sequential Monte Carlo (Del Moral, Doucet and Jasra 2006).",
+    ),
+    "importance": FitMethod(
+        "Posterior by importance sampling",
+        "closed form",
+        None,
+        "The posterior was computed by importance sampling.",
+    ),
     "pymc-smc": FitMethod("Posterior by pm.sample_smc", "draws", None),
     "idata": FitMethod("Posterior from given draws", "draws", None),
 }

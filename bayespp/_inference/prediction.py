@@ -3,9 +3,10 @@
 import numbers
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayespp._core.arrays import Array, Seed, read_only
 from bayespp._core.errors import ModelError
@@ -16,9 +17,6 @@ from bayespp._core.interfaces.predictive import Of, Predictive
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.result import Block, Result
 from bayespp._core.results.text import Table, and_more, cells_of
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SHOWN = 10
 _RULES = {
@@ -43,7 +41,6 @@ class Prediction(Result):
 
     Attributes:
         rule: "bayes", "gibbs", "plug-in" or "average".
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
     Example:
         >>> import bayespp as bp
@@ -58,6 +55,8 @@ class Prediction(Result):
     _history: Array | None = None  # the rows that a forecast follows
     _indexes: Indexes = ()  # the pandas labels of the queries
     _about_query: tuple[Diagnostic, ...] = ()
+
+    _plot = "prediction"
 
     def __len__(self) -> int:
         return self._predictive.size
@@ -117,13 +116,11 @@ class Prediction(Result):
         return read_only(np.exp(logs).T)
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """For each query, its class probabilities, or its summaries with a 90% interval.
 
         It keeps the pandas index of the queries.
         """
-        import pandas as pd
-
         if self.classes:
             return pd.DataFrame(self.probs, self._index, [f"P({label})" for label in self.classes])
         median = self._predictive.quantile(0.5, "target")

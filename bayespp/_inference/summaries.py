@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayespp._core.arrays import Array
 from bayespp._core.interfaces.family import Family
@@ -14,9 +15,6 @@ from bayespp._core.interfaces.posterior import Curved, Enumerated, Posterior
 from bayespp._core.results.result import Block, FrozenDict, frozen
 from bayespp._core.results.text import Table, and_more, cells_of, number
 from bayespp._inference.prediction import Interval
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SHOWN = 30
 _MOST_LISTED = 10_000
@@ -53,9 +51,7 @@ class ParameterSummary:
     def standard_errors(self) -> Mapping[str, Any]:
         return frozen({name: np.hypot.reduce(x, axis=-1) for name, x in self._error_axes.items()})
 
-    def correlations(self) -> "pd.DataFrame":
-        import pandas as pd
-
+    def correlations(self) -> pd.DataFrame:
         labels, names, indexes = zip(*islice(self.elements(), _MOST_LISTED), strict=True)
         axes = [self._error_axes[name][index] for name, index in zip(names, indexes, strict=True)]
         rows = np.array(np.broadcast_arrays(*axes))
@@ -105,9 +101,7 @@ class ParameterSummary:
                 row = {key: row[key] for key in (*columns, *row)}
             yield label, row
 
-    def table(self, prob: float = 0.9, *, ratios: bool = False) -> "pd.DataFrame":
-        import pandas as pd
-
+    def table(self, prob: float = 0.9, *, ratios: bool = False) -> pd.DataFrame:
         rows = self._rows(self.elements(), prob, ratios=ratios)
         return pd.DataFrame.from_dict(dict(rows), orient="index")
 
@@ -144,9 +138,7 @@ class HypothesisSummary(ParameterSummary):
     def shares(self, count: int) -> dict[str, float]:
         return {str(label): share for label, share in self.posterior.leading(count)}
 
-    def table(self, prob: float = 0.9, *, ratios: bool = False) -> "pd.DataFrame":
-        import pandas as pd
-
+    def table(self, prob: float = 0.9, *, ratios: bool = False) -> pd.DataFrame:
         rows = self.posterior.leading(len(self.posterior.shares))
         return pd.DataFrame(rows, columns=["hypothesis", "probability"]).set_index("hypothesis")
 

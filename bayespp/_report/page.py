@@ -20,7 +20,7 @@ from bayespp._core.results.text import Table, printable
 from bayespp._inference.fitted import Fit
 from bayespp._inference.fitting import model_of
 from bayespp._report.methods import describe_methods
-from bayespp._selection.comparison.result import LEADING, Comparison
+from bayespp._selection.comparison.result import Comparison
 from bayespp._selection.marginal_likelihood.result import Evidence
 from bayespp.plots._selection import comparison_parts
 
@@ -31,28 +31,12 @@ _PACKAGES = ("bayespp", "pymc", "pytensor", "nutpie", "arviz", "numpy", "scipy")
 _MOST_ESTIMATED = 3  # models of a comparison
 _WORTH_A_REMARK = {"weak-lead", "highest-degree", "extrapolation", "typical-error"}
 _WORTH_A_REMARK |= {"skipped-lines", "dropped-rows", "missing-main-effect"}
-_PLOTS: dict[str, Any] = {
-    "Check": plots.check,
-    "Comparison": plots.comparison,
-    "CrossValidation": plots.cross_validation,
-    "Decision": plots.rejection,
-    "DescriptionLength": plots.description_length,
-    "Evidence": plots.evidence,
-    "Fit": plots.posterior,
-    "Hypothesis": plots.hypothesis,
-    "MapVsPosterior": plots.map_vs_posterior,
-    "MarginalMeans": plots.marginal_means,
-    "Prediction": plots.prediction,
-    "PredictiveCheck": plots.predictive_check,
-    "PriorSensitivity": plots.prior_sensitivity,
-}
 
 
 def plot_of(result: Result) -> "Figure | None":
     if isinstance(result, Evidence | Fit) and result.modes:
         return plots.modes(result)
-    kinds = (kind.__name__ for kind in type(result).__mro__)
-    return next((_PLOTS[kind](result) for kind in kinds if kind in _PLOTS), None)
+    return getattr(plots, result._plot)(result) if result._plot else None
 
 
 def _pictures(result: Result) -> list[dict[str, Any]]:
@@ -80,16 +64,6 @@ def _embedded(figure: Any) -> dict[str, Any]:
     return {"png": png, "width": 90 * figure.get_figwidth(), "title": title or ""}
 
 
-def _fits(result: Any) -> dict[str, Fit]:
-    """Those behind a result, by name. For a comparison, the leading ones come first."""
-    if isinstance(result, Comparison):
-        count = _MOST_ESTIMATED if result._ordered else LEADING
-        labels = [k for k in result._leading(count) if k not in result.failures]
-        return {result._name(label): result._score(label)._fit for label in labels}
-    fit = result.fits["posterior"] if hasattr(result, "fits") else getattr(result, "fit", result)
-    return {"": fit} if isinstance(fit, Fit) else {}
-
-
 def _written(source: Fit | Model) -> str:
     """A fit shows its model with the data as they were when it was made."""
     if not (model := model_of(source))._family.is_as_written:
@@ -106,7 +80,7 @@ def _section(result: Result, said: set[str]) -> dict[str, Any]:
     remarks = [d.message for d in diagnostics if is_concern(d) or d.code in _WORTH_A_REMARK]
     remarks = [message for message in remarks if message not in said]
     said.update(remarks)
-    (title, *blocks), fits = result._blocks(), _fits(result)
+    (title, *blocks), fits = result._blocks(), result._fits()
     leading = list(fits.items())[:_MOST_ESTIMATED] if isinstance(result, Comparison) else []
     models = {name: _written(fit) for name, fit in fits.items()}
     return {

@@ -5,11 +5,13 @@ model is right (Johnson 2007). A statistic's median over draws then exceeds any 
 twice as often as the statistic itself.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from bayespp._core.arrays import Array, Seed
@@ -24,7 +26,6 @@ from bayespp._inference import fitting
 from bayespp._inference.fitted import Fit
 
 if TYPE_CHECKING:
-    import pandas as pd
     import pymc as pm
 
 _DRAWS = 41
@@ -67,7 +68,6 @@ class PredictiveCheck(Result):
 
     Attributes:
         passed: False if the data contradict the model, however slightly.
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
     Example:
         >>> import bayespp as bp
@@ -82,11 +82,11 @@ class PredictiveCheck(Result):
     _model: Model
     _along: str  # what the rows were binned by
 
-    @property
-    def table(self) -> "pd.DataFrame":
-        """The size and the p-value of the miss in "shape", "trend", "spread" and "serial"."""
-        import pandas as pd
+    _plot = "predictive_check"
 
+    @property
+    def table(self) -> pd.DataFrame:
+        """The size and the p-value of the miss in "shape", "trend", "spread" and "serial"."""
         return pd.DataFrame(self._tests).set_index("test")
 
     def _data(self) -> dict[str, Any]:
@@ -94,6 +94,14 @@ class PredictiveCheck(Result):
 
     def _checked(self) -> str:
         return "Only these tests were made, and a model can be wrong in other ways."
+
+    def _methods_in_words(self) -> Iterator[str]:
+        failed = [test["test"] for test in self._tests if test["p_value"] < SIGNIFICANT]
+        outcome = f"it failed in {' and '.join(failed)}" if failed else "no test failed"
+        yield (
+            "Fit was tested by the probability integral transform of the observations under "
+            f"posterior draws (Johnson 2007), and {outcome} at p < {SIGNIFICANT}."
+        )
 
     def _blocks(self) -> list[Block]:
         rows = [[t["test"], f"{t['size']:.3f}", f"{t['p_value']:.2g}"] for t in self._tests]

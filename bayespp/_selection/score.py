@@ -43,6 +43,9 @@ class Score(Result):
     def _verdict(self) -> str:
         return f"For {self._fit.model._family.title}, {self._heading} = {self._cell}."
 
+    def _fits(self) -> dict[str, Fit]:
+        return {"": self._fit}
+
     def _title(self, what: str) -> str:
         count = self._signature.observations.count
         title = f"{what} of {self._fit.model._family.title}"

@@ -1,4 +1,7 @@
-"""Pictures of results. Each function returns a matplotlib figure."""
+"""Pictures of results.
+
+Each function returns a matplotlib figure, which names any doubts across its top.
+"""
 
 from bayespp.plots._analysis import check, map_vs_posterior
 from bayespp.plots._bayes_factors import hypothesis, prior_sensitivity

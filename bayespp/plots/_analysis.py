@@ -18,15 +18,6 @@ _MOST_PARAMETERS = 15
 def map_vs_posterior(result: MapVsPosterior) -> "Figure":
     """Each point estimate within the posterior, and how each rule predicts.
 
-    Args:
-        result: A `MapVsPosterior`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `MapVsPosterior`.
-
     Example:
         >>> import bayespp as bp
         >>> few = bp.fit(bp.models.beta_binomial(1, 4), "smc", random_seed=1)
@@ -86,15 +77,6 @@ def map_vs_posterior(result: MapVsPosterior) -> "Figure":
 
 def check(result: Check) -> "Figure":
     """Every comparison's z, by engine, between the bounds that it must keep to.
-
-    Args:
-        result: A `Check`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `Check`.
 
     Example:
         >>> import bayespp as bp

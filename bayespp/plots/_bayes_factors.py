@@ -44,15 +44,6 @@ def draw_test(result: Any) -> "Figure":
 def hypothesis(result: Hypothesis) -> "Figure":
     """The probability or the density of a hypothesis, before and after the data.
 
-    Args:
-        result: A `Hypothesis`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `Hypothesis`.
-
     Example:
         >>> import bayespp as bp
         >>> coin = bp.models.beta_binomial(7, 10)
@@ -70,15 +61,6 @@ def hypothesis(result: Hypothesis) -> "Figure":
 
 def prior_sensitivity(result: PriorSensitivity) -> "Figure":
     """The Bayes factor against the prior setting, with the settings at which the verdict flips.
-
-    Args:
-        result: A `PriorSensitivity`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `PriorSensitivity`.
 
     Example:
         >>> import bayespp as bp

@@ -21,15 +21,6 @@ if TYPE_CHECKING:
 def rejection(result: Decision) -> "Figure":
     """The expected loss of the rows acted on, as more of the riskiest are rejected.
 
-    Args:
-        result: A `Decision`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `Decision`.
-
     Example:
         >>> import bayespp as bp
         >>> probs = {"well": [0.95, 0.55], "ill": [0.05, 0.45]}
@@ -59,9 +50,6 @@ def calibration(
         y: The true class of each row.
         bins: How many ranges of probability to group the rows in.
         classes: The labels of an array's columns.
-
-    Returns:
-        A matplotlib figure.
 
     Raises:
         ModelError: The probabilities are not valid, or y does not match them.

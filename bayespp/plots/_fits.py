@@ -35,9 +35,6 @@ def modes(result: Fit | Evidence) -> "Figure":
     Args:
         result: An `Evidence` that lists `modes`, or its `fit`.
 
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
     Raises:
         ModelError: The result lists no modes.
 
@@ -73,15 +70,6 @@ def modes(result: Fit | Evidence) -> "Figure":
 
 def posterior(result: Fit) -> "Figure":
     """Each parameter's posterior with its 90% interval, by ArviZ. A point fit gets bars.
-
-    Args:
-        result: A `Fit`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `Fit`.
 
     Example:
         >>> import bayespp as bp

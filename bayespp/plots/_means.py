@@ -6,6 +6,8 @@ import numpy as np
 
 from bayespp._core.interfaces.predictive import subsample_rows
 from bayespp._core.results.text import percent
+from bayespp._selection.means.grid import label
+from bayespp._selection.means.result import MarginalMeans
 from bayespp.plots._style import BLUE, GREEN, GREY, ORANGE, panels, plain, shortened
 
 if TYPE_CHECKING:
@@ -32,17 +34,8 @@ def _draw_data(ax: Any, grid: Any, rows: Any, shift: float, colour: str) -> None
     ax.scatter(x[some], y[some], 12, alpha=0.3 if len(some) < 300 else 0.12, **style)
 
 
-def marginal_means(result: Any) -> "Figure":
+def marginal_means(result: MarginalMeans) -> "Figure":
     """The means with their intervals, over the data. Each level of `by` has a line.
-
-    Args:
-        result: That of `marginal_means`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is of another kind.
 
     Example:
         >>> import bayespp as bp
@@ -50,9 +43,6 @@ def marginal_means(result: Any) -> "Figure":
         >>> fit = bp.fit(bp.models.regression("gain ~ feed", data))
         >>> figure = bp.plots.marginal_means(bp.marginal_means(fit, "feed"))
     """
-    from bayespp._selection.means.grid import label
-    from bayespp._selection.means.result import MarginalMeans
-
     figure, (ax,) = panels(result, MarginalMeans, 1, height=4)
     grid, table = result._grid, result.table
     (variable, *by), data = grid.names, grid.predictor.data

@@ -93,12 +93,6 @@ def prediction(result: Prediction, x: Any = None) -> "Figure":
         x: A number for each query, to plot along. By default the queries are numbered. For a
             forecast, a number or a date for each row of the history and then of the forecast.
 
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `Prediction`.
-
     Example:
         >>> import bayespp as bp
         >>> x, y = [0, 1, 2, 3, 4, 5, 6], [0.1, 1.2, 1.9, 3.2, 3.9, 5.1, 5.8]

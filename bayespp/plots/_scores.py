@@ -19,15 +19,6 @@ _SHOWN_COPIES = 25
 def evidence(result: Evidence) -> "Figure":
     """Each estimator's value, against the answer and twice its Monte Carlo error.
 
-    Args:
-        result: A `Evidence`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `Evidence`.
-
     Example:
         >>> import bayespp as bp
         >>> coin = bp.models.beta_binomial(7, 10, alpha=2, beta=2)
@@ -48,15 +39,6 @@ def evidence(result: Evidence) -> "Figure":
 
 def cross_validation(result: CrossValidation) -> "Figure":
     """Each held-out row's log density and, after importance sampling, its Pareto k.
-
-    Args:
-        result: A `CrossValidation`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `CrossValidation`.
 
     Example:
         >>> import bayespp as bp
@@ -84,15 +66,6 @@ def cross_validation(result: CrossValidation) -> "Figure":
 
 def description_length(result: DescriptionLength) -> "Figure":
     """The two parts of the code, and their total.
-
-    Args:
-        result: A `DescriptionLength`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `DescriptionLength`.
 
     Example:
         >>> import bayespp as bp
@@ -132,15 +105,6 @@ def draw_ppc(axes: Any, result: PredictiveCheck) -> None:
 
 def predictive_check(result: PredictiveCheck) -> "Figure":
     """The data among copies from the model, and where each lies in its predicted distribution.
-
-    Args:
-        result: A `PredictiveCheck`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `PredictiveCheck`.
 
     Example:
         >>> import bayespp as bp

@@ -10,6 +10,7 @@ from bayespp._selection.comparison.result import Comparison
 from bayespp._selection.default_tests.result import DefaultTest
 from bayespp._selection.marginal_likelihood.jobs import evidence
 from bayespp._selection.ppc import PredictiveCheck
+from bayespp._selection.terms.result import TermSelection
 from bayespp.plots._bayes_factors import draw_test
 from bayespp.plots._curves import draw_curves, draw_residuals, shared_curve
 from bayespp.plots._scores import draw_ppc
@@ -64,7 +65,7 @@ def _failed_check(result: Comparison) -> PredictiveCheck | None:
 
 def comparison_parts(result: Comparison) -> list["Figure"]:
     """The panels of `comparison` as small figures, which a page can lay out at any width."""
-    if hasattr(result, "inclusion"):
+    if isinstance(result, TermSelection):
         return [draw_terms(result)]
     if isinstance(result, DefaultTest):
         return [draw_test(result)]
@@ -93,22 +94,13 @@ def comparison(result: Comparison) -> "Figure":
     Of many models, the leading ones are shown. The result of `select_terms` shows which terms
     these have, and each term's probability. A test such as `t_test` shows its effect.
 
-    Args:
-        result: A `Comparison`.
-
-    Returns:
-        A matplotlib figure, which names any doubts across its top.
-
-    Raises:
-        ModelError: The result is not a `Comparison`.
-
     Example:
         >>> import bayespp as bp
         >>> x, y = [0, 1, 2, 3, 4, 5, 6], [0.1, 1.2, 1.9, 3.2, 3.9, 5.1, 5.8]
         >>> figure = bp.plots.comparison(bp.select_polynomial(x, y, 3))
     """
     expect(result, Comparison)
-    if hasattr(result, "inclusion"):
+    if isinstance(result, TermSelection):
         return draw_terms(result)
     if isinstance(result, DefaultTest):
         return draw_test(result)
@@ -134,9 +126,6 @@ def occam(
         models: By label, a function that takes a data set and returns the model of it.
         data_sets: The data sets, in the order in which to draw them.
         observed: The one to mark.
-
-    Returns:
-        A matplotlib figure.
 
     Raises:
         ModelError: `models` is not a dict of functions.

@@ -1,10 +1,11 @@
 """The plot of `select_terms`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayespp._selection.comparison.result import LEADING
+from bayespp._selection.terms.result import TermSelection
 from bayespp.plots._style import BLUE, GREY, ORANGE, mark_doubts, shortened
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 _MOST_TERMS = 20
 
 
-def draw_terms(result: Any) -> "Figure":
+def draw_terms(result: TermSelection) -> "Figure":
     """A grid of the terms in the leading models, with the probabilities along two sides."""
     import matplotlib.pyplot as plt
 

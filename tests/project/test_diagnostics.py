@@ -204,6 +204,16 @@ DOUBTS = {
     "overdispersion": lambda: bp.fit(
         bp.models.regression("y ~ 1", {"y": [0, 30] * 10}, likelihood="poisson")
     ),
+    "error-bars": lambda: bp.fit(bp.models.polynomial(np.arange(len(Y)), Y, 0, noise_sd=0.01)),
+    "outlier": lambda: bp.t_test(np.r_[Y, 1000]),
+    "mixed-scales": lambda: bp.compare(
+        [bp.models.polynomial(np.sin(Y), Y, 1), bp.models.regression("y ~ x", {"x": Y**2, "y": Y})]
+    ),
+    "tied-values": lambda: bp.evidence(
+        built(
+            lambda: pm.Normal("y", pm.Normal("mu"), [0.001, 0.001, 1, 1], observed=[1.0, 1, 2, 3])
+        )
+    ),
     "missing-slope": lambda: bp.select_terms("y ~ task + (1 | id)", crossed_slopes()),
     "unequal-spreads": lambda: bp.t_test(20 * Y[:6], Y),
     "header-width": lambda: select("", "id,x,y,z"),

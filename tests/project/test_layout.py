@@ -27,7 +27,6 @@ ORDER = {
     "_selection": "score schemes folding job ppc marginal_likelihood cv description_length "
     "checkpoints comparison means terms default_tests hypotheses sensitivity",
 }
-ENGINE = ("_numerics", "_pymc", "_inference")
 FILES = sorted(ROOT.glob("*/**/*.py"))
 GRAPH_ATTRIBUTES = {"owner", "pymc", "terms_without_jacobian", "named_vars", "rvs_to_values"}
 
@@ -62,9 +61,8 @@ def test_imports_run_one_way(folder):
                 assert order.index(used) <= order.index(own), f"{path} imports {name}"
 
 
-def test_no_files_of_the_engine_import_each_other_in_a_circle():
-    paths = [path for path in FILES if path.relative_to(ROOT).parts[0] in ENGINE]
-    names = {".".join(path.relative_to(ROOT.parent).with_suffix("").parts): path for path in paths}
+def test_no_files_import_each_other_in_a_circle():
+    names = {".".join(path.relative_to(ROOT.parent).with_suffix("").parts): path for path in FILES}
     graph = {
         name: {x.rpartition(".")[0] for x in imports(path)} | set(imports(path))
         for name, path in names.items()

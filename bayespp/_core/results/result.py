@@ -5,10 +5,10 @@ import math
 import numbers
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import Any, Literal, NoReturn, Self
+from typing import Any, ClassVar, Literal, NoReturn, Self
 
 import numpy as np
 
@@ -58,8 +58,12 @@ def json_safe(value: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result(ABC):
+    """`diagnostics` has its notes and doubts."""
+
     diagnostics: tuple[Diagnostic, ...] = ()
     _seed: int | None = None
+
+    _plot: ClassVar[str | None] = None  # the name of its function in `plots`
 
     @property
     def reliable(self) -> bool:
@@ -94,6 +98,14 @@ class Result(ABC):
     def _findings(self) -> list[str]:
         """Sentences that could go into a paper."""
         return []
+
+    def _fits(self) -> Mapping[str, Any]:
+        """Those behind it, by name, with the leading ones first."""
+        return {}
+
+    def _methods_in_words(self) -> Iterator[str]:
+        """Sentences for a report, with citations as (Author 2000)."""
+        return iter(())
 
     def _warned(self) -> Self:
         warn_of_doubts(self.diagnostics)

@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 INCONCLUSIVE = "inconclusive"
@@ -115,6 +115,12 @@ def with_error(value: float, error: float) -> str:
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+
+    @classmethod
+    def of[R](cls, rows: Iterable[R], columns: Mapping[str, Callable[[R], str] | None]) -> "Table":
+        """Each column is a heading with the text of its cells, or None to leave it out."""
+        shown = {heading: cell for heading, cell in columns.items() if cell}
+        return cls(list(shown), [[cell(row) for cell in shown.values()] for row in rows])
 
     def text(self) -> str:
         lines = [[printable(cell) for cell in row] for row in (self.header, *self.rows)]

@@ -27,6 +27,7 @@ class Criterion:
     """All that a comparison needs to know of one score. The defaults suit a log probability."""
 
     name: str
+    in_words: str  # for a report
     result: type[Score]
     job: Callable[[Any, Settings, np.random.Generator], Job[Any]]
     columns: Mapping[str, str]  # of the table, each with the attribute of the score that fills it
@@ -68,6 +69,10 @@ class _ByEvidence(Criterion):
     gap_columns, gap_heading = ("log_bayes_factor",), "log Bayes factor"
     weight_name, weights_title = "probability", "Posterior probability"
     has_bayes_factors = True
+    in_words = (
+        "Models were compared by their marginal likelihoods, whose ratios are Bayes factors (Kass "
+        "and Raftery 1995)."
+    )
     error_column, axis_label = "mcse", "log evidence (nats)"
 
 
@@ -77,6 +82,10 @@ class _ByCrossValidation(Criterion):
     gap_columns, gap_heading = ("elpd_diff", "diff_se"), "against the best"
     weight_name, weights_title = "stacking weight", "Stacking weight"
     holds_out_rows = True
+    in_words = (
+        "Models were compared by cross-validation (Vehtari, Gelman and Gabry 2017), and weighted "
+        "by stacking (Yao et al. 2018)."
+    )
     error_column, axis_label = "diff_se", "elpd, with 2 se against the best"
 
     def weights(self, scores: Sequence[Any], merits: Sequence[float]) -> Array:
@@ -100,6 +109,7 @@ class _ByDescriptionLength(Criterion):
     name, result, job = "Description length", DescriptionLength, staticmethod(mdl_job)
     columns = FrozenDict(bits="bits", model_bits="model_bits", data_bits="data_bits")
     axis_label = "bits"
+    in_words = "Models were compared by the length of a two-part code (Wallace and Freeman 1987)."
 
 
 CRITERIA: dict[str, Criterion] = {

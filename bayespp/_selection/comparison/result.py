@@ -1,11 +1,12 @@
 """Several models side by side, as a result."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
@@ -23,11 +24,8 @@ from bayespp._selection.comparison.criteria import CRITERIA, Criterion
 from bayespp._selection.ppc import PredictiveCheck
 from bayespp._selection.score import Score, describe_checks
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 LEADING = 10  # the models that are shown, where there are many
-_MOST_SHOWN = 20
+_MOST_SHOWN, _MOST_DEGREES_SHOWN = 20, 3
 _NEGLIGIBLE_WEIGHT = 1e-9
 
 
@@ -43,7 +41,6 @@ class Comparison(Result):
         failures: The reason for each of the others.
         model_prior: The prior weight of each model.
         predictive_check: That of the best model, or None if it could not be checked.
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
     Example:
         >>> import bayespp as bp
@@ -63,6 +60,7 @@ class Comparison(Result):
     _ordered: bool = False  # whether the labels are steps along a scale, as degrees are
 
     _needs_a_winner: ClassVar[bool] = True  # or a tie for first place does no harm
+    _plot = "comparison"
 
     @property
     def _criterion(self) -> Criterion:
@@ -225,10 +223,8 @@ class Comparison(Result):
         return rows
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """One row for each model. Bayes factors and differences are against the best."""
-        import pandas as pd
-
         return pd.DataFrame(self._rows()).set_index("label")
 
     def _data(self) -> dict[str, Any]:
@@ -265,18 +261,28 @@ class Comparison(Result):
         table = Table(header, list(zip(*body, strict=True)))
         return [self._title(), table, *and_more(len(self.model_prior) - len(labels)), *verdict]
 
-    def _methods_in_words(self) -> list[str]:
-        """Which models were compared, and under what prior, as sentences for a report."""
-        found = []
+    def _fits(self) -> dict[str, Fit]:
+        labels = self._leading(_MOST_DEGREES_SHOWN if self._ordered else LEADING)
+        return {self._name(k): self._score(k)._fit for k in labels if k not in self.failures}
+
+    def _models_in_words(self) -> Iterator[str]:
+        """Which models were compared, and under what prior."""
         if self._ordered:
             degrees = [label for label in self.model_prior if not isinstance(label, str)]
             splines = len(self.model_prior) - len(degrees)
             more = f", and {counted(splines, 'natural cubic spline')}" if splines else ""
-            found.append(f"The models were polynomials of degree 0 to {max(degrees)}{more}.")
+            yield f"The models were polynomials of degree 0 to {max(degrees)}{more}."
         if not self._criterion.holds_out_rows:
             equal = len(set(self.model_prior.values())) == 1
-            found.append(f"They had {'equal' if equal else 'unequal'} prior probabilities.")
-        return found
+            yield f"They had {'equal' if equal else 'unequal'} prior probabilities."
+
+    def _methods_in_words(self) -> Iterator[str]:
+        yield from (self._criterion.in_words, *self._models_in_words())
+        scores = [self._score(k) for k in self._leading(LEADING) if k not in self.failures]
+        for result in filter(None, [*scores, self.predictive_check]):
+            yield from result._methods_in_words()
+        if error := max((score.mcse for score in scores if score.mcse > 0), default=0):
+            yield f"Each score had a Monte Carlo error of at most {error:.2g}."
 
     def _conclusion(self) -> list[str]:
         share = f"{self._criterion.weight_name} {self.weights[self.best]:.2f}"

@@ -1,5 +1,6 @@
 """A cross-validation as a result."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,7 +38,6 @@ class CrossValidation(Score):
             unless they were left out by reweighting.
         method: "exact", "psis", "k-fold" or "future".
         fit: The fit to all the rows.
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
     Example:
         >>> import bayespp as bp
@@ -56,6 +56,7 @@ class CrossValidation(Score):
     _by_group: bool
 
     _heading = "elpd"
+    _plot = "cross_validation"
 
     @property
     def _nats(self) -> tuple[float, float]:
@@ -72,6 +73,10 @@ class CrossValidation(Score):
     def _data(self) -> dict[str, Any]:
         names = ("elpd", "se", "mcse", "method", "pointwise", "folds", "rows", "pareto_k")
         return {name: getattr(self, name) for name in names}
+
+    def _methods_in_words(self) -> Iterator[str]:
+        yield self._fit.model._family.priors_in_words
+        yield f"Predictive accuracy is the log density of held-out rows ({self._source})."
 
     def _blocks(self) -> list[Block]:
         error = f", Monte Carlo error {self.mcse:.1g}" if self.mcse else ""

@@ -50,7 +50,13 @@ class Plan(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DefaultTest(Comparison):
-    """A `Comparison` of "effect" and "null", from `t_test` and the like."""
+    """A `Comparison` of "effect" and "null", from `t_test` and the like.
+
+    Example:
+        >>> import bayespp as bp
+        >>> round(bp.proportion_test(18, 20).effect.mean["proportion"], 1)
+        0.8
+    """
 
     _plan: Plan
     _scale: float

@@ -1,6 +1,6 @@
 """A description length as a result."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +26,6 @@ class DescriptionLength(Score):
         point: The hypothesis that is stated, where all variables are discrete, and else None.
         method: The method that ran.
         fit: The fit that was made on the way.
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
     Example:
         >>> import bayespp as bp
@@ -42,6 +41,7 @@ class DescriptionLength(Score):
     point: Mapping[str, Any] | None
 
     _heading = "bits"
+    _plot = "description_length"
 
     @property
     def _nats(self) -> tuple[float, float]:
@@ -54,6 +54,10 @@ class DescriptionLength(Score):
     def _data(self) -> dict[str, Any]:
         names = ("bits", "model_bits", "data_bits", "mcse", "method", "point")
         return {name: getattr(self, name) for name in names}
+
+    def _methods_in_words(self) -> Iterator[str]:
+        yield self._fit.model._family.priors_in_words
+        yield "Lengths are those of a two-part code (Wallace and Freeman 1987)."
 
     def _blocks(self) -> list[Block]:
         stated = ", ".join(str(value) for value in (self.point or {}).values())[:80]

@@ -1,6 +1,7 @@
 """The weight of evidence for a statement, as a result."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +22,6 @@ class Hypothesis(Result):
         posterior: The same after the data.
         log_bayes_factor_complement: The log Bayes factor of the hypothesis against its negation.
         method: "count" if enough draws met the hypothesis, and "smc" otherwise.
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
     Example:
         >>> import bayespp as bp
@@ -41,6 +41,8 @@ class Hypothesis(Result):
     _is_density: bool
     _model: Model
 
+    _plot = "hypothesis"
+
     def _data(self) -> dict[str, Any]:
         names = ("text", "log_bayes_factor", "mcse", "prior", "posterior")
         return {k: getattr(self, k) for k in (*names, "log_bayes_factor_complement", "method")}
@@ -54,6 +56,12 @@ class Hypothesis(Result):
 
     def _checked(self) -> str:
         return f"The Monte Carlo error is within bounds. {FIT_UNCHECKED}"
+
+    def _methods_in_words(self) -> Iterator[str]:
+        yield (
+            "The Bayes factor of a hypothesis is its posterior over its prior probability, "
+            "or density (Klugkist, Kato and Hoijtink 2005)."
+        )
 
     def _blocks(self) -> list[Block]:
         kind, (before, after) = "density" if self._is_density else "probability", self._logs

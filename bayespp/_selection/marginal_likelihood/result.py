@@ -1,6 +1,6 @@
 """The evidence as a result."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,18 @@ _HOW = {
     "enumeration": "exactly, by summing over each group",
     "quadrature": "group by group, by randomised quadrature",
     "field": "as a latent field, by annealing from a fitted Gaussian",
+}
+
+
+_IN_WORDS = {
+    "exact": "in closed form",
+    "importance": "by importance sampling",
+    "smc": "by sequential Monte Carlo (Del Moral, Doucet and Jasra 2006), finished by bridge "
+    "sampling (Meng and Wong 1996)",
+    "bridge": "by bridge sampling from posterior draws (Meng and Wong 1996)",
+    "laplace": "by Laplace's approximation",
+    "bic": "by the Bayesian information criterion, as an approximation",
+    "pymc-smc": "by PyMC's sequential Monte Carlo sampler",
 }
 
 
@@ -33,7 +45,6 @@ class Evidence(Score):
         evaluations: The calls of a black box, or the points at which another model's density
             was evaluated. It is 0 for a closed form.
         fit: The posterior that was found on the way.
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
     Example:
         >>> import bayespp as bp
@@ -50,6 +61,7 @@ class Evidence(Score):
     evaluations: int = 0
 
     _heading = "log evidence"
+    _plot = "evidence"
 
     @property
     def modes(self) -> tuple[Mapping[str, Any], ...]:
@@ -67,6 +79,10 @@ class Evidence(Score):
     def _data(self) -> dict[str, Any]:
         names = "log_evidence mcse method estimates integrated declined modes evaluations"
         return {name: getattr(self, name) for name in names.split()}
+
+    def _methods_in_words(self) -> Iterator[str]:
+        yield self._fit.model._family.priors_in_words
+        yield f"Marginal likelihoods were computed {_IN_WORDS[self.method]}."
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [self._title("Log evidence"), f"  {self._cell}   {self._source}"]

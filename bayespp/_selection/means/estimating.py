@@ -1,7 +1,9 @@
 """`marginal_means`."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from bayespp._core.arrays import Seed
 from bayespp._core.errors import ModelError
@@ -9,10 +11,10 @@ from bayespp._core.inputs import checks
 from bayespp._core.interfaces.linear_predictor import with_antilogs
 from bayespp._core.results.result import verb
 from bayespp._inference.fitted import Fit
+from bayespp._selection.means.grid import ReferenceGrid
+from bayespp._selection.means.margins import Member, summarised
+from bayespp._selection.means.result import MarginalMeans
 from bayespp._selection.score import Score
-
-if TYPE_CHECKING:
-    from bayespp._selection.means.result import MarginalMeans
 
 
 @verb
@@ -24,7 +26,7 @@ def marginal_means(
     at: Mapping[str, Any] | None = None,
     prob: float = 0.9,
     random_seed: Seed = None,
-) -> "MarginalMeans":
+) -> MarginalMeans:
     """Estimate the mean response at each level of a variable, as R's emmeans does.
 
     The levels of the other factors count equally, as do the two values of a number that has only
@@ -59,12 +61,6 @@ def marginal_means(
         Westfall, Johnson and Utts (1997), A Bayesian perspective on the Bonferroni adjustment.
     """
     # These load pandas, which `import bayespp` does not.
-    import pandas as pd
-
-    from bayespp._selection.means.grid import ReferenceGrid
-    from bayespp._selection.means.margins import Member, summarised
-    from bayespp._selection.means.result import MarginalMeans
-
     prob, rng = checks.probability("prob", prob), checks.generator(random_seed)
     source: Any = fit_or_terms.fit if isinstance(fit_or_terms, Score) else fit_or_terms
     if hasattr(type(source), "inclusion"):
@@ -78,7 +74,7 @@ def marginal_means(
         members, predictor = [Member(source, 1.0)], source.model._family.linear_predictor()
         origin = f"From {source.model._family.title}"
     if predictor is None:
-        raise ModelError("Marginal means need a formula. Use models.regression, or Bambi.")
+        raise ModelError("Marginal means need a regression, from bp.models or from Bambi.")
     grid = ReferenceGrid(predictor, variable, by, at)
     functions = grid.functions()
     columns = summarised(members, functions, prob, rng, as_response=True)

@@ -1,7 +1,7 @@
 """Marginal means, as a result."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -43,7 +43,18 @@ def _labels(key: Any) -> list[str]:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MarginalMeans(Result):
-    """The mean response at each level of a variable, from `marginal_means`."""
+    """The mean response at each level of a variable, from `marginal_means`.
+
+    Attributes:
+        prob: The probability of the intervals.
+
+    Example:
+        >>> import bayespp as bp
+        >>> data = {"feed": list("aaaabbbb"), "gain": [1.1, 0.7, 1.4, 0.8, 3.2, 2.9, 2.7, 3.2]}
+        >>> fit = bp.fit(bp.models.regression("gain ~ feed", data))
+        >>> list(bp.marginal_means(fit, "feed").contrasts().index)
+        ['a - b']
+    """
 
     prob: float
     _grid: ReferenceGrid
@@ -52,6 +63,8 @@ class MarginalMeans(Result):
     _table: pd.DataFrame
     _source: str
     _stream: int
+
+    _plot = "marginal_means"
 
     @property
     def table(self) -> pd.DataFrame:
@@ -166,6 +179,13 @@ class MarginalMeans(Result):
         scale = "" if link == "identity" else f", in {_SCALES.get(link, link)}"
         rough = ["  ~ marks an approximation."] * bool(self._contrasts["mcse"].isna().any())
         return [f"Differences{scale}:", Table(header, rows), *rough]
+
+    def _methods_in_words(self) -> Iterator[str]:
+        yield (
+            "Marginal means weighted the levels of the other factors equally. The Bayes factor of "
+            "each pair is a Savage-Dickey ratio, and its prior odds allowed for the number of "
+            "pairs (Westfall, Johnson and Utts 1997)."
+        )
 
     def _blocks(self) -> list[Block]:
         shown = self._table.head(_MOST_SHOWN)

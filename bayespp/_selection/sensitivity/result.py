@@ -1,15 +1,14 @@
 """A Bayes factor as a function of the prior, as a result."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayespp._core.results.result import FIT_UNCHECKED, Block, Result
 from bayespp._core.results.text import Table, number, ratio, with_error
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class SweepLabels(NamedTuple):
@@ -41,7 +40,6 @@ class PriorSensitivity(Result):
 
     Attributes:
         flips: The settings at which the Bayes factor is 1.
-        diagnostics: Notes and doubts. `reliable` is false if there is a doubt.
 
     Example:
         >>> import bayespp as bp
@@ -56,11 +54,11 @@ class PriorSensitivity(Result):
     _rows: tuple[SettingRow, ...]
     _labels: SweepLabels
 
-    @property
-    def table(self) -> "pd.DataFrame":
-        """One row for each setting. `mcse` is the error of the log Bayes factor."""
-        import pandas as pd
+    _plot = "prior_sensitivity"
 
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row for each setting. `mcse` is the error of the log Bayes factor."""
         return pd.DataFrame(self._rows)
 
     def _data(self) -> dict[str, Any]:
@@ -68,6 +66,9 @@ class PriorSensitivity(Result):
 
     def _checked(self) -> str:
         return f"The checks of each evidence passed. {FIT_UNCHECKED}"
+
+    def _methods_in_words(self) -> Iterator[str]:
+        yield "The Bayes factor was computed over a range of priors."
 
     def _blocks(self) -> list[Block]:
         def side(row: SettingRow) -> str:

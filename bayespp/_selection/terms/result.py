@@ -1,6 +1,6 @@
 """The choice of terms, as a result."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -45,7 +45,14 @@ def _weight(listing: Listing, row: int) -> float:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TermSelection(Comparison):
-    """A `Comparison` of the subsets of a formula's terms, from `select_terms`."""
+    """A `Comparison` of the subsets of a formula's terms, from `select_terms`.
+
+    Example:
+        >>> import bayespp as bp
+        >>> terms = bp.select_terms("y ~ x", {"y": [0.1, 1.2, 1.9, 3.2, 3.9, 5.1], "x": range(6)})
+        >>> round(terms.inclusion["posterior"].item(), 2)
+        1.0
+    """
 
     _evaluator: Evaluator
     _posterior: ModelPosterior
@@ -217,21 +224,20 @@ class TermSelection(Comparison):
             f"{counted(len(design.y), 'observation')}{event} ({self._posterior.source})"
         )
 
-    def _methods_in_words(self) -> list[str]:
+    def _models_in_words(self) -> Iterator[str]:
         submodels, source = self._listing.submodels, self._posterior.source
-        prior = "Every model was equally probable beforehand."
-        if np.ptp(submodels.space.log_priors):
-            prior = "Every size of model was equally probable beforehand (Scott and Berger 2010)."
-        found = [
+        yield (
             f"The models were the subsets of the terms of {submodels.design.formula[:300]} in "
-            "which each interaction has its main effects.",
-            prior,
-        ]
+            "which each interaction has its main effects."
+        )
+        if np.ptp(submodels.space.log_priors):
+            yield "Every size of model was equally probable beforehand (Scott and Berger 2010)."
+        else:
+            yield "Every model was equally probable beforehand."
         if "MCMC" in source:
-            found.append("The search was by tempered Gibbs sampling (Zanella and Roberts 2019).")
+            yield "The search was by tempered Gibbs sampling (Zanella and Roberts 2019)."
         if "screened" in source:
-            found.append("They were screened by least squares, and the screen was then corrected.")
-        return found
+            yield "They were screened by least squares, and the screen was then corrected."
 
     def _leading_terms(self, count: int) -> pd.DataFrame:
         """All in the formula's order, or else the most probable."""
@@ -260,47 +266,41 @@ class TermSelection(Comparison):
 
     def _blocks(self) -> list[Block]:
         rows, shown = self._rows(LEADING), self._leading_terms(_MOST_TERMS_SHOWN)
-        models = [
-            [
-                r["label"],
-                f"{r['prior']:.3g}",
-                f"{r['weight']:.3g}",
-                ratio(gap := r["log_bayes_factor"]),
-                f"{gap:.2f}",
-            ]
-            for r in rows
-        ]
-        sampled = shown["mcse"].max() >= 0.0005
-        terms = [
-            [
-                name,
-                f"{prior:.3f}",
-                f"{posterior:.3f}" + (f" ± {mcse:.3f}" if sampled else ""),
-                ratio(gap),
-                number(gap, 3),
-                *[ratio(matched)] * self._has_interactions,
-            ]
-            for name, prior, posterior, gap, mcse, matched in shown.itertuples()
-        ]
+        is_sampled = shown["mcse"].max() >= 0.0005
+        models = Table.of(
+            rows,
+            {
+                "model": lambda row: row["label"],
+                "prior": lambda row: f"{row['prior']:.3g}",
+                "posterior": lambda row: f"{row['weight']:.3g}",
+                "Bayes factor to best": lambda row: ratio(row["log_bayes_factor"]),
+                "log": lambda row: f"{row['log_bayes_factor']:.2f}",
+            },
+        )
+        terms = Table.of(
+            shown.itertuples(),
+            {
+                "term": lambda row: row.Index,
+                "prior": lambda row: f"{row.prior:.3f}",
+                "posterior": lambda row: (
+                    f"{row.posterior:.3f}" + f" ± {row.mcse:.3f}" * bool(is_sampled)
+                ),
+                "inclusion Bayes factor": lambda row: ratio(row.log_bayes_factor),
+                "log": lambda row: number(row.log_bayes_factor, 3),
+                "matched": (lambda row: ratio(row.matched_log_bayes_factor))
+                if self._has_interactions
+                else None,
+            },
+        )
         design = self._listing.submodels.design
         always = [*design.parsed.offsets, *(each.text for each in design.groupings)]
         return [
             self._title(),
             *([f"  Every model has {' + '.join(always)}."] if always else []),
-            Table(["model", "prior", "posterior", "Bayes factor to best", "log"], models),
-            *and_more(len(self.weights) - len(models)),
+            models,
+            *and_more(len(self.weights) - len(rows)),
             "",
-            Table(
-                [
-                    "term",
-                    "prior",
-                    "posterior",
-                    "inclusion Bayes factor",
-                    "log",
-                    *["matched"] * self._has_interactions,
-                ],
-                terms,
-            ),
-            *and_more(len(design.terms) - len(terms), ", all less probable"),
+            terms,
+            *and_more(len(design.terms) - len(shown), ", all less probable"),
             *self._conclusion(),
         ]

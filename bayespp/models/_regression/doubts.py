@@ -22,12 +22,15 @@ from bayespp.models._regression.predictor import predictor_draws
 from bayespp.models._regression.specification import Specification
 
 _MOST_ROWS, _MOST_COLUMNS, _FEWEST_DOF = 5000, 60, 4
+_MOST_CELLS = 5e5  # rows times draws
 _MOST_VARIATION = 1.5  # a ratio of variances
 _STRAINED, _WIDENING, _MOST_SHIFT = 0.4, 10.0, 3.5  # the first and the last in posterior sds
 
 
 def _fitted(family: Specification, posterior: Any, rows: Array) -> tuple[Array, Given]:
-    eta, given = predictor_draws(family, posterior, rows, doubts.DRAWS)
+    eta, given = predictor_draws(
+        family, posterior, rows, int(np.clip(_MOST_CELLS / len(rows), 3, doubts.DRAWS))
+    )
     return family.likelihood.link.inverse(eta), given
 
 
@@ -143,7 +146,7 @@ def model_doubts(
     design, response, found = family.design, family.response, []
     if doubts.has_residual_doubts(response):
         rows = np.arange(count := len(response.y))
-        if count > _MOST_ROWS:
+        if count > _MOST_ROWS and not family.likelihood.noise:  # where any one row may matter
             rows = np.random.default_rng(0).choice(count, _MOST_ROWS, replace=False)
         found += doubts.residual_doubts(response, rows, *_fitted(family, posterior, rows))
     if isinstance(design, FormulaDesign) and not family.likelihood.contrasts:
