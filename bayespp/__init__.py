@@ -40,6 +40,7 @@ from bayespp._selection.sensitivity.result import PriorSensitivity
 from bayespp._selection.sensitivity.sweep import prior_sensitivity
 from bayespp._selection.terms.result import TermSelection
 from bayespp._selection.terms.selecting import select_terms
+from bayespp._storage.files import load, save
 
 __version__ = _version("bayespp")
 
@@ -73,6 +74,7 @@ __all__ = [
     "fit",
     "from_idata",
     "hypothesis",
+    "load",
     "map_vs_posterior",
     "marginal_means",
     "mdl",
@@ -82,6 +84,7 @@ __all__ = [
     "prior_sensitivity",
     "proportion_test",
     "report",
+    "save",
     "select_polynomial",
     "select_terms",
     "t_test",

@@ -9,14 +9,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
-from bayespp._cli import model_files, selecting, terms
+from bayespp._cli import model_files, predicting, selecting, terms
 from bayespp._core.results.text import printable
 from bayespp._inference import fitting
 from bayespp._inference.fitting import TOLERANCE
 from bayespp._selection.comparison.criteria import CRITERIA
 from bayespp._selection.marginal_likelihood import jobs as marginal
 from bayespp._selection.terms.selecting import MODEL_PRIORS
-from bayespp.models._from_formula import suits_a_formula
 from bayespp.models._likelihoods.record import LIKELIHOODS, Likelihood
 from bayespp.models._likelihoods.table import likelihood_of, of_the_mean
 
@@ -168,7 +167,12 @@ def _likelihood_flag(add: Add, suits: Callable[[Likelihood], bool]) -> None:
 
 def _data_file_flags(command: argparse.ArgumentParser, add: Add) -> None:
     """`add` is for the outputs."""
+    add("--save", type=Path, metavar="FILE", help="save the result, for bayespp predict")
     add("--predict", type=Path, metavar="FILE", help="predict at the rows of this table")
+    _table_flags(command, add)
+
+
+def _table_flags(command: argparse.ArgumentParser, add: Add) -> None:
     add("--output", type=Path, metavar="FILE", help="save predictions as .csv, .tsv or .xlsx")
     add = command.add_argument_group("for a file that is ambiguous").add_argument
     add(
@@ -262,7 +266,8 @@ def _add_terms(commands: Any) -> None:
     add = command.add_argument
     add("file", type=Path, metavar="FILE", help="CSV, TSV or xlsx, or - for standard input")
     add("formula", metavar="FORMULA", help="the largest model, in quotes")
-    _likelihood_flag(add, suits_a_formula)
+    _likelihood_flag(add, bool)
+    add("--error", metavar="COL", help="a column with the error bar, or sd, of each response")
     add("--keep", action="append", default=[], metavar="TERM", help="a term for every model")
     add("--order", metavar="A,B,C", help="the classes of an ordinal response, from the lowest")
     add(
@@ -286,6 +291,21 @@ def _add_terms(commands: Any) -> None:
     add = _output_flags(command, options=False)
     add("--new-groups", action="store_true", help="let --predict name groups that are new")
     _data_file_flags(command, add)
+
+
+def _add_predict(commands: Any) -> None:
+    summary = "predict from a saved result"
+    layout = _layout(f"{summary.capitalize()}.", ["predict crop.nc new.csv --output out.csv"])
+    command = commands.add_parser("predict", help=summary, **layout)
+    command.set_defaults(run=predicting.predict, plot=None, report=None)
+    add = command.add_argument
+    add("saved", type=Path, metavar="SAVED", help="a file from --save, or from bp.save")
+    add("file", type=Path, metavar="FILE", help="the new rows, as CSV, TSV or xlsx")
+    add("--new-groups", action="store_true", help="let them name groups that are new")
+    add = command.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print JSON")
+    add("--strict", action="store_true", help="exit with 1 if the result is in doubt")
+    _table_flags(command, add)
 
 
 def _add_model_commands(commands: Any) -> None:
@@ -332,6 +352,8 @@ def _add_model_commands(commands: Any) -> None:
         if name == "evidence":
             _evidence_flags(add, marginal.METHODS)
         add = _output_flags(command)
+        if name in ("fit", "compare"):
+            add("--save", type=Path, metavar="FILE", help="save the result, for bp.load")
         if name not in ("compare", "check"):
             add("--save-draws", type=Path, metavar="FILE", help="save the draws as netCDF")
 
@@ -350,5 +372,6 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     _add_select(commands)
     _add_terms(commands)
+    _add_predict(commands)
     _add_model_commands(commands)
     return top

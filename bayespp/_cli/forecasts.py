@@ -13,6 +13,7 @@ from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import is_concern
 from bayespp._core.results.result import Block, Result
 from bayespp._core.results.text import Table, and_more, cells_of, counted, printable
+from bayespp._inference.fitted import Fit
 from bayespp._selection.comparison.result import Comparison
 
 _SHOWN, _SHOWN_INPUTS = 20, 4
@@ -40,7 +41,7 @@ class PredictedRows(Result):
     rows: pd.DataFrame
     inputs: list[str]
     columns: pd.DataFrame
-    noun: str
+    source: str
     has_one_x: bool
 
     def encoded(self, path: Path) -> bytes:
@@ -82,13 +83,13 @@ class PredictedRows(Result):
             )
         ]
         more = and_more(len(self.rows) - len(rows), ", which --output saves")
-        title = f"Predictions by the average over {self.noun}s"
+        title = f"Predictions {self.source}"
         title += ", with 90% intervals" if "lower" in self.columns else ""
         return [title, Table([*shown, *self.columns], rows), *more]
 
 
 def forecast_rows(
-    ranking: Comparison,
+    result: Comparison | Fit,
     rows: pd.DataFrame,
     inputs: list[str],
     errors: pd.Series | None = None,
@@ -97,18 +98,20 @@ def forecast_rows(
 ) -> PredictedRows:
     if not len(known := rows[rows[inputs].notna().all(axis="columns")]):
         raise ModelError(f"No row has a value of {' and '.join(map(repr, inputs))} to predict at.")
-    has_one_x = ranking._best_fit().model._family.curve is not None
+    fit = result if isinstance(result, Fit) else result._best_fit()
+    source = "from the fit" if isinstance(result, Fit) else f"by the average over {result._unit}s"
+    has_one_x = fit.model._family.curve is not None
     query = known[inputs] if has_one_x else known.loc[:, ~known.columns.duplicated()]
     if errors is not None and errors.notna().any():
         query = query.assign(noise_sd=errors.fillna(errors.median()))
-    predicted = ranking.predict(query, new_groups=new_groups, random_seed=ranking._seed)
+    predicted = result.predict(query, new_groups=new_groups, random_seed=result._seed)
     own = [d for d in predicted.diagnostics if is_concern(d) or d.code in _ABOUT_THE_QUERY]
     table = predicted.table.set_axis(known.index).reindex(rows.index)
     return PredictedRows(
         rows=rows,
         inputs=inputs,
         columns=table,
-        noun=ranking._unit,
+        source=source,
         has_one_x=has_one_x,
         diagnostics=tuple(own),
     )

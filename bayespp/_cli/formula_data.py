@@ -43,17 +43,22 @@ def _in_order(column: pd.Series | None, order: str) -> pd.Categorical:
 def read_formula_data(arguments: Namespace) -> FormulaData:
     """Columns go by the formula's spelling of their names, and a dot by the order of the file."""
     named = parse_formula(arguments.formula).named_columns
+    named += [arguments.error] if arguments.error and arguments.error not in named else []
     data = DataFile(arguments.file, {f"`{name}`": name for name in named}, arguments)
     if len(set(data.places)) < len(named):
         raise ModelError(f"Some of the names {named} mean the same column. Spell each in one way.")
     # A column without a name usually numbers the rows.
     names = {i: name for i, name in enumerate(data.names) if name and (data.cells(i) != "").any()}
     names = dict(sorted((names | dict(zip(data.places, named, strict=True))).items()))
-    parsed = parse_formula(arguments.formula, list(names.values()))
-    used = {place: name for place, name in names.items() if name in parsed.columns()}
+    parsed = parse_formula(arguments.formula, [x for x in names.values() if x != arguments.error])
+    wanted = [*parsed.columns(), arguments.error]
+    used = {place: name for place, name in names.items() if name in wanted}
     if (index := pd.Index(used.values())).has_duplicates:
         raise ModelError(f"Several columns are named {index[index.duplicated()][0]!r}. Rename one.")
-    read = data.read(list(used), [_use(name, parsed, arguments.likelihood) for name in index])
+    uses = [
+        "number" if x == arguments.error else _use(x, parsed, arguments.likelihood) for x in index
+    ]
+    read = data.read(list(used), uses)  # type: ignore[arg-type]
     table = pd.concat(read, axis="columns").set_axis(index, axis="columns")
     if arguments.order:
         table[parsed.response] = _in_order(table.get(parsed.response), arguments.order)

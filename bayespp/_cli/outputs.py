@@ -16,12 +16,14 @@ from bayespp._core.files.writing import PICTURES, check_kind, check_writable, wr
 from bayespp._core.results.result import Result
 from bayespp._core.results.text import printable
 from bayespp._report.page import page_of, plot_of
+from bayespp._storage.files import content_of
 
 _KINDS: dict[str, Any] = {
     "plot": "picture",
     "report": "page",
     "output": "table",
     "save_draws": "draws",
+    "save": "result",
 }
 
 
@@ -87,8 +89,9 @@ def deliver(
         )
     writers["plot"] = partial(_picture, result)
     writers["report"] = lambda path: page_of([result, *more.values()])
+    writers.setdefault("save", lambda path: content_of(result))  # type: ignore[arg-type]
     for flag, write in writers.items():
-        if path := getattr(arguments, flag):
+        if path := getattr(arguments, flag, None):
             write_whole(path, write(path))
             if not arguments.json:
                 print(f"Saved {printable(path)}")

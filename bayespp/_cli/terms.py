@@ -38,7 +38,12 @@ def terms(arguments: Namespace) -> int:
     with executor_of(arguments) as executor:
         settings = {name: getattr(arguments, name) for name in names}
         ranking = select_terms(
-            arguments.formula, table, executor=executor, random_seed=arguments.seed, **settings
+            arguments.formula,
+            table,
+            noise_sd=arguments.error,
+            executor=executor,
+            random_seed=arguments.seed,
+            **settings,
         )
     ranking, writers = replace(ranking, diagnostics=(*notes, *ranking.diagnostics)), {}
     more: dict[str, Result] = {}

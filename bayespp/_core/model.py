@@ -60,6 +60,8 @@ class Model:
         ('mu',)
     """
 
+    _recipe: Any = None  # of a catalogue model
+
     def __init__(
         self,
         pymc_model: "pm.Model",

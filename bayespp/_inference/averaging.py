@@ -32,12 +32,20 @@ class _Turned:
 
 
 class Average:
+    """Given `rng`, each query has just one of the parts, which is drawn by the weights."""
+
     diagnostics = ()
 
-    def __init__(self, parts: Sequence[Predictive], weights: Sequence[float]) -> None:
+    def __init__(
+        self,
+        parts: Sequence[Predictive],
+        weights: Sequence[float],
+        rng: np.random.Generator | None = None,
+    ) -> None:
         self.parts, self.weights = parts, np.array(weights) / np.sum(weights)
         self.size, self.discrete, self.classes = parts[0].size, parts[0].discrete, parts[0].classes
         self.components = parts[0].components
+        self._picks = rng and (rng.choice(len(parts), self.size, p=self.weights), range(self.size))
         self.circular = all(map(is_circular, parts))
         if self.circular:
             centre = circular_mean(np.stack([part.mean() for part in parts], -1), self.weights)
@@ -50,7 +58,7 @@ class Average:
             )
 
     def _average(self, each: Sequence[Array] | Array) -> Array:
-        return np.tensordot(self.weights, each, 1)
+        return np.asarray(each)[self._picks] if self._picks else np.tensordot(self.weights, each, 1)
 
     def mean(self) -> Array:
         return self._average([part.mean() for part in self.parts])
@@ -64,6 +72,8 @@ class Average:
         return self._average([part.cdf(values, of) for part in self.parts])
 
     def quantile(self, level: float, of: Of) -> Array:
+        if self._picks:
+            return self._average([part.quantile(level, of) for part in self.parts])
         parts = [part for part in self.parts if isinstance(part, Divisible)]
         if len(parts) == len(self.parts):
             bounds = np.array([part.bracket(level, of) for part in parts])
@@ -78,9 +88,13 @@ class Average:
 
     def log_prob(self, values: Array) -> Array:
         each = [part.log_prob(values) for part in self.parts]
+        if self._picks:
+            return self._average(each)
         return special.logsumexp(each, b=self.weights[:, None], axis=0)
 
     def sample(self, rng: np.random.Generator, count: int) -> Array:
+        if self._picks:
+            return self._average([part.sample(rng, count).T for part in self.parts]).T
         counts = rng.multinomial(count, self.weights)
         draws = [part.sample(rng, n) for part, n in zip(self.parts, counts, strict=True) if n]
         return rng.permutation(np.concatenate(draws))

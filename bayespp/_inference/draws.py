@@ -1,6 +1,6 @@
 """A posterior that is known through draws of a PyMC model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -50,6 +50,10 @@ class Draws(Extensible):
         free, chains = traces.read_draws(graph, idata, complete=complete)
         return cls(graph, free, chains, idata=idata, points=points)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the graph, whose functions do not pickle."""
+        return restored, (self.model, stored(self))
+
     @cached_property
     def predictor(self) -> Predictor:
         return Predictor(self.graph)
@@ -70,7 +74,13 @@ class Draws(Extensible):
     @cached_property
     def summarised(self) -> dict[str, Array]:
         """The variables, with each angle unwrapped around its circular mean."""
-        return self.variables | {name: unwrapped(self.free[name]) for name in self.graph.angles}
+        angles = {name: unwrapped(self.free[name]) for name in self._angles}
+        # In one layout, sums round in one way, and a saved fit gives the same digits.
+        return {name: np.ascontiguousarray(x) for name, x in (self.variables | angles).items()}
+
+    @property
+    def _angles(self) -> Iterable[str]:
+        return self.graph.angles
 
     def mean(self) -> dict[str, Array]:
         if self.count == 1:  # keeps integers whole
@@ -162,8 +172,12 @@ class PointDraws(Draws):
 class MatrixDraws(Draws):
     """Draws that were made without the model's graph, which is built only if it is needed."""
 
-    def __init__(self, model: Model, weighed: Array, chains: int) -> None:
+    def __init__(
+        self, model: Model, weighed: Array, chains: int, graph: ModelGraph | None = None
+    ) -> None:
         self.model, self._weighed, self.chains = model, weighed, chains
+        if graph:
+            self.graph = graph
         self.count, self._idata, self._points = weighed.shape[-1], None, None
 
     @cached_property
@@ -180,10 +194,46 @@ class MatrixDraws(Draws):
     def variables(self) -> dict[str, Array]:
         return {**self.free, **self._free_and_derived[1]}
 
-    @cached_property
-    def summarised(self) -> dict[str, Array]:
-        return self.variables
+    _angles = ()
 
     @cached_property
     def graph(self) -> ModelGraph:  # type: ignore[override]
         return ModelGraph(self.model)
+
+
+class StoredDraws(Draws):
+    """Those of a saved fit. The model's graph is built only if it is needed."""
+
+    def __init__(self, model: Model, state: Mapping[str, Any]) -> None:
+        self.model, self.chains, self.variables = model, state["chains"], dict(state["variables"])
+        self.free = {name: self.variables[name] for name in state["free"]}
+        self.count = max((values.shape[-1] for values in self.free.values()), default=1)
+        self._idata, self._points, self._angle_names = None, state["points"], state["angles"]
+
+    @property
+    def _angles(self) -> Iterable[str]:
+        return self._angle_names
+
+    @cached_property
+    def graph(self) -> ModelGraph:  # type: ignore[override]
+        return ModelGraph(self.model)
+
+
+def stored(draws: Draws) -> dict[str, Any]:
+    """As plain data."""
+    axes = draws._axes if isinstance(draws, PointDraws) else None
+    return {
+        "variables": draws.variables,
+        "free": list(draws.free),
+        "chains": draws.chains,
+        "angles": list(draws._angles),
+        "points": None if axes is None else draws.points,
+        "axes": axes,
+    }
+
+
+def restored(model: Model, state: Mapping[str, Any]) -> Draws:
+    draws = StoredDraws(model, state)
+    if state["axes"] is None:
+        return draws
+    return PointDraws(draws.graph, draws.free, state["points"][:, 0], state["axes"])

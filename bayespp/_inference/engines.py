@@ -1,6 +1,7 @@
 """The methods of `fit` that need PyMC."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,18 +10,20 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
+from bayespp._core.interfaces.matrices import NamedMatrices
 from bayespp._core.model import Model, as_model
 from bayespp._core.plain_family import PlainFamily
 from bayespp._core.results.diagnostics import Diagnostic, graded, note
 from bayespp._core.results.result import frozen
 from bayespp._core.runtime.metering import current_meter
-from bayespp._core.runtime.progress import Progress
+from bayespp._core.runtime.progress import SILENT, Progress
 from bayespp._core.runtime.threads import one_blas_thread
 from bayespp._inference.convergence import diagnose_chains
 from bayespp._inference.draws import Draws, MatrixDraws, PointDraws
 from bayespp._inference.fitted import Fit
 from bayespp._inference.methods import POSTERIOR_TOLERANCE
 from bayespp._numerics.glm.importance import weigh
+from bayespp._numerics.importance.estimator import DRAWS
 from bayespp._numerics.optimize.newton import Mode
 from bayespp._numerics.smc.population import RUNS
 from bayespp._numerics.weighed import DeclinedError, Weighed, first_to_pass
@@ -36,7 +39,6 @@ from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.priors import drawable_parameters
 
 _LAPLACE_DRAWS = _MATRIX_DRAWS = 4000
-_CHECK_DRAWS = 500
 _LEAST_LAPLACE_SHARE, _CHECKED_CALLS = 0.05, 500
 _MOST_PRIOR_CELLS = 20_000_000
 _MOST_TEMPERED = 20  # dimensions; NUTS is quicker than SMC in more
@@ -98,14 +100,19 @@ def by_smc(
     return of_weighed(problem, solve(problem, request))
 
 
+def _by_matrices(matrices: NamedMatrices, request: Request) -> Weighed:
+    route = partial(weigh, matrices, request.rng, request.tolerance, request.draws, request.report)
+    with one_blas_thread():
+        return first_to_pass([("", route)])
+
+
 def by_importance(
     model: Model, rng: np.random.Generator, tolerance: float, draws: int, report: Progress
 ) -> tuple[Fit, Weighed]:
     """For a model that gives its matrices. Raises `DeclinedError` if a check fails."""
     matrices = model._family.matrices
     assert matrices
-    with one_blas_thread():
-        found = first_to_pass([("", partial(weigh, matrices, rng, tolerance, draws, report))])
+    found = _by_matrices(matrices, Request(rng, tolerance, report, draws=draws))
     return of_draws("importance", MatrixDraws(model, found.points, RUNS), ()), found
 
 
@@ -118,31 +125,54 @@ def by_nuts(
     return of_draws("nuts", draws, found, _problem=problem)
 
 
-def by_quickest(problem: Problem, rng: np.random.Generator, report: Progress) -> Fit:
-    """The engine's draws, unless NUTS would be quicker or the engine is in doubt."""
-    request = Request(rng, POSTERIOR_TOLERANCE, report)
+def by_the_engine(
+    problem: Problem, rng: np.random.Generator, report: Progress, draws: int = DRAWS
+) -> Fit | None:
+    """None where NUTS would be quicker, or the engine is in doubt and NUTS could do."""
+    request = Request(rng, POSTERIOR_TOLERANCE, report, draws=draws)
+    model, matrices = problem.graph.model, problem.graph.model._family.matrices
     if problem.graph.cost.counts_evaluations:
         return of_weighed(problem, solve(problem, request))
     try:
+        if matrices and (problem.kept is None or len(problem.kept) == len(matrices.fixed)):
+            matrices = matrices if problem.kept is None else matrices.keeping(problem.kept)
+            with suppress(DeclinedError):  # then the graph has other routes
+                found = _by_matrices(matrices, request)
+                weighed = MatrixDraws(model, found.points, RUNS, problem.graph)
+                return of_draws("importance", weighed, (), _problem=problem)
         found = solve(problem, replace(request, most_tempered=_MOST_TEMPERED))
-        if found.modes or not found.doubts:
+        if found.modes or not found.doubts or not problem.graph.is_differentiable:
             return of_weighed(problem, found)
         report(f"turning to NUTS, after the doubt {found.doubts[0].code}")
     except ModelError as reason:
+        if not problem.graph.is_differentiable:
+            return of_weighed(problem, solve(problem, request))
         report(f"turning to NUTS, since {reason}")
-    return by_nuts(problem, rng, {}, report)
+    return None
 
 
-def quick_draws(model: Model, rng: np.random.Generator, report: Progress) -> Draws:
-    """By importance sampling alone, for a check. Raises `DeclinedError` if that fails."""
+def by_quickest(
+    problem: Problem, rng: np.random.Generator, report: Progress, draws: int = DRAWS
+) -> Fit:
+    return by_the_engine(problem, rng, report, draws) or by_nuts(problem, rng, {}, report)
+
+
+def quick_draws(
+    model: Model, rng: np.random.Generator, count: int, problem: Problem | None = None
+) -> Draws:
+    """By importance sampling alone. Raises `DeclinedError` if that fails."""
     if model._family.matrices:
-        return draws_of(by_importance(model, rng, POSTERIOR_TOLERANCE, _CHECK_DRAWS, report)[0])
-    problem = problem_of(model, rng)
+        return draws_of(by_importance(model, rng, POSTERIOR_TOLERANCE, count, SILENT)[0])
+    problem = problem or problem_of(model, rng)
     try:
-        found = solve(problem, Request(rng, POSTERIOR_TOLERANCE, report, most_tempered=0))
+        found = solve(
+            problem, Request(rng, POSTERIOR_TOLERANCE, SILENT, most_tempered=0, draws=count)
+        )
     except ModelError as error:
         raise DeclinedError(str(error)) from None
-    return Draws.at(problem.graph, found.points)
+    if found.doubts:
+        raise DeclinedError(found.doubts[0].message)
+    return Draws.at(problem.graph, found.points, RUNS)
 
 
 def by_default(model: Model, rng: np.random.Generator, report: Progress) -> Fit:

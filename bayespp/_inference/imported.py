@@ -1,5 +1,6 @@
 """Fits from draws that a user brings, or stored earlier."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -69,3 +70,18 @@ def from_trace(graph: ModelGraph, idata: Any) -> Fit:
         [*(item for item in stored if item.code not in fresh), *found],
         _problem=problem,
     )
+
+
+def check_same_model(fit: Fit, probes: Sequence[Sequence[float]]) -> None:
+    """For a saved fit, whose model was given again."""
+    draws, graph = fit._posterior, ModelGraph(fit.model)
+    if isinstance(draws, Draws):
+        shapes = {
+            k: x.shape[:-1] for k, x in graph.constrained(graph.layout.start[:, None]).items()
+        }
+        if shapes != {name: values.shape[:-1] for name, values in draws.free.items()}:
+            raise ModelError(
+                f"The saved fit is of another model: it has {list(draws.free)}, and this has "
+                f"{list(shapes)}, or other shapes of them."
+            )
+    check_probes(graph, draws.idata(), probes, with_prior=fit.method != "ml")

@@ -24,7 +24,7 @@ class FitMethod(NamedTuple):
 
 
 POSTERIOR_TOLERANCE = 0.1  # nats, where only the draws are wanted
-ROUTES = ("importance", "smc")  # of the engine, from the quickest
+ROUTES = ("enumeration", "importance", "smc")  # of the engine, from the quickest
 FIT_METHODS = {
     "exact": FitMethod(
         "Exact posterior", "closed form", no_options, "The posterior was computed in closed form."
@@ -61,6 +61,9 @@ FIT_METHODS = {
         "closed form",
         None,
         "The posterior was computed by importance sampling.",
+    ),
+    "enumeration": FitMethod(
+        "Posterior by enumeration", "draws", None, "The posterior was summed over every setting."
     ),
     "pymc-smc": FitMethod("Posterior by pm.sample_smc", "draws", None),
     "idata": FitMethod("Posterior from given draws", "draws", None),

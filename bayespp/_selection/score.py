@@ -54,7 +54,7 @@ class Score(Result):
 
 def describe_checks(scores: Iterable[Score]) -> str:
     """What stands behind these numbers, if none of them is in doubt."""
-    if not (inexact := [score for score in scores if score.method != "exact"]):
+    if not (inexact := [score for score in scores if score.method not in ("exact", "enumeration")]):
         return "The arithmetic is exact."
     if any(math.isnan(score.mcse) or score.method == "laplace" for score in inexact):
         return "An approximation was used, whose error was not measured."

@@ -45,6 +45,9 @@ class CatalogueModel(Model):
         title += f", {counted(rows, 'observation')}" if rows else ""
         return "\n  ".join(map(printable, [title, *self._family.priors()]))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_twin"}
+
     @cached_property
     @turn()
     def _twin(self) -> "pm.Model":

@@ -14,6 +14,7 @@ from bayespp._core.model import Model
 from bayespp._exact.conjugate.counts import BetaBinomial, DirichletCategorical, GammaPoisson
 from bayespp.models._base import CatalogueModel
 from bayespp.models._conjugate import ConjugateFamily, improper_variable, prior_settings
+from bayespp.models._recipes import maker
 
 _CONCENTRATIONS = {"uniform": 1.0, "flat": 1.0, "jeffreys": 0.5, "haldane": 0.0}
 _MOST_CELLS = 100_000_000  # observations times classes
@@ -27,6 +28,7 @@ def _for_each_row(name: str, values: Array, rows: int) -> Array:
     return np.resize(values, rows)
 
 
+@maker
 def beta_binomial(
     successes: Any,
     trials: Any,
@@ -107,6 +109,7 @@ def _read_classes(observations: Any, classes: Any) -> tuple[Array, tuple[Any, ..
     return np.repeat(codes_of("observations", labels, classes), repeats), classes
 
 
+@maker
 def dirichlet_categorical(
     observations: Any,
     alpha: float | Sequence[float] | Mapping[Any, float] | None = None,
@@ -175,6 +178,7 @@ def dirichlet_categorical(
     return CatalogueModel(ConjugateFamily("dirichlet_categorical", form, lines, build), indexes)
 
 
+@maker
 def gamma_poisson(
     counts: Any,
     alpha: float | None = None,

@@ -19,6 +19,7 @@ from bayespp._exact.finite.conjunctions import ANY, Conjunctions
 from bayespp._exact.finite.enumerated import FunctionSpace, Tabulated, as_examples
 from bayespp._exact.finite.space import VARIABLE, ExactFinite, FinitePosterior, Space
 from bayespp.models._base import CatalogueFamily, CatalogueModel
+from bayespp.models._recipes import maker
 
 _SHOWN = 8
 _ROUNDED = 2e-3  # lets 0.333 stand for a third
@@ -161,6 +162,7 @@ def _of_functions(
     return CatalogueModel(family, indexes_of(rows))
 
 
+@maker
 def hypotheses(
     prior: Mapping[Any, float] | str,
     likelihood: Mapping[Any, Any],
@@ -221,6 +223,7 @@ def hypotheses(
     )
 
 
+@maker
 def version_space(
     examples: Any,
     labels: Any,

@@ -18,6 +18,7 @@ from bayespp.models._likelihoods.table import (
     likelihood_of,
     of_the_mean,
 )
+from bayespp.models._recipes import maker
 from bayespp.models._regression.family import regression_model
 
 
@@ -57,6 +58,7 @@ class ArrayPrior(NamedTuple):
         return self.model(f"spline(df={freedom}{kind})", Spline(points, freedom))
 
 
+@maker
 def polynomial(
     x: Any,
     y: Any,
@@ -105,6 +107,7 @@ def polynomial(
     return ArrayPrior(prior_sd, prior_scale).polynomial(Points(x, response, degree), degree)
 
 
+@maker
 def linear_regression(
     X: Any,
     y: Any,
@@ -151,6 +154,7 @@ def linear_regression(
     return ArrayPrior(prior_sd, prior_scale).model("linear_regression", design)
 
 
+@maker
 def logistic_regression(
     X: Any, y: Any, *, prior_sd: float | None = None, prior_scale: float | None = None
 ) -> Model:
@@ -187,6 +191,7 @@ def logistic_regression(
     return ArrayPrior(prior_sd, prior_scale).model("logistic_regression", design)
 
 
+@maker
 def softmax_regression(
     X: Any, y: Any, *, prior_sd: float | None = None, prior_scale: float | None = None
 ) -> Model:
@@ -217,3 +222,12 @@ def softmax_regression(
     """
     design = Features(*read_rows(X, y, CATEGORICAL))
     return ArrayPrior(prior_sd, prior_scale).model("softmax_regression", design)
+
+
+@maker
+def spline(
+    x: Any, y: Any, freedom: int, likelihood: str, prior_scale: float | None, noise_sd: Any
+) -> Model:
+    """One of those that `select_polynomial` compares."""
+    x, response = read_rows(x, y, likelihood_of(likelihood, of_the_mean), noise_sd)
+    return ArrayPrior(None, prior_scale).spline(Points(x, response, 1), freedom)

@@ -16,6 +16,7 @@ from bayespp.models._functions.priors import Parameters, check_names, parameters
 from bayespp.models._functions.tracing import Trace
 from bayespp.models._likelihoods.readers import check_targets
 from bayespp.models._likelihoods.table import likelihood_of, of_the_mean
+from bayespp.models._recipes import maker
 
 _RESERVED = ("x", "y", "pi", "log_sigma", "relative_sd")
 
@@ -25,6 +26,7 @@ def _name_of(function: Any) -> str:
     return "f" if name == "<lambda>" else name
 
 
+@maker
 @turn()
 def curve(
     function: str | Callable[..., Any],

@@ -12,6 +12,7 @@ from bayespp._core.model import Model
 from bayespp._exact.conjugate.normal import KnownVariance, UnknownVariance
 from bayespp.models._base import CatalogueModel
 from bayespp.models._conjugate import ConjugateFamily, improper_variable, prior_settings
+from bayespp.models._recipes import maker
 
 
 def _sample(y: Any) -> Array:
@@ -20,6 +21,7 @@ def _sample(y: Any) -> Array:
     return values
 
 
+@maker
 def normal_known_variance(
     y: Any,
     noise_sd: float,
@@ -71,6 +73,7 @@ def normal_known_variance(
     )
 
 
+@maker
 def normal_unknown_variance(
     y: Any,
     prior_mean: float | None = None,

@@ -1,5 +1,6 @@
 """The plot of marginal means."""
 
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,14 +48,16 @@ def marginal_means(result: MarginalMeans) -> "Figure":
     grid, table = result._grid, result.table
     (variable, *by), data = grid.names, grid.predictor.data
     values = grid.values[variable]
-    lines, factors = len(result._families), [x for x in by if x in grid.levels]
-    for line, places in enumerate(result._families):
-        cells, own = table.iloc[places], grid.cells.iloc[places[0]]
+    classes, factors = grid.predictor.classes, [x for x in by if x in grid.levels]
+    lines = len(each := list(product(result._families, range(len(classes) or 1))))
+    for line, (places, kind) in enumerate(each):
+        cells, own = table.iloc[places * (len(classes) or 1) + kind], grid.cells.iloc[places[0]]
         levels = [values.index(x) for x in grid.cells[variable].iloc[places]]
-        colour, name = _COLOURS[line % len(_COLOURS)], ", ".join(label(own[x]) for x in by)
+        name = ", ".join(map(label, [*(own[x] for x in by), *classes[kind : kind + 1]]))
+        colour = _COLOURS[line % len(_COLOURS)]
         shift = (line - (lines - 1) / 2) * min(0.2, 0.7 / lines)
         style = {"color": colour, "label": f" {shortened(name, 30)}", "zorder": 3}
-        if len(factors) == len(by) or not line:
+        if not classes and (len(factors) == len(by) or not line):
             rows = np.all([np.ones(len(data)), *(data[x] == own[x] for x in factors)], axis=0)
             rows |= len(factors) < len(by)
             _draw_data(ax, grid, rows, shift, colour if len(factors) == len(by) else GREY)
@@ -71,8 +74,12 @@ def marginal_means(result: MarginalMeans) -> "Figure":
         tilt = {"rotation": 40, "ha": "right"} if sum(map(len, labels)) > 45 else {}
         ax.set_xticks(range(len(values))[::every], labels[::every], **tilt)
         ax.set_xlim(-0.6, len(values) - 0.4)
-    if by:
-        figure.legend(title=plain(", ".join(by)), loc="outside right upper", frameon=False)
-    title = f"Marginal means with {percent(result.prob)} intervals, and the data"
+    if named := table.index.names[1:]:
+        figure.legend(
+            title=plain(", ".join(map(str, named))), loc="outside right upper", frameon=False
+        )
+    title = (
+        f"Marginal means with {percent(result.prob)} intervals{', and the data' * (not classes)}"
+    )
     ax.set(xlabel=plain(variable), ylabel=plain(grid.predictor.response), title=title)
     return figure

@@ -33,6 +33,7 @@ def test_zellner_siow_bayes_factor_follows_from_r_squared(degree):
 
 
 @pytest.mark.parametrize(("rows", "degree"), [(20, 0), (20, 6), (4, 7)])
+@pytest.mark.filterwarnings("ignore:.error-bars")  # a constant does not fit the sine
 def test_bishops_evidence_and_predictive_are_gaussian_marginals(rows, degree):
     design = np.vander(X[:rows], degree + 1)
     covariance = 25 * design @ design.T + 0.09 * np.eye(rows)
@@ -63,6 +64,7 @@ def test_bishops_evidence_holds_where_raw_powers_are_collinear():
 @pytest.mark.parametrize("prior", PRIORS)
 @pytest.mark.parametrize("degree", [0, 3])
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.error-bars")
 def test_the_twin_agrees_with_the_closed_form(prior, degree):
     model = bp.models.polynomial(X, Y, degree, **prior)
     result = bp.evidence(model, "smc", random_seed=1)

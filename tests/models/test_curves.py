@@ -121,6 +121,7 @@ def test_the_equation_of_a_spline_of_dates():
 
 @pytest.mark.parametrize(("likelihood", "y"), [("poisson", np.round(Y**2)), ("bernoulli", Y > 4)])
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.overdispersion")
 def test_the_equation_of_counts_and_classes(likelihood, y):
     fit = bp.fit(bp.models.polynomial(X, y, 2, likelihood=likelihood), "map", random_seed=0)
     assert eval(fit.equation, {"x": X}) == pytest.approx(fit.predict(X).mean, rel=1e-3)

@@ -105,8 +105,9 @@ def test_the_robust_model_finds_the_degree_where_outliers_mislead_the_normal_one
     x = np.linspace(-1, 1, 40)
     y = x**2 + np.random.default_rng(0).normal(0, 0.1, 40)
     y[[18, 22]] += 6
-    with pytest.warns(bp.InferenceWarning, match="misfit"):
+    with pytest.warns(bp.InferenceWarning) as caught:
         assert bp.select_polynomial(x, y, 3, random_seed=0).best == 0
+    assert any("student-t" in str(each.message) for each in caught)
     assert bp.select_polynomial(x, y, 3, likelihood="student-t", random_seed=0).best == 2
 
 

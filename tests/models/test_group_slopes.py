@@ -115,7 +115,7 @@ def test_large_crossed_groupings_give_what_dense_algebra_does(monkeypatch, group
     data["x"], data["y"] = rng.normal(size=(2, 900)) + rng.normal(size=160)[data.item]
 
     def solved():
-        return regression(f"y ~ x + C(a) + {groups}", data)._family.closed_form.marginal.given
+        return regression(f"y ~ x + C(a) + {groups}", data)._family.closed_form.solution.given
 
     quick = solved()
     assert quick.products is not None

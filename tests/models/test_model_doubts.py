@@ -129,6 +129,7 @@ def test_groups_that_do_not_differ_get_a_note_with_a_scale_that_has_none():
     assert fitted(0, scale).diagnostics == fitted(2).diagnostics == ()
 
 
+@pytest.mark.slow
 def test_a_component_that_collapses_on_tied_values():
     with pm.Model() as model:
         sds = pm.math.stack([pm.LogNormal("narrow", -2, 1), 1])

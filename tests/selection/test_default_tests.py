@@ -62,8 +62,9 @@ def test_pairs_lose_a_pair_with_a_gap():
     assert "favour an effect over the null by a Bayes factor of 17.3" in str(test)
 
 
-def test_an_outlier_is_noted():
-    assert "misfit" in codes(bp.t_test([*np.tile(GAIN, 5), 500]), "note")
+def test_an_outlier_is_a_doubt():
+    with pytest.warns(bp.InferenceWarning, match="outlier"):
+        assert not bp.t_test([*np.tile(GAIN, 5), 500]).reliable
 
 
 @pytest.mark.slow

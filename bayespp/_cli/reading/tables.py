@@ -28,7 +28,7 @@ _MOST_DOSES, _SAMPLED = 5, 100
 
 
 @contextmanager
-def reading_the_query(path: Path) -> Iterator[None]:
+def reading_the_query(path: Path, flag: str = "--predict ") -> Iterator[None]:
     """Errors name this file, and do not advise flags that would change the data instead."""
     try:
         yield
@@ -36,7 +36,7 @@ def reading_the_query(path: Path) -> Iterator[None]:
         advice = (
             r" (?:If the (?:line is no row|first column names)|Say which, with --include)[^.]*\."
         )
-        raise ModelError(f"--predict {path}: {re.sub(advice, '', str(error))}") from None
+        raise ModelError(f"{flag}{path}: {re.sub(advice, '', str(error))}") from None
 
 
 class DataFile:
@@ -46,12 +46,18 @@ class DataFile:
     """
 
     def __init__(
-        self, path: Path, wanted: dict[str, str], flags: Namespace, like: "DataFile | None" = None
+        self,
+        path: Path,
+        wanted: dict[str, str],
+        flags: Namespace,
+        like: "DataFile | None" = None,
+        *,
+        is_query: bool = False,
     ) -> None:
         if like:  # these concern the data's own file
             own = {"sheet": None, "skip": (), "include": (), "row_names": False}
             flags = Namespace(**vars(flags) | own)
-        self.flags, self.notes, self.is_query = flags, list[Diagnostic](), like is not None
+        self.flags, self.notes, self.is_query = flags, list[Diagnostic](), is_query or bool(like)
         text = read_lines(path, list(wanted.values()), flags)
         try:
             self.header = header = find_header(text, list(wanted.values()), flags)

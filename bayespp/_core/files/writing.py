@@ -1,12 +1,14 @@
 """Files that appear whole or not at all."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 from uuid import uuid4
 
 from bayespp._core.errors import ModelError
 
+RESULT_FORMAT = "bayespp_result_format"
 PICTURES = (".png", ".pdf", ".svg", ".jpg")
 _ENDINGS = {"page": (".html", ".htm"), "picture": PICTURES, "table": (".csv", ".tsv", ".xlsx")}
 
@@ -57,21 +59,21 @@ def write_whole(path: Path, content: bytes) -> None:
         raise ModelError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _holds_draws(path: Path) -> bool:
+def _holds(path: Path, name: str) -> bool:
+    """Whether it is a netCDF file with this group or attribute."""
     import h5py
 
-    if not h5py.is_hdf5(path):
-        return False
-    with h5py.File(path) as file:
-        return "posterior" in file
+    with suppress(OSError), h5py.File(path) as file:  # a damaged one is of no kind
+        return name in file or name in file.attrs
+    return False
 
 
-def check_kind(path: Path, kind: Literal["page", "picture", "table", "draws"]) -> None:
+def check_kind(path: Path, kind: Literal["page", "picture", "table", "draws", "result"]) -> None:
     """An output replaces only a file of its own kind."""
     if not (path.is_file() and path.stat().st_size):
         return
-    if kind == "draws":
-        is_alike = _holds_draws(path)
+    if kind in ("draws", "result"):
+        is_alike = _holds(path, "posterior" if kind == "draws" else RESULT_FORMAT)
     else:
         with path.open("rb") as file:
             is_page = file.read(14).lower() == b"<!doctype html"

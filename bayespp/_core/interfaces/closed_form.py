@@ -60,6 +60,9 @@ class ClosedForm(Protocol):
 class PartlySampled(ClosedForm, Protocol):
     """A closed form given some hyperparameters, which are integrated by importance sampling."""
 
+    def seeded(self, seed: int, mcse: float) -> "PartlySampled":
+        """With the draws of a saved fit."""
+
     def redrawn(self, rng: np.random.Generator, tolerance: float) -> "PartlySampled":
         """The same with draws of its own, enough for an error of `tolerance` in the evidence."""
 

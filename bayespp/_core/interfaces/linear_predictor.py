@@ -17,7 +17,12 @@ type Variables = Mapping[str, Array]  # with the draws last
 type Functions = Mapping[str, Array]
 
 CONSTANT = "1"
-RATIOS = {"logit": "odds_ratio", "log": "rate_ratio"}
+RATIOS = {
+    "logit": "odds_ratio",
+    "log": "rate_ratio",
+    "log mean": "mean_ratio",
+    "log time": "time_ratio",
+}
 INVERSE_LINKS: dict[str, Callable[[Array], Array]] = {
     "identity": np.asarray,
     "log": np.exp,
@@ -61,6 +66,7 @@ class LinearPredictor(Protocol):
     response: str  # what the means are of
     observed: Array  # each row's response, on the scale of the means
     link: str
+    classes: Sequence[Any] = ()  # if each has a predictor of its own
 
     @property
     def logged(self) -> tuple[str, float] | None:

@@ -31,7 +31,8 @@ class ThetaPrior(Protocol):
 class Varying(NamedTuple):
     """Column j adds loadings[kinds[j]] * u[normals[j]] to the predictor, for standard normals u.
 
-    The `loadings` are a function of theta.
+    The `loadings` are a function of theta. `of_fixed` has the kind of each fixed column whose
+    scale is learned, and -1 for the others.
     """
 
     columns: Any  # a sparse array
@@ -39,6 +40,7 @@ class Varying(NamedTuple):
     kinds: Array
     loadings: Callable[[Array], Array]
     prior: ThetaPrior
+    of_fixed: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,17 @@ class Matrices[V]:
 
     kernel: Any  # a GlmKernel
     offset: Array
-    fixed: Array
+    fixed: Any  # an array, or `ClassPairs`
     varying: Varying | None
     variables: Callable[[Array, Array], V]
+
+    def keeping(self, kept: Array) -> "Matrices[V]":
+        """The same model for some of the rows."""
+        rows, varying = np.flatnonzero(kept), self.varying
+        varying = varying and varying._replace(columns=varying.columns[rows])
+        return Matrices(
+            self.kernel.of_rows(rows), self.offset[rows], self.fixed[rows], varying, self.variables
+        )
 
     def split(self, points: Array) -> tuple[Array, Array]:
         """Theta and the normals."""

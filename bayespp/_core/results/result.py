@@ -6,7 +6,7 @@ import numbers
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import wraps
 from typing import Any, ClassVar, Literal, NoReturn, Self
 
@@ -75,6 +75,11 @@ class Result(ABC):
         keys = ("code", "level", "value", "threshold", "message")
         diagnostics = [{key: getattr(item, key) for key in keys} for item in self.diagnostics]
         return json_safe({**self._data(), "reliable": self.reliable, "diagnostics": diagnostics})
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What it has worked out since it was made may not pickle, and can be worked out again."""
+        kept = (each.name for each in fields(self) if each.name != "_problem")
+        return {name: getattr(self, name) for name in kept}
 
     @abstractmethod
     def _data(self) -> dict[str, Any]: ...

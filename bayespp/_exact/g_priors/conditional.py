@@ -72,10 +72,14 @@ def _products(parts: list[Array], width: int) -> sparse.csc_array:
 
 
 class GivenScales:
-    """Each method takes the hyperparameters, with one row for each value."""
+    """Each method takes the hyperparameters, with one row for each value. `sigma` may be known."""
 
-    def __init__(self, rows: Rows, y: Array, blocks: Blocks) -> None:
-        self.blocks, self.count, self.dof = blocks, len(y), len(y) - 1
+    def __init__(self, rows: Rows, y: Array, blocks: Blocks, sigma: float | None = None) -> None:
+        self.blocks, self.count, self.sigma = blocks, len(y), sigma
+        self.dof, self._log_jacobian = np.inf if sigma else len(y) - 1, 0.0
+        if np.ndim(sds := rows.relative_sd):
+            rows = rows._replace(dense=rows.dense / sds[:, None], own=rows.own / sds[:, None])
+            y, self._log_jacobian = y / sds, -np.log(sds).sum()
         # Working with the residual from least squares keeps the digits of a close fit.
         gram = rows.dense.T @ rows.dense
         solver, rank = _pseudo_inverse(gram)
@@ -224,11 +228,16 @@ class GivenScales:
 
     def noise(self, hyper: Array) -> Array:
         """The squared scale of sigma."""
+        if self.sigma:
+            return np.full(len(hyper), self.sigma**2)
         return self._determinants_and_roots(hyper)[1] ** 2 / self.dof
 
     def log_likelihood(self, hyper: Array) -> Array:
         """log p(y | g)"""
-        half, (log_determinants, roots) = self.dof / 2, self._determinants_and_roots(hyper)
+        half, (log_determinants, roots) = (self.count - 1) / 2, self._determinants_and_roots(hyper)
+        if self.sigma:
+            constant = self._log_jacobian - half * np.log(2 * np.pi * self.sigma**2)
+            return constant - (log_determinants + (roots / self.sigma) ** 2) / 2
         constant = special.gammaln(half) - np.log(2) - half * np.log(np.pi)
         return constant - log_determinants / 2 - self.dof * np.log(roots)
 
@@ -262,6 +271,7 @@ class GivenScales:
         for part in self._chunks(hyper, self.work + self.cross.size):
             own, _, factor = self._factorise(part)
             sigma = factor[:, -1, -1] * np.sqrt(stretches(self.dof, rng, len(part)) / self.dof)
+            sigma = np.full(len(part), self.sigma) if self.sigma else sigma
             white = rng.normal(factor[:, -1, :-1], sigma[:, None])
             steps = np.linalg.solve(factor[:, :-1, :-1].mT, white[..., None])[..., 0]
             pull = np.einsum("jik,nk->nji", self.cross, np.c_[-steps, np.ones(len(part))])

@@ -24,7 +24,7 @@ from bayespp._exact.mixtures import ScaleMixture, TabulatedMixture, log_at_zero
 _BELOW_THE_PRIOR, _HIGHEST_LOG_G = 9.0, 120.0
 _LEAST_RESIDUAL = 1e-10  # what the groups may leave of the sum of squares, before digits run out
 _MOST_WORK, _MOST_DRAWS, _CONTINUOUS_DRAWS = 2e9, 200_000, 16_000
-_MOST_TABULATED, _FEWEST_COMPONENTS = 10_000_000, 30
+_MOST_TABULATED, _MOST_PER_ROW, _FEWEST_COMPONENTS = 10_000_000, 3_000_000, 30
 _MOST_DIVERGENCE = 2.0  # of the posterior without a row from that with it: 1 + chi-square
 _MOST_TILT = 1e3  # the same, of the posterior in which a contrast is zero
 
@@ -32,9 +32,17 @@ _MOST_TILT = 1e3  # the same, of the posterior in which a contrast is zero
 class Marginal:
     """With over three hyperparameters the integral is sampled, from `seed`, to within `mcse`."""
 
-    def __init__(self, rows: Rows, y: Array, blocks: Blocks, seed: int, mcse: float) -> None:
+    def __init__(
+        self,
+        rows: Rows,
+        y: Array,
+        blocks: Blocks,
+        seed: int,
+        mcse: float,
+        sigma: float | None = None,
+    ) -> None:
         self.rows, self.y, self.blocks, self.seed, self.mcse = rows, y, blocks, seed, mcse
-        self.given = GivenScales(rows, y, blocks)
+        self.given = GivenScales(rows, y, blocks, sigma)
         unbounded = np.full(len(blocks.shapes), np.inf)
         self._centre = np.r_[2 * np.log(blocks.scales), np.zeros(len(unbounded))]
         self.low = np.r_[2 * np.log(blocks.scales) - _BELOW_THE_PRIOR, -unbounded]
@@ -46,7 +54,7 @@ class Marginal:
 
     @cached_property
     def _peaks(self) -> list[ScalePeak]:
-        peaks, exact = [], self.given.fits_exactly
+        peaks, exact = [], self.given.fits_exactly and not self.given.sigma
         if len(self.low) and not exact:
             starts = np.array([self._centre, np.where(np.isfinite(self.low), 6.0, 0.0)])
             high = np.full(len(self.low), _HIGHEST_LOG_G)
@@ -107,17 +115,22 @@ class Marginal:
 
     def _observe(self, rows: Rows, rng: np.random.Generator, count: int) -> Array:
         draws = self.draw(rng, count)
-        return rng.normal(draws.curves(rows, rng), draws.sigma[:, None])
+        return rng.normal(draws.curves(rows, rng), draws.sigma[:, None] * rows.relative_sd)
 
     def mixture(self, rows: Rows, cells: int = _MOST_TABULATED) -> TabulatedMixture:
         """A great many rows get fewer components, to keep the table within so many `cells`."""
         nodes, noise = self.integral.nodes, self.noise
-        if len(noise) > (most := max(cells // len(rows.dense), _FEWEST_COMPONENTS)):
+        most = cells // len(rows.dense)
+        if not len(self.blocks.own):  # and so do a great many columns
+            most = min(most, _MOST_PER_ROW // self.given.gram.size)
+        if len(noise) > (most := max(most, _FEWEST_COMPONENTS)):
             nodes = nodes.thinned(most)
             noise = self.given.noise(nodes.points)
         centres, spreads = self.given.at(nodes.points, rows)
         sampler = partial(self._observe, rows)
-        return TabulatedMixture(centres, spreads, noise, nodes.weights, self.given.dof, sampler)
+        return TabulatedMixture(
+            centres, spreads, noise, nodes.weights, self.given.dof, sampler, rows.relative_sd
+        )
 
     def _log_at_zero(self, hyper: Array, rows: Rows) -> Array:
         """The density of each row's mean over sigma, given each value of the hyperparameters."""
@@ -142,14 +155,18 @@ class Marginal:
 
     def predicted(self, train: Array, test: Array) -> Array:
         """log p(y_i | the rows `train`), under the prior of all the inputs."""
-        part = Marginal(self.rows.take(train), self.y[train], self.blocks, self.seed, self.mcse)
+        settings = self.blocks, self.seed, self.mcse, self.given.sigma
+        part = Marginal(self.rows.take(train), self.y[train], *settings)
         return part.mixture(self.rows.take(test)).log_prob(self.y[test])
 
     def _downdate(self, rows: Array) -> tuple[Array, Array]:
         (points, weights), dof = self.integral.nodes, self.given.dof
-        centres, leverages = self.given.at(points, self.rows.take(rows))
-        found = downdated(self.y[rows, None] - centres, leverages, self.noise, weights, dof)
-        return found.scores, found.has_digits & (found.shares**2 @ (1 / weights) < _MOST_DIVERGENCE)
+        centres, spreads = self.given.at(points, some := self.rows.take(rows))
+        sds = np.reshape(some.relative_sd, (-1, 1))
+        misses = (self.y[rows, None] - centres) / sds
+        found = downdated(misses, spreads / sds**2, self.noise, weights, dof)
+        is_near = found.shares**2 @ (1 / weights) < _MOST_DIVERGENCE
+        return found.scores - np.log(sds[:, 0]), found.has_digits & is_near
 
     def held_out(self, folds: Array | None) -> Array:
         return held_out(len(self.y), len(self.noise), folds, self._downdate, self.predicted)

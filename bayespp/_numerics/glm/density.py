@@ -8,6 +8,7 @@ from scipy import sparse
 
 from bayespp._core.arrays import Array
 from bayespp._core.interfaces.matrices import Matrices, Varying
+from bayespp._numerics.glm.classes import ClassPairs
 from bayespp._numerics.glm.theta import ScalesAndPartials
 from bayespp._numerics.sparse.cholesky import Factor, SparseCholesky
 
@@ -24,7 +25,7 @@ def _dense_plan(size: int) -> SparseCholesky:
 
 
 class Latent:
-    """Arrays have their draws last. The fixed columns have kind 0, whose loading is always 1."""
+    """Arrays have their draws last. The loading of kind 0 is always 1."""
 
     def __init__(self, matrices: Matrices) -> None:
         self.fixed, (rows, self.width) = matrices.fixed, matrices.fixed.shape
@@ -32,7 +33,8 @@ class Latent:
         self.likelihood, self.is_dispersed = matrices.kernel, matrices.kernel.is_dispersed
         self.y, self.offset = self.likelihood.y, 1.0 * matrices.offset[:, None]
         self.normals = np.r_[np.arange(self.width), self.width + varying.normals]
-        self.kinds = np.r_[np.zeros(self.width, int), 1 + varying.kinds]
+        of_fixed = np.full(self.width, -1) if varying.of_fixed is None else varying.of_fixed
+        self.kinds = 1 + np.r_[of_fixed, varying.kinds]
         self.size, count = int(self.normals.max()) + 1, len(self.normals)
         self.transposed = varying.columns.T.tocsr()
         self._summing = sparse.csr_array((np.ones(count), (self.normals, np.arange(count))))
@@ -62,13 +64,15 @@ class Latent:
         return np.vstack([np.ones(theta.shape[1]), self.varying.loadings(theta)])
 
     def predictor(self, loadings: Array, u: Array) -> Array:
-        eta = self.fixed @ u[: self.width]
+        eta = self.fixed @ (loadings[self.kinds[: self.width]] * u[: self.width])
         if self.size > self.width:
             eta += self.varying.columns @ (loadings[self.kinds] * u[self.normals])[self.width :]
         return eta
 
     def by_column(self, values: Array) -> Array:
-        return np.concatenate([self.fixed.T @ values, self.transposed @ values])
+        is_paired = isinstance(self.fixed, ClassPairs)
+        of_fixed = self.fixed.by_column(values) if is_paired else self.fixed.T @ values
+        return np.concatenate([of_fixed, self.transposed @ values])
 
     def by_normal(self, loadings: Array, by_column: Array) -> Array:
         return self._summing @ (loadings[self.kinds] * by_column)
@@ -93,7 +97,10 @@ class Latent:
 
     def precision_terms(self, precisions: Array) -> Any:
         """Takes the `products` to the entries of the precision that rows of these weights give."""
-        values = self.by_column(precisions[:, None] * self.fixed).ravel()
+        if isinstance(self.fixed, ClassPairs):
+            values = self.fixed.gram(precisions).ravel()
+        else:
+            values = self.by_column(precisions[:, None] * self.fixed).ravel()
         if len(self._linked[0]):
             among = self.transposed @ self.varying.columns.multiply(precisions[:, None])
             values = np.r_[values, among[self._linked]]

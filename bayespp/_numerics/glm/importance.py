@@ -39,6 +39,9 @@ from bayespp._numerics.weights import kish_ess
 
 MOST_THETA, _MOST_PAIRS = 10, 2e7
 _PILOT, _MOST_ROUNDS, _SETTLED_ROUNDS, _SETTLED_SHARE = 256, 25, 3, 0.2
+_SITE_ROUNDS, _AMPLE_SHARE = 15, 0.45
+# Nearly separated classes make a wall, which only short steps can follow.
+_FINE_FLOWS = [Flow(64, 0.15), Flow(160, 0.08)]
 _FEWEST_FITTED = 25  # effective draws
 # Of a log weight given theta. Where few rows make group effects skewed, the weights have a longer
 # tail than their variance suggests, but there a long flow is also cheap.
@@ -110,7 +113,12 @@ class _LatentProposal:
 def _with_sites(latent: Latent, rng: np.random.Generator) -> _LatentProposal:
     of_theta = ThetaProposal.wide(latent.varying.prior)
     gaussian = at_the_mode(latent, of_theta.centre[:, None])
-    wanted = _SETTLED_ROUNDS if len(of_theta.centre) else 0
+    if not len(of_theta.centre):  # Laplace's sites are enough, unless classes are nearly separated
+        pilot = _LatentProposal(gaussian, of_theta).draw(rng, _PILOT)
+        for _ in range(_SITE_ROUNDS * (_variance_given_theta(pilot) > _MOST_VARIANCE)):
+            gaussian = gaussian.improved(of_theta.anchors(), rng)
+        return _LatentProposal(gaussian, of_theta)
+    wanted = _SETTLED_ROUNDS
     for _ in range(_MOST_ROUNDS):
         if not wanted:
             return _LatentProposal(gaussian, of_theta)
@@ -139,6 +147,7 @@ def _with_flow(
     proposal: _LatentProposal, rng: np.random.Generator, flows: Sequence[Flow]
 ) -> _LatentProposal:
     latent = proposal.gaussian.latent
+    is_grouped = latent.size > latent.width
     for flow in flows:
         pilot = (proposal := replace(proposal, flow=flow)).draw(rng, _PILOT)
         is_cheap = (3 * flow.steps + 6) * (len(latent.y) + 10 * latent.size) < _CHEAP_FLOW
@@ -146,8 +155,15 @@ def _with_flow(
         is_strict = len(pilot.theta) and (is_cheap or not flow.steps)
         if variance < (_SMALL_VARIANCE if is_strict else _WANTED_VARIANCE):
             break
-    if variance > _MOST_VARIANCE:
-        raise DeclinedError("the effects are too far from Gaussian")
+        if (
+            flow.steps
+            and Sample(pilot.u, pilot.log_weights).share > _AMPLE_SHARE
+            and not is_grouped
+        ):
+            break  # a few draws that hit a wall add to the variance, and cost only themselves
+    else:
+        if variance > _MOST_VARIANCE:
+            raise DeclinedError("the effects are too far from Gaussian")
     _refuse_conflict(latent, pilot.theta, pilot.u, normalised(pilot.log_weights))
     for _ in range(_SETTLED_ROUNDS if len(pilot.theta) else 0):
         weights, is_settled = _tempered(pilot.log_weights)
@@ -163,7 +179,8 @@ def _refuse_conflict(latent: Latent, theta: Array, u: Array, weights: Array) -> 
     prior = latent.varying.prior
     fixed = np.nan_to_num(u[: latent.width]) @ weights
     scales, (low, high) = np.nan_to_num(theta[: prior.scales]) @ weights, prior.limits
-    if (np.abs(fixed) > FAR_OUT).any() or ((scales < low) | (scales > high)).any():
+    is_far = (np.abs(fixed) > FAR_OUT).any() or ((scales < low) | (scales > high)).any()
+    if is_far and prior.scales:
         raise DeclinedError("the posterior lies far out in the prior")
 
 
@@ -239,7 +256,7 @@ def weigh(
     with np.errstate(all="ignore"):
         _refuse_second_peak(proposal := _with_sites(latent, rng))
         if not has_short_groups(matrices):
-            return by_flow(FLOWS)
+            return by_flow(FLOWS + _FINE_FLOWS * (latent.size == latent.width))
         patterns = Patterns(matrices)
         quicker = sum(flow.steps <= _STEPS_OF_A_QUADRATURE * patterns.share for flow in FLOWS)
         ways: list[Route] = [

@@ -19,6 +19,7 @@ class GlmKernel(ABC):
     """`constant` is the part of the log likelihood that depends on y alone."""
 
     is_dispersed = False
+    couples_rows = False  # so that a row cannot be averaged over its own predictor alone
 
     def __init__(self, y: Array) -> None:
         self.y, self.trials = 1.0 * y[:, None], np.ones((len(y), 1))

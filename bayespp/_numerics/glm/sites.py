@@ -17,7 +17,7 @@ from bayespp._numerics.sparse.cholesky import Factor
 
 _MOST_NEWTON_STEPS, _MOST_HALVINGS, _AT_THE_MODE = 50, 30, 0.01
 _NODES, _NODE_WEIGHTS = special.roots_hermitenorm(7)
-_VARIANCE_DRAWS, _MOST_STEP = 48, 0.8
+_VARIANCE_DRAWS, _MOST_STEP, _BOUNDED_STEP = 48, 0.8, 0.4
 
 
 class Sites(NamedTuple):
@@ -75,13 +75,19 @@ class Gaussian:
         latent, (factor, centre, _) = self.latent, self.given(theta)
         loadings = latent.loadings(theta)
         mean = latent.predictor(loadings, factor.solve_transposed(centre))[:, 0]
-        parts = (latent.predictor(loadings, x) for x in np.split(factor.solve_transposed(e), 4, 1))
+        steps = factor.solve_transposed(e)
+        parts = (latent.predictor(loadings, x) for x in np.split(steps, 4, 1))
         variance = sum((eta**2).sum(axis=1) for eta in parts) / e.shape[1]
         eta, weights = mean[:, None] + np.outer(variance**0.5, _NODES), _NODE_WEIGHTS
+        if latent.likelihood.couples_rows:
+            eta = mean[:, None] + latent.predictor(loadings, np.c_[steps, -steps])
+            weights = np.ones(eta.shape[1])
         new = _matched(latent, eta, loadings, weights := weights / weights.sum())
         old = np.tensordot(self._shares(theta)[:, 0], [each[:2] for each in self.sites], 1)
         # A whole step can overshoot, where a count is zero and its rate has a long tail.
         step = np.minimum(_MOST_STEP, old[0] / new.precisions.clip(1e-300))
+        if latent.likelihood.couples_rows:
+            step = _BOUNDED_STEP
         precisions, pulls = old + step * (new[:2] - old)
         stand_in = pulls @ mean - precisions @ (mean**2 + variance) / 2
         if latent.is_dispersed:

@@ -28,10 +28,14 @@ def student_t(rng: np.random.Generator, size: int, count: int, dof: float) -> Ar
 
 @dataclass(frozen=True)
 class ScalesAndPartials:
-    """A scale is HalfNormal(sd). For a later element z, (tanh z + 1) / 2 is Beta(shape, shape)."""
+    """A scale is HalfNormal(sd). For a later element z, (tanh z + 1) / 2 is Beta(shape, shape).
+
+    The last `logs` elements are each the log of 1 / |Normal(0, 1)|: the root of a g, in its scale.
+    """
 
     sds: Array
     shapes: Array
+    logs: int = 0
 
     @property
     def scales(self) -> int:
@@ -39,7 +43,7 @@ class ScalesAndPartials:
 
     @property
     def widths(self) -> Array:
-        return np.r_[self.sds, self.shapes**0]
+        return np.r_[self.sds, self.shapes**0, np.full(self.logs, 1.5)]
 
     @property
     def limits(self) -> Array:
@@ -49,12 +53,16 @@ class ScalesAndPartials:
         shapes = self.shapes[:, None]
         scales = np.abs(self.sds[:, None] * rng.standard_normal((self.scales, count)))
         partials = special.logit(rng.beta(shapes, shapes, (len(shapes), count))) / 2
-        return np.vstack([scales, partials])
+        return np.vstack(
+            [scales, partials, -np.log(np.abs(rng.standard_normal((self.logs, count))))]
+        )
 
     def log_density(self, theta: Array) -> Array:
-        (scales, z), sds, shapes = np.split(theta, [self.scales]), self.sds, self.shapes
+        sds, shapes = self.sds, self.shapes
+        scales, z, logs = np.split(theta, np.cumsum([self.scales, len(shapes)]))
         value = np.log((2 / np.pi) ** 0.5 / sds).sum() - sds**-2.0 @ scales**2 / 2
         value += (np.log(2) - special.betaln(shapes, shapes)).sum()
+        value += np.sum(np.log(2 / np.pi) / 2 - logs - np.exp(-2 * logs) / 2, axis=0)
         return value - 2 * shapes @ np.logaddexp(z, -z)
 
 
@@ -74,6 +82,8 @@ class ThetaProposal:
     def anchors(self) -> Array:
         """A few thetas whose scales are in the centre's proportions, from small to very large."""
         scales, rest = np.split(self.centre, [self.prior.scales])
+        if not len(scales):
+            return rest[:, None]
         spread = np.linalg.norm(scales @ self.factor[: len(scales)]) / (scales @ scales)
         ratios = (1 + spread * _ANCHORS).clip(0.1)
         return np.vstack([np.outer(scales, ratios), np.outer(rest, ratios**0)])

@@ -20,6 +20,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.results.diagnostics import doubt
 from bayespp._numerics.budget import Budget
 from bayespp._numerics.importance.estimator import (
+    DRAWS,
     Sample,
     concluded,
     enough,
@@ -282,6 +283,7 @@ def by_importance(
     projection: Projection | None = None,
     *,
     is_sparing: bool = False,
+    draws: int = DRAWS,
 ) -> Weighed:
     """If it declines, the error carries the result. Draws of the prior may be at hand already.
 
@@ -339,7 +341,7 @@ def by_importance(
             break
         if attempts := attempts - 1:
             sampler.refit()
-    found = concluded(sample, None, rng)
+    found = concluded(sample, None, rng, draws)
     checks = {"wider": wider, "profiles": max(peak.log_mass for peak in peaks)}
     are_level = bool((np.diff(np.sort([peak.height for peak in peaks])) < _LEVEL).any())
     found = replace(found, estimates={**found.estimates, **checks}, may_have_twins=are_level)

@@ -13,6 +13,9 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._numerics.marginal.interface import Groups
 
+MOST_COUNT = 2000
+_CUT_OFF = 1e-6  # the share of the last term of a sum
+
 
 class GroupIntegrator(ABC):
     """A weighted sum over nodes for each group."""
@@ -92,7 +95,11 @@ class GroupIntegrator(ABC):
 
     def complete(self, theta: Array, rng: np.random.Generator) -> Array:
         _, points, shares = self._weigh(theta)
-        chosen = (shares.cumsum(axis=1)[:, :-1] < rng.random(shares[:, :1].shape)).sum(axis=1)
+        # Each group's levels are spread evenly over the draws, which makes their means precise.
+        count = shares.shape[2]
+        levels = rng.permuted(np.tile(np.arange(count), (len(shares), 1)), axis=1)[:, None]
+        levels = (levels + rng.random(levels.shape)) / count
+        chosen = (shares.cumsum(axis=1)[:, :-1] < levels).sum(axis=1)
         return self._arguments(theta, np.take_along_axis(points, chosen[None, :, None], axis=2))[1]
 
     @property
@@ -132,3 +139,25 @@ class Enumeration(GroupIntegrator):
     def _nodes(self, theta: Array, *, smooth: bool, through: Array | None) -> tuple[Array, Array]:
         shape = (*self.groups.members.shape, self.node_count, theta.shape[1])
         return np.broadcast_to(self.settings[:, None, :, None], shape), np.zeros(1)
+
+
+class CountSum(Enumeration):
+    """The sum over a count in each group, as far as it has mass. Further out, it gives NaN."""
+
+    def _weigh(
+        self, theta: Array, *, smooth: bool = False, through: Array | None = None
+    ) -> tuple[Array, Array, Array]:
+        log_integral, points, shares = super()._weigh(theta)
+        is_cut = np.nansum(shares[:, -1], axis=0) > _CUT_OFF
+        return np.where(is_cut & (not smooth), np.nan, log_integral), points, shares
+
+    def calibrated(self, theta: Array, rng: np.random.Generator) -> "CountSum | None":  # type: ignore[override]
+        """A posterior may reach much further than these points, so the sum goes twice as far."""
+        count = self.node_count
+        while count <= MOST_COUNT:
+            shares = CountSum(self.groups, [count])._weigh(theta)[2]
+            needed = np.flatnonzero(np.nan_to_num(shares).max(axis=(0, 2)) > _CUT_OFF)
+            if len(needed) and needed[-1] < count - 1:
+                return CountSum(self.groups, [2 * needed[-1] + 2])
+            count *= 2
+        return None

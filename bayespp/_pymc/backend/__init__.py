@@ -5,8 +5,18 @@ NumPy calls and so has no machine code to compile.
 """
 
 from bayespp._pymc.backend.calling import CALL, Call, has_call
-from bayespp._pymc.backend.function import BatchedFunction, generators
+from bayespp._pymc.backend.function import BatchedFunction, generators, keeping_rows, row_mask
 from bayespp._pymc.backend.program import Stream
 from bayespp._pymc.backend.reference import interpreted
 
-__all__ = ["CALL", "BatchedFunction", "Call", "Stream", "generators", "has_call", "interpreted"]
+__all__ = [
+    "CALL",
+    "BatchedFunction",
+    "Call",
+    "Stream",
+    "generators",
+    "has_call",
+    "interpreted",
+    "keeping_rows",
+    "row_mask",
+]

@@ -1,11 +1,13 @@
 """The entry point for batched evaluation."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pytensor.tensor as pt
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError, reason_for
@@ -24,6 +26,27 @@ _NUDGE = 1e-12
 _SHORTEST_CHUNK = 64  # a shorter inner loop costs more than a cache miss
 
 
+_MASK = "the rows that are kept"
+_kept: ContextVar[Array | None] = ContextVar(_MASK, default=None)
+
+
+def row_mask(rows: int) -> Variable:
+    """An input that any graph may hold. It is all ones, but within `keeping_rows`.
+
+    So one function serves every fold, and is built once.
+    """
+    return pt.tensor(_MASK, shape=(rows,))
+
+
+@contextmanager
+def keeping_rows(kept: Array | None) -> Iterator[None]:
+    token = _kept.set(kept)
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+
+
 def generators(outputs: Sequence[Variable]) -> list[Variable]:
     return [v for v in graph_inputs(outputs) if isinstance(v.type, RandomType)]
 
@@ -40,9 +63,10 @@ class BatchedFunction:
     """
 
     def __init__(self, inputs: Sequence[Variable], outputs: Sequence[Variable]) -> None:
-        self._inputs, self._outputs = list(inputs), list(outputs)
+        self._masks = [v for v in graph_inputs(outputs) if v.name == _MASK and v not in inputs]
+        self._inputs, self._outputs = [*inputs, *self._masks], list(outputs)
         self._generators = generators(outputs)
-        self._program = Program([*inputs, *self._generators], outputs)
+        self._program = Program([*self._inputs, *self._generators], outputs)
         self._checked_points = 0
         self.fell_back = False
         self.unchecked: str | None = None  # why PyTensor could not check the results
@@ -76,11 +100,19 @@ class BatchedFunction:
 
     def __call__(self, *values: Array, stream: Stream | None = None) -> list[Array]:
         """Evaluate in chunks that bound memory. Every output has one entry for each point."""
-        return self._checked(self._in_chunks, values, stream)
+        return self._checked(self._in_chunks, self._masked(values), stream)
 
     def at_once(self, *values: Array, stream: Stream | None = None) -> list[Array]:
         """Evaluate in one piece. An output that all points share may have a last axis of 1."""
-        return self._checked(self._program.run, values, stream)
+        return self._checked(self._program.run, self._masked(values), stream)
+
+    def _masked(self, values: Sequence[Array]) -> list[Array]:
+        kept = _kept.get()
+        masks = (
+            np.ones((*v.type.shape, 1)) if kept is None else 1.0 * kept[:, None]
+            for v in self._masks
+        )
+        return [*values, *masks]
 
     def check_again(self) -> None:
         """Compare the next call with PyTensor too, as its points lie in a new region."""
@@ -180,7 +212,7 @@ class BatchedFunction:
 
         That happens in the far tail of a vague prior.
         """
-        arguments = self._arguments(values, None)
+        arguments = self._arguments(self._masked(values), None)
         with np.errstate(all="ignore"):
             plain, saturated = self._program.run(*arguments), self._program.saturated(*arguments)
         is_defined = all((x < np.inf).all() for x in saturated)

@@ -16,12 +16,13 @@ from bayespp._numerics.proposals.clusters import moments
 from bayespp._numerics.proposals.mixture import lower_factor
 from bayespp._numerics.proposals.reference import reaches, wide_student_t
 from bayespp._numerics.search.peaks import climb_to_a_peak
+from bayespp._numerics.sparse.cholesky import TooDenseError
 from bayespp._numerics.target import Target
 from bayespp._numerics.weighed import DeclinedError, Weighed
 from bayespp._pymc.engine.integral import Integral
 from bayespp._pymc.model.density import FEW_DIMENSIONS
 from bayespp._pymc.structure.blocks import Split
-from bayespp._pymc.structure.search import StructureSearch
+from bayespp._pymc.structure.search import Structure, StructureSearch
 
 MOST_SAMPLED = 2000  # parameters that are not integrated out
 _CHAIN_WORK = 2e9  # in array elements; chains are thinned to this
@@ -37,10 +38,31 @@ class Reduced:
 
     whole: Integral
     outer: Integral
-    split: Split
+    structure: Structure
     integrator: Integrator
-    integrated: Mapping[str, str]  # how, by the variable's name
     rng: np.random.Generator
+
+    @property
+    def split(self) -> Split:
+        return self.structure.split
+
+    @property
+    def integrated(self) -> Mapping[str, str]:
+        """How, by the variable's name."""
+        return dict.fromkeys((p.name for p in self.split.inner.parameters), self.structure.kind)
+
+    @property
+    def is_a_finite_sum(self) -> bool:
+        """Then nothing is left to sample."""
+        return self.structure.kind == "enumeration" and not self.split.outer.dimension
+
+    @property
+    def log_sum(self) -> float:
+        log_stand_in, log_target = self.collapsed.densities(np.zeros((1, 1)))
+        return float(log_target[0] - log_stand_in[0])
+
+    def for_the_kept_rows(self, rng: np.random.Generator) -> "Reduced":
+        return replace(self, integrator=self.structure.integrator_for(rng), rng=rng)
 
     @cached_property
     def collapsed(self) -> Collapsed:
@@ -147,6 +169,8 @@ def reductions(whole: Integral, rng: np.random.Generator) -> Iterator[Reduced]:
         if (split := structure.split).outer.dimension <= MOST_SAMPLED:
             names = [name for name in whole.names if name not in split.terms]
             outer = Integral(whole.graph, split.outer, names, whole.drawable)
-            integrated = dict.fromkeys((p.name for p in split.inner.parameters), structure.kind)
-            reduced = Reduced(whole, outer, split, structure.integrator, integrated, rng)
+            try:
+                reduced = Reduced(whole, outer, structure, structure.integrator_for(rng), rng)
+            except TooDenseError:
+                continue
             yield from filter(None, [reduced.with_a_reference()])

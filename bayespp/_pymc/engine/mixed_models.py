@@ -10,7 +10,6 @@ from bayespp._core.interfaces.matrices import Matrices, Varying
 from bayespp._numerics.glm.density import Latent
 from bayespp._numerics.glm.importance import MOST_THETA, weigh
 from bayespp._numerics.glm.kernels import Binomial, Poisson
-from bayespp._numerics.importance.estimator import DRAWS
 from bayespp._numerics.sparse.cholesky import TooDenseError
 from bayespp._numerics.weighed import DeclinedError, Weighed
 from bayespp._pymc.engine.integral import Integral
@@ -137,9 +136,9 @@ def read_matrices(integral: Integral, rng: np.random.Generator) -> Matrices[Arra
 
 def by_matrices(matrices: Matrices[Array], integral: Integral, request: Request) -> Weighed:
     """The graph has the last word on what was read."""
-    found = weigh(matrices, request.rng, request.tolerance, DRAWS, request.report)
+    found = weigh(matrices, request.rng, request.tolerance, request.draws, request.report)
     points = matrices.variables(*matrices.split(found.points))
-    every, latent = DRAWS // _CHECKED, Latent(matrices)
+    every, latent = request.draws // _CHECKED, Latent(matrices)
     theta, u = matrices.split(found.points[:, ::every])
     loadings = latent.loadings(theta)
     ours = latent.log_likelihood(latent.predictor(loadings, u), loadings)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import tee
+from itertools import chain, tee
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from bayespp._core.interfaces.matrices import Matrices
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.runtime.metering import current_meter
 from bayespp._core.runtime.progress import Progress
+from bayespp._pymc.backend import keeping_rows, row_mask
 from bayespp._pymc.engine.collapse import Reduced, reductions
 from bayespp._pymc.engine.guards import check_densities, with_a_reference
 from bayespp._pymc.engine.integral import Integral
@@ -27,6 +28,8 @@ from bayespp._pymc.model.priors import drawable_parameters, refuse_point_masses
 MOST_DIMENSIONS = 100_000
 _MOST_CHECKED_DRAWS = 1000
 _LOCATED_AT_ONCE = 100  # dimensions; a larger model may never need a reference for them all
+# With at least this share and number of its rows, a model has no peaks but those of all the rows.
+_MOST_ROWS, _ENOUGH_ROWS = 0.75, 40
 _GUARDS, _MATRICES, _REDUCTIONS, _SCAN, _OTHERS, _PEAKS = range(6)
 
 
@@ -43,6 +46,8 @@ class Problem:
     So an answer does not depend on what was asked before it.
     """
 
+    kept: Array | None = None  # the rows, if not all
+
     def __init__(self, graph: ModelGraph, rng: np.random.Generator) -> None:
         self.__setstate__((graph, int(rng.spawn(1)[0].integers(2**63)), False))
 
@@ -54,6 +59,7 @@ class Problem:
         self._reductions: Iterator[Reduced] | None = None
         self._remainders: dict[tuple[tuple[str, str], ...], Remainder] = {}
         self._scans: list[Scan | None] = []
+        self._masked: Problem | None = None
 
     @property
     def _is_known_smooth(self) -> bool:
@@ -62,14 +68,19 @@ class Problem:
     def _rng(self, part: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, part])
 
-    def like(self, graph: ModelGraph) -> "Problem":
-        """That of a model with another prior, or fewer rows. It is smooth if this one is."""
+    def keeping(self, pointwise: Pointwise, kept: Array) -> "Problem":
+        """That of some of the rows. All such problems share one graph, whose mask is an input."""
+        if kept.all():
+            return self
+        if not self._masked:
+            self._masked = Problem(pointwise.keeping(row_mask(pointwise.rows)), self._rng(_OTHERS))
+        return Subproblem(self, self._masked, kept)
+
+    def with_prior_of(self, graph: ModelGraph) -> "Problem":
+        """That of the same likelihood under another prior. It is smooth if this one is."""
         other = Problem(graph, self._rng(_OTHERS))
         other._is_smooth = self._is_known_smooth
         return other
-
-    def keeping(self, pointwise: Pointwise, kept: Array) -> "Problem":
-        return self if kept.all() else self.like(pointwise.keeping(kept))
 
     def _integral_from(self, drawable: Sequence[Parameter]) -> Integral:
         return Integral(self.graph, self.graph.layout, list(self.graph.terms), drawable)
@@ -129,8 +140,7 @@ class Problem:
     @property
     def has_one_peak(self) -> bool:
         """Whether a search for the evidence has shown that there is no other."""
-        found = (vars(each).get("modality") for each in self._remainders.values())
-        return any(own and not own.fault and len(own.peaks) == 1 for own in found)
+        return any(each.only_peak for each in self._remainders.values() if "modality" in vars(each))
 
     def scan(
         self, around: Array, report: Progress, integral: Integral | None = None
@@ -145,3 +155,54 @@ class Problem:
             start = integral.layout.start[:, None]
             self._scans.append(probe(integral, start, self._rng(_SCAN), report))
         return self._scans[0]
+
+
+class Subproblem(Problem):
+    """Some rows of a `parent`. Its functions are those of the `masked` problem, under its mask."""
+
+    def __init__(self, parent: Problem, masked: Problem, kept: Array) -> None:
+        self.parent, self.masked, self.kept = parent, masked, kept
+        seed = np.random.default_rng([masked._seed, *np.packbits(kept).tolist()]).integers(2**63)
+        self.__setstate__((masked.graph, int(seed), False))
+        with keeping_rows(None):
+            self.whole, self.guarded = masked.whole, masked.guarded
+
+    @property
+    def _is_like_the_parent(self) -> bool:
+        assert self.kept is not None
+        return bool(self.kept.mean() >= _MOST_ROWS and self.kept.sum() >= _ENOUGH_ROWS)
+
+    @cached_property
+    def matrices(self) -> Matrices[Array] | None:
+        assert self.kept is not None
+        return self.parent.matrices and self.parent.matrices.keeping(self.kept)
+
+    def reductions(self) -> Iterator[Reduced]:
+        shared = self.masked.reductions()
+        while True:
+            with keeping_rows(None):
+                reduced = next(shared, None)
+            if not reduced:
+                return
+            yield reduced.for_the_kept_rows(self._rng(_REDUCTIONS))
+
+    def remainder(self, reduced: Reduced | None) -> Remainder:
+        known, integrated = None, reduced and reduced.integrated
+        if self._is_like_the_parent:
+            alike = (
+                x
+                for x in chain(self.parent.reductions(), [None])
+                if (x and x.integrated) == integrated
+            )
+            known = next((self.parent.remainder(own).only_peak for own in alike), None)
+        return Remainder(self.integral, reduced, self._rng(_PEAKS), known)
+
+    def scan(
+        self, around: Array, report: Progress, integral: Integral | None = None
+    ) -> Scan | None:
+        is_smooth = not self.parent.scan(around, report, self.parent.integral)
+        return (
+            None
+            if is_smooth and self._is_like_the_parent
+            else super().scan(around, report, integral)
+        )

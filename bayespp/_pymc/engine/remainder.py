@@ -17,6 +17,7 @@ from bayespp._numerics.search.peaks import (
     Search,
     climb_to_a_peak,
     find_peaks,
+    peak_near,
 )
 from bayespp._numerics.search.starts import for_twins, from_the_data_side, from_the_prior
 from bayespp._numerics.search.strain import STRAINED_TAIL, strained_by
@@ -45,15 +46,6 @@ def unreduced(integral: Integral, rng: np.random.Generator) -> Integral:
     return with_a_reference(integral, rng)
 
 
-def _first_start(
-    target: Target, work: float, rng: np.random.Generator
-) -> tuple[Array, Array, Array]:
-    """A high point among draws of the prior, axes to climb along, and the prior's spreads."""
-    draws, count = prior_draws(target, rng, 200), 2 * plan(target, work).search_starts
-    x, spreads = np.c_[np.median(draws, axis=1), draws[:, :count]], spreads_of(draws)
-    return x[:, target.as_terms().height(x).argmax()], np.diag(spreads.clip(None, 1)), spreads
-
-
 class Modality(NamedTuple):
     """The peaks with their ridges. `fault` says why importance sampling cannot rest on them."""
 
@@ -63,25 +55,51 @@ class Modality(NamedTuple):
 
 
 class Remainder:
-    """`rng` serves the calibration and the search alone, so that every verb can share them."""
+    """`rng` serves the calibration and the search alone, so that every verb can share them.
 
-    def __init__(self, whole: Integral, reduced: Reduced | None, rng: np.random.Generator) -> None:
-        self.whole, self._rng = whole if reduced else unreduced(whole, rng), rng
+    With most of the rows of a model that has one peak, that `known` peak is the only start.
+    """
+
+    def __init__(
+        self,
+        whole: Integral,
+        reduced: Reduced | None,
+        rng: np.random.Generator,
+        known: Peak | None = None,
+    ) -> None:
+        self.whole, self._rng, self._known = whole if reduced else unreduced(whole, rng), rng, known
+        self.reduced = reduced and reduced.drawing_from(rng)
         self._before_calibration = None
-        if reduced:
-            start, axes, spreads = _first_start(
-                reduced.collapsed.target, reduced.integrator.work, rng
+        if self.reduced:
+            start, axes, spreads = self._start(self.reduced.collapsed.target)
+            centred = self.reduced.centred(start)
+            peak = self._climbed(centred.collapsed.target, start, axes, spreads)
+            self.reduced, self._before_calibration = (
+                centred.calibrated(peak.point, peak.axes),
+                (peak, spreads),
             )
-            reduced = reduced.drawing_from(rng).centred(start)
-            peak = climb_to_a_peak(reduced.collapsed.terms, start, axes, spreads)
-            reduced = reduced.calibrated(peak.point, peak.axes)
-            self._before_calibration = peak, spreads
-        self.reduced, self.work = reduced, (reduced.integrator if reduced else self.whole).work
-        self._is_costly = self._size * self.work > _COSTLY
 
     @property
-    def _size(self) -> int:
-        return (self.reduced.collapsed if self.reduced else self.whole).target.dimension
+    def work(self) -> float:
+        return (self.reduced.integrator if self.reduced else self.whole).work
+
+    @property
+    def _is_costly(self) -> bool:
+        layout = self.reduced.split.outer if self.reduced else self.whole.layout
+        return max(layout.dimension, 1) * self.work > _COSTLY
+
+    def _start(self, target: Target) -> tuple[Array, Array, Array]:
+        """A high point, axes to climb along, and the prior's spreads."""
+        spreads = spreads_of(draws := prior_draws(target, self._rng, 200))
+        if self._known:
+            return self._known.point, self._known.axes, spreads
+        x = np.c_[np.median(draws, axis=1), draws[:, : 2 * plan(target, self.work).search_starts]]
+        return x[:, target.as_terms().height(x).argmax()], np.diag(spreads.clip(None, 1)), spreads
+
+    def _climbed(self, target: Target, *start: Array) -> Peak:
+        if self._known and (peak := peak_near(target.as_terms(), *start)).is_smooth:
+            return peak
+        return climb_to_a_peak(target.as_terms(), *start)
 
     @cached_property
     def _target(self) -> Target:
@@ -100,7 +118,7 @@ class Remainder:
     def _highest(self) -> Peak:
         terms = self._target.as_terms()
         if not self._before_calibration:
-            return climb_to_a_peak(terms, *_first_start(self._target, self.work, self._rng))
+            return self._climbed(self._target, *self._start(self._target))
         peak, spreads = self._before_calibration
         # An uncalibrated rule's errors add up over many groups.
         return peak if peak.is_smooth else climb_to_a_peak(terms, peak.point, peak.axes, spreads)
@@ -123,9 +141,13 @@ class Remainder:
         target, rng = self._target, self._rng
         if (obstacle := self._obstacle()) or not (peak := self._highest()).is_smooth:
             return Modality([], None, obstacle or "the density has no smooth peak")
+        if self._known and not self._known.ridges:
+            return Modality([peak], None, None)
         depth = _NEGLIGIBLE_PEAK if self._is_costly else np.inf
         search = Search(target, rng, [peak], axes=peak.axes, depth=depth)
         search.peaks = [peak := search.with_ridges(peak)]
+        if self._known:
+            return Modality([peak], None, None)
         draws = peak.point[:, None] + peak.axes @ rng.standard_normal((len(peak.point), 200))
         if strained_by(target, draws, STRAINED_TAIL, rng, 4 * self._budget.particles):
             return Modality([peak], None, "the posterior lies far out in the prior")
@@ -144,14 +166,33 @@ class Remainder:
             [x if x.profiles else search.with_ridges(x) for x in peaks], projection, fault
         )
 
+    @property
+    def only_peak(self) -> Peak | None:
+        peaks, projection, fault = self.modality
+        return None if fault or projection or peaks[1:] else peaks[0]
+
     def by_importance(self, request: Request) -> Weighed:
+        if self.reduced and self.reduced.is_a_finite_sum:
+            theta = request.rng.standard_normal((1, request.draws))
+            value = self.reduced.log_sum
+            return Weighed(
+                "enumeration", {"enumeration": value}, 0.0, theta, "summed over every setting"
+            )
         request.report("looking for modes")
         peaks, projection, fault = self.modality
         if fault:
             raise DeclinedError(fault)
         rng, tolerance, report = request.rng, request.tolerance, request.report
         return by_importance(
-            self._target, peaks, rng, self._budget, tolerance, report, None, projection
+            self._target,
+            peaks,
+            rng,
+            request.budget(self._budget),
+            tolerance,
+            report,
+            None,
+            projection,
+            draws=request.draws,
         )
 
     def by_smc(self, request: Request) -> Weighed:

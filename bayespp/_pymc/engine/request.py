@@ -26,6 +26,7 @@ class Request:
     report: Progress
     method: Literal["auto", "smc"] = "auto"
     particles: int | None = None
+    draws: int = DRAWS  # of importance sampling, of which most are effective
     collapses: bool = True  # whether a block may be integrated out
     most_tempered: float = np.inf  # dimensions, above which SMC declines
 
@@ -33,6 +34,16 @@ class Request:
         """Those of the user."""
         collapses = options.get("start") != "prior"
         return replace(self, particles=options.get("particles"), collapses=collapses)
+
+    def budget(self, usual: Budget) -> Budget:
+        """For importance sampling. Fewer draws than usual also need a less careful proposal."""
+        if self.draws >= DRAWS:
+            return replace(usual, effective=max(usual.effective, EFFECTIVE_SHARE * self.draws))
+        return replace(
+            usual,
+            effective=EFFECTIVE_SHARE * self.draws,
+            pilot=min(usual.pilot, max(self.draws // 4, 150)),
+        )
 
 
 def _search_starts(target: Target, work: float) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from bayespp._core.runtime.metering import current_meter
 from bayespp._numerics.target import SamplingError
 from bayespp._numerics.weighed import DeclinedError, Route, Weighed, first_to_pass
+from bayespp._pymc.backend import keeping_rows
 from bayespp._pymc.engine.collapse import Reduced
 from bayespp._pymc.engine.conflict import prior_conflicts
 from bayespp._pymc.engine.few_evaluations import by_few_evaluations, suits_few_evaluations
@@ -98,20 +99,26 @@ def _by_scan(scan: Scan, problem: Problem, request: Request) -> Weighed:
 
 def solve(problem: Problem, request: Request) -> Weighed:
     """By the first route whose checks pass."""
+    with keeping_rows(problem.kept):
+        return _checked(problem, request)
+
+
+def _checked(problem: Problem, request: Request) -> Weighed:
     integral, meter, rng = problem.integral, current_meter(), request.rng
+    is_a_fold = problem.kept is not None  # whose priors and functions the whole fit has checked
     for _ in range(2):  # once more if the batched density proves unlike PyTensor's at the draws
         with explaining_failures(integral, rng):
             found = first_to_pass(_routes(problem, request))
             if found.may_have_twins and meter.left > _FOR_TWINS:
                 found = with_twins(integral, found, rng, one_labelling=request.method == "auto")
         points, is_spent = found.points, meter.left < _FOR_CHECKS
-        if is_spent or integral.density.holds_at(points[:, :: points.shape[1] // 6]):
+        if is_spent or is_a_fold or integral.density.holds_at(points[:, :: points.shape[1] // 6]):
             break
     diagnostics = (
         *problem.guarded.diagnostics,
         *found.diagnostics,
         *([] if is_spent else check_rounding(integral, points)),
-        *prior_conflicts(problem.whole, points, rng),
+        *([] if is_a_fold else prior_conflicts(problem.whole, points, rng)),
         *evaluation_notes(integral.density),
     )
     return replace(found, diagnostics=diagnostics)

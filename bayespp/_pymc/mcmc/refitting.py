@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import nutpie
 import pymc as pm
 import pytensor
 
@@ -23,6 +22,8 @@ class Refitter:
     """The density becomes a model of one flat vector, and the rows to keep become its data."""
 
     def __init__(self, pointwise: Pointwise) -> None:
+        import nutpie  # which takes a second to load
+
         layout = pointwise.graph.layout
         self._centre, self._scales = natural_units(pointwise.graph)
         with pm.Model(model=None) as model:
@@ -44,6 +45,8 @@ class Refitter:
 
     def sample(self, kept: Array, seed: int, options: Mapping[str, Any]) -> tuple[Array, Any]:
         """Return the unconstrained draws, and the sampler's statistics."""
+        import nutpie
+
         compiled = self._compiled.with_data(kept=kept.astype(float))
         settings = {"chains": 4, "seed": seed, "progress_bar": False, "save_warmup": False}
         try:

@@ -92,6 +92,20 @@ def _without_zero(rv: Any) -> Moments | None:
     return mean / kept, pt.maximum((variance + mean**2) / kept - (mean / kept) ** 2, 0)
 
 
+def _censored_times(whole: Any, lower: Any, upper: Any) -> Moments | None:
+    """Those of a Weibull time that stops at `upper`: the restricted mean survival time."""
+    if type(whole.owner.op).__name__ != "WeibullBetaRV":
+        return None
+    shape, scale = whole.owner.op.dist_params(whole.owner)
+
+    def moment(k: int) -> Any:
+        below, above = (pt.gammainc(k / shape, (x / scale) ** shape) for x in (start, upper))
+        return start**k + scale**k * pt.gamma(1 + k / shape) * (above - below)
+
+    start = pt.maximum(lower, 0)
+    return moment(1), moment(2) - moment(1) ** 2
+
+
 def moments(rv: Any) -> Moments | None:
     """Both, in the shape of `rv`, or None for a distribution that has no formula here."""
     node = rv.owner
@@ -100,6 +114,8 @@ def moments(rv: Any) -> Moments | None:
         found = _mixture(node.inputs[1], node.inputs[2:])
     elif isinstance(node.op, TruncatedRV):
         found = _without_zero(rv)
+    elif family_name(node.op) == "Censored":
+        found = _censored_times(*node.inputs)
     elif isinstance(node.op, DiracDeltaRV):
         found = node.op.dist_params(node)[0], 0.0
     elif names := [c.__name__ for c in type(node.op).__mro__ if c.__name__ in _FORMULAS]:

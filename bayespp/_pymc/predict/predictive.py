@@ -278,5 +278,7 @@ def replicate(
             gaps = block.sample(rng, np.full(among, i))[at] - seen
             rank = np.sum(gaps < 0, axis=1) + jitter[:, i] * (np.sum(gaps == 0, axis=1) + 1)
             pit[:, i] = rank / (among + 1)
-    expected = block.each("mean")[at] if likelihood.has("mean") else 0
+    # Which rows have a limit often depends on their values, and so would a censored mean.
+    has_mean = likelihood.has("mean") and family_name(likelihood.rv.owner.op) != "Censored"
+    expected = block.each("mean")[at] if has_mean else 0
     return Replicas(seen[:, 0], simulated.T, (expected + np.zeros(jitter.shape)).T, pit.T)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,12 +11,12 @@ import numpy as np
 from bayespp._core.arrays import Array
 from bayespp._numerics.marginal.field import FieldIntegrator
 from bayespp._numerics.marginal.gaussian import GaussianIntegrator
-from bayespp._numerics.marginal.groups import Enumeration, GroupIntegrator
+from bayespp._numerics.marginal.groups import MOST_COUNT, CountSum, Enumeration, GroupIntegrator
 from bayespp._numerics.marginal.interface import Integrator
 from bayespp._numerics.marginal.quadrature import GroupQuadrature
-from bayespp._numerics.sparse.cholesky import TooDenseError
 from bayespp._pymc.internals import BernoulliRV, CategoricalRV
 from bayespp._pymc.model.density import Density
+from bayespp._pymc.model.distributions import family_name
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.layout import Parameter
 from bayespp._pymc.structure.blocks import BlockDensity, GroupDensities, Split
@@ -30,6 +30,8 @@ _LEAST_BLOCK, _LEAST_FIELD = 3, 40  # parameters, below which it is quicker to s
 _FEW_REMAINING = 30  # parameters; with no more than these left, no further kind is tried
 _MOST_MEMBERS = 3  # of a continuous group
 _MOST_SETTINGS = 32  # of a discrete group
+_MOST_JOINT = 4096  # settings of all the variables
+_COUNTS = ("Poisson", "NegBinomial", "Binomial", "BetaBinomial", "Geometric")
 _JITTERS = np.array([0.3, 0.3, 0.1, 0.1, 0.01])
 
 
@@ -37,7 +39,7 @@ _JITTERS = np.array([0.3, 0.3, 0.1, 0.1, 0.01])
 class Structure:
     kind: Kind
     split: Split
-    integrator: Integrator
+    integrator_for: Callable[[np.random.Generator], Integrator]  # the rows that are kept now
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,23 @@ class StructureSearch:
         by_name = {p.name: p for p in self.layout.parameters}
         return [self._value_count(by_name[name]) for name in owners]
 
+    def _first_bound(self, members: Array) -> int:
+        """For groups of one count each, how far to sum at first. Otherwise 0."""
+        (parameter,) = (
+            p for p in self.layout.parameters if p.name in self.layout.names(members[0, :1])
+        )
+        if len(members) > 1 or family_name(parameter.rv.owner.op) not in _COUNTS:
+            return 0
+        bound = int(3 * parameter.start.max()) + 10
+        return bound if bound <= MOST_COUNT / 4 else 0
+
+    def _network(self) -> Candidate:
+        """All the discrete variables as one group, if they have few settings in all."""
+        block = self._grow([p for p in self.by_size if p.discrete], bool)
+        members = self.layout.rows(block)[:, None]
+        is_small = 0 < len(members) <= 12 and math.prod(self._value_counts(members)) <= _MOST_JOINT
+        return Candidate("enumeration", block if is_small else [], members)
+
     def groups(
         self, accepts: Callable[[int, Labels], bool] = lambda count, _: count >= _LEAST_BLOCK
     ) -> Candidate:
@@ -143,7 +162,9 @@ class StructureSearch:
                     continue
                 members = np.vstack([*found, own])
                 if first.discrete:
-                    small = math.prod(self._value_counts(members)) <= _MOST_SETTINGS
+                    small = math.prod(self._value_counts(members)) <= _MOST_SETTINGS or bool(
+                        self._first_bound(members)
+                    )
                 else:
                     small = len(members) <= _MOST_MEMBERS
                 labels = self.labels(members) if small else None
@@ -158,17 +179,17 @@ class StructureSearch:
             "enumeration" if block[0].discrete else "quadrature", block, np.vstack(found)
         )
 
-    def _integrator(self, candidate: Candidate, split: Split) -> Integrator | None:
+    def _integrators(
+        self, candidate: Candidate, split: Split
+    ) -> Callable[[np.random.Generator], Integrator] | None:
         assert self.point is not None
-        if candidate.members is None:
-            block, theta = BlockDensity(split), self.point[split.outer_rows, None]
-            kind = GaussianIntegrator if candidate.kind == "gaussian" else FieldIntegrator
-            return (
-                kind(block, theta if len(theta) else np.zeros((1, 1)), self.rng)
-                if block.is_differentiable
-                else None
-            )
-        return self.group_integrator(candidate, split, list(split.terms))
+        if candidate.members is not None:
+            integrator = self.group_integrator(candidate, split, list(split.terms))
+            return (lambda _: integrator) if integrator else None
+        block, theta = BlockDensity(split), self.point[split.outer_rows, None]
+        kind = GaussianIntegrator if candidate.kind == "gaussian" else FieldIntegrator
+        theta = theta if len(theta) else np.zeros((1, 1))
+        return partial(kind, block, theta) if block.is_differentiable else None
 
     def labels(self, members: Array) -> Labels | None:
         labels = self._elements.groups(members)
@@ -189,6 +210,8 @@ class StructureSearch:
         )
         if candidate.kind == "quadrature":
             return GroupQuadrature(groups, **precision)
+        if bound := self._first_bound(candidate.members):
+            return CountSum(groups, [bound])
         return Enumeration(groups, [int(n) for n in self._value_counts(candidate.members)])
 
     def _candidates(self) -> Iterator[Candidate]:
@@ -197,6 +220,7 @@ class StructureSearch:
         # Particles seldom change an integer that a block must follow, so a smaller block pays.
         least_gaussian = _LEAST_BLOCK - bool(len(self.layout.integers))
         for find, least in (
+            (self._network, dimension),
             (self._gaussian, least_gaussian),
             (self.groups, _LEAST_BLOCK),
             (self._field, _LEAST_FIELD),
@@ -213,9 +237,5 @@ class StructureSearch:
     def structures(self) -> Iterator[Structure]:
         for candidate in self._candidates():
             split = Split(self.layout, self.terms, candidate.block)
-            try:
-                integrator = self._integrator(candidate, split)
-            except TooDenseError:
-                continue
-            if integrator:
-                yield Structure(candidate.kind, split, integrator)
+            if integrator_for := self._integrators(candidate, split):
+                yield Structure(candidate.kind, split, integrator_for)

@@ -24,6 +24,7 @@ from bayespp._selection.job import Settings
 from bayespp.models._designs.curves import MOST_DEGREE, Points
 from bayespp.models._from_arrays import ArrayPrior, read_rows
 from bayespp.models._likelihoods.table import likelihood_of, of_the_mean
+from bayespp.models._recipes import Recipe, snapshot
 
 DEFAULT_MAX_DEGREE = 9
 _FEWEST_ROWS = 3
@@ -198,11 +199,17 @@ def select_polynomial(
     plan = ComparisonPlan(by, beside, settings, executor, progressbar, "degree", ordered=True)
     max_degree = checks.whole("max_degree", max_degree, 0, MOST_DEGREE)
     prior = read_model_prior(model_prior, range(max_degree + 1))
+    given = {"x": x, "y": y, "likelihood": likelihood, "prior_scale": prior_scale}
+    given = snapshot(given | {"noise_sd": noise_sd})
     x, response = read_rows(x, y, likelihood_of(likelihood, of_the_mean), noise_sd)
     points, of_terms = Points(x, response, max_degree), ArrayPrior(prior_sd, prior_scale)
     highest = _highest_supported(points)
     models: dict[Any, Model] = {d: of_terms.polynomial(points, d) for d in range(highest + 1)}
     models |= _splines(points, of_terms) if splines else {}
+    for label, model in models.items():
+        model._recipe = Recipe("polynomial", given | {"degree": label, "prior_sd": prior_sd})
+        if isinstance(label, str):
+            model._recipe = Recipe("spline", given | {"freedom": int(label.split()[1])})
     weights = [prior.get(label, 1 / len(prior)) for label in models]
     result = plan.run(models, None if model_prior is None else weights, random_seed)
     found = _diagnose_range(result, points, highest, max_degree)

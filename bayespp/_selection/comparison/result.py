@@ -175,10 +175,14 @@ class Comparison(Result):
         return replace(query, lenient=True)
 
     def _predict(self, query: Query, using: str, seed: Seed) -> Prediction:
+        return self._averaged(query, using, seed)._warned()
+
+    def _averaged(self, query: Query, using: str, seed: Seed, rule: str = "bayes") -> Prediction:
+        """Under the "gibbs" rule, each query has a model of its own, drawn by the weights."""
         checks.one_of("using", using, ("average", "best"))
         shares = self._shares(query) if using == "average" else {self.best: 1.0}
         query, rng = self._shared(query), checks.generator(seed)
-        parts = {k: self._score(k)._fit._predict(query, "bayes", rng) for k in shares}
+        parts = {k: self._score(k)._fit._predict(query, rule, rng) for k in shares}
         own = [
             item
             for label, part in parts.items()
@@ -190,14 +194,14 @@ class Comparison(Result):
         predictive = first._predictive
         if others:
             each = [part._predictive for part in parts.values()]
-            predictive = Average(each, list(shares.values()))
+            predictive = Average(each, list(shares.values()), rng if rule == "gibbs" else None)
         return Prediction(
-            rule="average" if using == "average" else first.rule,
+            rule="average" if (using, rule) == ("average", "bayes") else first.rule,
             _predictive=predictive,
             _history=first._history,
             _indexes=first._indexes,
             diagnostics=(*self.diagnostics, *own),
-        )._warned()
+        )
 
     def _gap_to_best(self, label: Hashable) -> tuple[float, float]:
         """How far a score lies below the best in nats, and the error of that."""

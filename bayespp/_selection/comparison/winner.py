@@ -48,7 +48,7 @@ def _check_winner(result: Comparison) -> tuple[PredictiveCheck | None, list[Diag
 
 def with_checks[C: Comparison](result: C) -> C:
     checked, concerns = (None, []) if result.failures else _check_winner(result)
-    if type(result) is Comparison and not result._criterion.holds_out_rows:
+    if type(result) is Comparison and not (result.failures or result._criterion.holds_out_rows):
         concerns += _mixed_scales(result)
     diagnostics = (*diagnose_lead(result), *concerns, *result.diagnostics)
     return replace(result, predictive_check=checked, diagnostics=diagnostics)

@@ -26,7 +26,7 @@ from bayespp._selection.cv.split import Scored
 
 MOST_REFITS = 1000
 _MOST_MENDED_ROWS = 25  # with more, folds cost less
-_TOLERANCE = 0.02
+_TOLERANCE, _DRAWS = 0.04, 400  # the error of a sum of many scores hardly notices that
 
 
 class Suspect(NamedTuple):
@@ -51,7 +51,11 @@ def _log_evidence(
     """Up to a constant that no row changes, with its Monte Carlo error."""
     if not pointwise.can_keep(kept):
         raise ModelError("Those rows of a series cannot be fitted alone.")
-    if (run := solve(problem.keeping(pointwise, kept), Request(rng, tolerance, report))).doubts:
+    if (
+        run := solve(
+            problem.keeping(pointwise, kept), Request(rng, tolerance, report, draws=_DRAWS)
+        )
+    ).doubts:
         raise ModelError(run.doubts[0].message)
     return run.log_z, run.mcse
 

@@ -9,7 +9,6 @@ import numpy as np
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs.options import SMC_OPTIONS, no_options
 from bayespp._core.interfaces.data_signature import Observations
-from bayespp._core.plain_family import PlainFamily
 from bayespp._core.runtime.progress import Progress
 from bayespp._inference import engines
 from bayespp._inference.draws import Draws
@@ -26,7 +25,8 @@ from bayespp._selection.cv.split import RowSplit, Scored, split_rows
 from bayespp._selection.job import Job, Settings
 from bayespp._selection.schemes import Folds, Future, OneOut, Scheme
 
-_ENGINES = {"nuts": "NUTS", "smc": "SMC"}
+_ENGINES = {"nuts": "NUTS", "smc": "SMC", "auto": "the evidence's draws"}
+_PSIS_DRAWS = 4000
 
 
 def _without_parameters(pointwise: Pointwise, split: RowSplit, report: Progress) -> CrossValidation:
@@ -71,6 +71,8 @@ def _refuse_unsuitable(pointwise: Pointwise, scheme: Scheme) -> None:
 def _sampler(graph: ModelGraph, settings: Settings) -> str:
     """Latent variables of the future follow their prior, a funnel that NUTS samples badly."""
     method = settings.method
+    if method == "auto" and not settings.options and settings.folding.future is None:
+        return method
     if method == "auto" and settings.folding.future is not None:
         method = "smc" if set(settings.options or ()) <= set(SMC_OPTIONS) else "nuts"
     if settings.method == "nuts" and not graph.is_differentiable:
@@ -92,27 +94,30 @@ def graph_job(
         no_options("exact", settings.options)
         return job(run=partial(_without_parameters, pointwise, split))
     method = _sampler(graph, settings)
-    options = checked_options(method, settings.options)
+    options = {} if method == "auto" else checked_options(method, settings.options)
     if sampled and (options or settings.method not in ("auto", sampled.method)):
         sampled = None  # other draws are asked for
 
     def run(report: Progress) -> CrossValidation:
         mender = Mender(problem, pointwise, rng, executor, report)
         if isinstance(scheme, OneOut):
-            is_open = settings.method == "auto" and not options
-            if sampled is None and is_open and not isinstance(graph.model._family, PlainFamily):
-                fit = engines.by_default(graph.model, rng, report)
-            else:
-                fit = sampled or engines.ENGINES[method](problem, rng, options, report)
+            fit = sampled or (
+                engines.by_quickest(problem, rng, report, _PSIS_DRAWS)
+                if method == "auto"
+                else engines.ENGINES[method](problem, rng, options, report)
+            )
             engine = "PSIS" if sampled else f"PSIS on {_ENGINES.get(fit.method, fit.method)} draws"
             scored = leave_one_out(engines.draws_of(fit), scheme, mender)
             return split.result(scored, fit, "psis", engine)
-        refits = Refits(problem, pointwise, method, options)
+        refits, fit = Refits(problem, pointwise, method, options), sampled
+        if method == "auto":  # what suits all the rows suits the folds
+            fit = fit or engines.by_the_engine(problem, rng, report)
+            refits.method = method if fit else "nuts"
         if isinstance(scheme, Future):
             scored, name = leave_future_out(refits, scheme, mender), "future"
         else:
             scored, name = refits.score(scheme, mender), "k-fold"
-        fit = sampled or refits.fit(np.ones(pointwise.rows, dtype=bool), rng, report)
-        return split.result(scored, fit, name, method.upper())
+        fit = fit or refits.fit(np.ones(pointwise.rows, dtype=bool), rng, report)
+        return split.result(scored, fit, name, _ENGINES[refits.method])
 
     return job(run=run)

@@ -29,7 +29,10 @@ from bayespp._selection.cv.support_probe import helped_by_a_rare_state
 from bayespp._selection.schemes import Fold, Folds
 
 _FEWEST_FOR_A_ROW, _FEWEST_FOR_A_GROUP = 10, 100  # effective draws behind one density
-_PLENTY = 1000  # with fewer, latent variables are integrated out where they can be
+_FOLD_DRAWS = 800
+_PLENTY = (
+    0.1  # of the draws. With fewer effective, latent variables are integrated out if they can be.
+)
 
 _compiled: dict[str, Refitter] = {}  # the latest only, so that a worker compiles once too
 
@@ -84,8 +87,12 @@ class Refits:
             return engines.by_smc(
                 self.problem.keeping(self.pointwise, kept), rng, self.options, report
             )
-        report("NUTS")
         self.pointwise.refuse_unconfined(kept)
+        if self.method == "auto":
+            problem = self.problem.keeping(self.pointwise, kept)
+            if fit := engines.by_the_engine(problem, rng, report, _FOLD_DRAWS):
+                return fit
+        report("NUTS")
         if self._token not in _compiled:
             _compiled.clear()
             _compiled[self._token] = Refitter(self.pointwise)
@@ -107,7 +114,7 @@ class Refits:
         blocks = pointwise.held_out(draws.points, fold.test, fold.entries, kept)
         scores, sizes, influence = _averaged(blocks, draws.count, least)
         effects = None
-        if sizes.min() < _PLENTY and (
+        if sizes.min() < _PLENTY * draws.count and (
             effects := own_effects(pointwise, fold.test, fold.entries, draws.points, rng)
         ):
             scores, sizes, influence = _averaged(effects.held_out(draws.points), draws.count, least)

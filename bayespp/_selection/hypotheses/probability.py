@@ -6,7 +6,8 @@ the soft model most draws qualify. An equality enters as an observation with a t
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,14 +19,16 @@ from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.runtime.progress import Progress
 from bayespp._inference.convergence import mcmc_ess
 from bayespp._numerics.smc.population import RUNS
+from bayespp._numerics.weighed import DeclinedError
 from bayespp._pymc.engine.problem import Problem
 from bayespp._pymc.engine.request import Request
 from bayespp._pymc.engine.solve import solve
-from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.restriction.statement import Statement
 from bayespp._pymc.restriction.variants import Softening, restricted
 
 _SOFTNESS = 0.5  # in standard deviations
+_MOST_DRAWS, _MOST_CELLS = 20_000, 2e6  # that are drawn to be counted
+_SPARE, _SHORTFALL = 1.2, 4  # four times too few draws still give twice the error that was wanted
 _LEAST_SHARE, _ATTEMPTS = 0.2, 4
 
 
@@ -71,31 +74,31 @@ class StatementIntegrator:
     rng: np.random.Generator
     tolerance: float
     report: Progress
+    routes: list[str] = field(default_factory=list)  # those that were taken
 
-    def integrate(self, graph: ModelGraph) -> tuple[LogValue, MarginDraws]:
-        request = Request(
-            self.rng,
-            self.tolerance / 2,
-            self.report,
-            "auto" if graph.cost.calls_are_dear else "smc",
-        )
-        run = solve(Problem(graph, self.rng), request)
-        margins = self.statement.at(graph.constrained(run.points))
+    def integrate(self, problem: Problem) -> tuple[LogValue, MarginDraws]:
+        run = solve(problem, Request(self.rng, self.tolerance / 2**0.5, self.report))
+        self.routes.append(run.method)
+        margins = self.statement.at(problem.graph.constrained(run.points))
         return LogValue(run.log_z, run.mcse, run.doubts), MarginDraws(margins, RUNS)
 
 
 class Distribution:
-    """A prior or a posterior, with draws of it. Its constant is found only if it is needed."""
+    """A prior or a posterior, with draws of it. Its constant is found only if it is needed.
+
+    `more` gives about so many further draws, or raises `DeclinedError` if that is not quick.
+    """
 
     def __init__(
         self,
-        graph: ModelGraph,
+        problem: Problem,
         sample: MarginDraws,
         constant: Callable[[], LogValue],
         engine: StatementIntegrator,
+        more: Callable[[int], MarginDraws] | None = None,
     ) -> None:
-        self.graph, self.sample, self._constant, self.engine = graph, sample, constant, engine
-        self.used_engine = False
+        self.problem, self.sample, self._constant, self.engine = problem, sample, constant, engine
+        self._more = more
 
     @cached_property
     def constant(self) -> LogValue:
@@ -107,10 +110,9 @@ class Distribution:
 
     def integrated(self, softening: Softening) -> tuple[LogValue, MarginDraws]:
         """Also give the draws under the soft factor, which is narrowed until enough qualify."""
-        self.used_engine = True
         for _ in range(_ATTEMPTS):
-            graph = restricted(self.graph, self.engine.statement, softening)
-            soft, sample = self.engine.integrate(graph)
+            graph = restricted(self.problem.graph, self.engine.statement, softening)
+            soft, sample = self.engine.integrate(self.problem.with_prior_of(graph))
             share = sample.log_share(self._hits(sample, softening))
             if share.value >= np.log(_LEAST_SHARE):
                 break
@@ -131,6 +133,13 @@ class Distribution:
         softening = self.softening(np.zeros(len(self.sample.margins), bool))
         softening = softening._replace(complement=complement)
         counted = self.sample.log_share(self._hits(self.sample, softening))
+        wanted = _SPARE * self.sample.margins.shape[1] * (counted.mcse / enough) ** 2
+        most = min(_MOST_DRAWS, _MOST_CELLS / self.problem.graph.layout.dimension)
+        if counted.mcse > enough and self._more and wanted < _SHORTFALL * most:
+            more, self._more = self._more, None
+            with suppress(DeclinedError):  # then the engine integrates the statement itself
+                self.sample = more(int(min(wanted, most)))
+                return self.sample.log_share(self._hits(self.sample, softening))
         if counted.mcse <= enough:
             return counted
         try:

@@ -10,9 +10,11 @@ from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import Diagnostic, graded, note
 from bayespp._core.runtime.progress import SILENT, Progress
 from bayespp._inference.draws import Draws
-from bayespp._inference.engines import graph_of
+from bayespp._inference.engines import problem_of, quick_draws
 from bayespp._inference.fitted import Fit
 from bayespp._inference.fitting import exact_fit, solved
+from bayespp._numerics.importance.estimator import DRAWS
+from bayespp._pymc.engine.problem import Problem
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.restriction.prior_draws import PriorDraws
 from bayespp._pymc.restriction.statement import Statement
@@ -53,20 +55,21 @@ def _read(graph: ModelGraph, text: str, rng: np.random.Generator) -> tuple[State
 
 def _prior(draws: PriorDraws, engine: StatementIntegrator) -> Distribution:
     graph, statement = draws.prior, engine.statement
+    problem = Problem(graph, engine.rng)
     improper = [p.name for p in improper_among(statement.graph, statement.parameters)]
     can_be_drawn = draws.held == improper and len(graph.potentials) == len(improper)  # its anchors
     if not can_be_drawn:
-        constant, sample = engine.integrate(graph)
-        return Distribution(graph, sample, lambda: constant, engine)
+        constant, sample = engine.integrate(problem)
+        return Distribution(problem, sample, lambda: constant, engine)
     count = int(np.clip(_MOST_PRIOR_CELLS / graph.layout.dimension, 4000, _PRIOR_DRAWS))
     sample = MarginDraws(draws.margins(engine.rng, count), None)
     if improper:
-        return Distribution(graph, sample, lambda: engine.integrate(graph)[0], engine)
-    return Distribution(graph, sample, lambda: LogValue(0.0, 0.0), engine)
+        return Distribution(problem, sample, lambda: engine.integrate(problem)[0], engine)
+    return Distribution(problem, sample, lambda: LogValue(0.0, 0.0), engine)
 
 
 def _posterior(
-    source: Any, engine: StatementIntegrator
+    source: Any, problem: Problem, engine: StatementIntegrator
 ) -> tuple[Distribution, Sequence[Diagnostic]]:
     """With what there is to know about the draws that it rests on."""
     graph = engine.statement.graph
@@ -76,14 +79,25 @@ def _posterior(
             "A hypothesis needs the whole posterior. Give the model, or a sampled fit."
         )
     has_form = model._family.closed_form and not model._family.refusal("evidence")
+
+    def exact_draws() -> Array:
+        draws = Draws.read(graph, solved(model, engine.rng).posterior(engine.rng).idata())
+        return engine.statement.at(draws.free)
+
+    def more(count: int) -> MarginDraws:
+        if has_form:
+            return MarginDraws(np.hstack([exact_draws() for _ in range(0, count, 2 * DRAWS)]), None)
+        draws = quick_draws(model, engine.rng, count, problem)
+        return MarginDraws(engine.statement.at(draws.free), draws.chains)
+
     if (not fit or fit._has_twins) and not model._family.closed_form:
-        constant, sample = engine.integrate(graph)
+        constant, sample = engine.integrate(problem)
         found = [*model._family.data_notes(), *constant.diagnostics]
-        return Distribution(graph, sample, lambda: constant, engine), found
+        return Distribution(problem, sample, lambda: constant, engine, more), found
 
     def constant_of_fit() -> LogValue:
         if not has_form:
-            return engine.integrate(graph)[0]
+            return engine.integrate(problem)[0]
         exact = evidence_job(model, Settings("exact", engine.tolerance), engine.rng).run(SILENT)
         return LogValue(exact.log_evidence, exact.mcse)
 
@@ -91,7 +105,7 @@ def _posterior(
     if not isinstance(draws := fit._posterior, Draws):
         draws = Draws.read(graph, draws.idata())
     sample = MarginDraws(engine.statement.at(draws.free), draws.chains)
-    return Distribution(graph, sample, constant_of_fit, engine), fit.diagnostics
+    return Distribution(problem, sample, constant_of_fit, engine, more), fit.diagnostics
 
 
 def _densities(
@@ -144,10 +158,10 @@ def _points(statement: Statement, prior: MarginDraws, posterior: MarginDraws) ->
 def weigh(
     source: Any, text: str, tolerance: float, rng: np.random.Generator, report: Progress
 ) -> Hypothesis:
-    graph = graph_of(source)
+    graph = (problem := problem_of(source, rng)).graph
     statement, draws = _read(graph, text, rng)
     engine = StatementIntegrator(statement, rng, tolerance, report)
-    (posterior, inherited), prior = _posterior(source, engine), _prior(draws, engine)
+    (posterior, inherited), prior = _posterior(source, problem, engine), _prior(draws, engine)
     points = _points(statement, prior.sample, posterior.sample)
     if points.any():
         before, after = _densities(prior, posterior, points)
@@ -184,7 +198,7 @@ def weigh(
         prior=float(np.exp(before.value)),
         posterior=float(np.exp(after.value)),
         log_bayes_factor_complement=against_complement,
-        method="smc" if prior.used_engine or posterior.used_engine else "count",
+        method=max(engine.routes, default="count"),
         diagnostics=tuple(found),
         _logs=(before.value, after.value),
         _is_density=bool(points.any()),

@@ -20,6 +20,7 @@ _HOW = {
 
 _IN_WORDS = {
     "exact": "in closed form",
+    "enumeration": "by summing over every setting",
     "importance": "by importance sampling",
     "smc": "by sequential Monte Carlo (Del Moral, Doucet and Jasra 2006), finished by bridge "
     "sampling (Meng and Wong 1996)",

@@ -60,7 +60,6 @@ def marginal_means(
         Searle, Speed and Milliken (1980), Population marginal means in the linear model.
         Westfall, Johnson and Utts (1997), A Bayesian perspective on the Bonferroni adjustment.
     """
-    # These load pandas, which `import bayespp` does not.
     prob, rng = checks.probability("prob", prob), checks.generator(random_seed)
     source: Any = fit_or_terms.fit if isinstance(fit_or_terms, Score) else fit_or_terms
     if hasattr(type(source), "inclusion"):
@@ -80,6 +79,10 @@ def marginal_means(
     columns = summarised(members, functions, prob, rng, as_response=True)
     if logged := predictor.logged:
         columns = with_antilogs(columns, "geometric_mean", logged[1])
+    index = grid.index
+    if classes := list(predictor.classes):
+        cells = index.repeat(len(classes)).to_frame(index=False)
+        index = pd.MultiIndex.from_frame(cells.assign(**{predictor.response: classes * len(index)}))
     inherited = [item for item in source.diagnostics if item.code != "improper-prior"]
     return MarginalMeans(
         prob=prob,
@@ -87,7 +90,7 @@ def marginal_means(
         _grid=grid,
         _members=members,
         _functions=functions,
-        _table=pd.DataFrame(columns, index=grid.index),
+        _table=pd.DataFrame(columns, index=index),
         _source=origin,
         _stream=int(rng.integers(2**63)),
     )

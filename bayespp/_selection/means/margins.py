@@ -51,7 +51,8 @@ class _Margins:
             self.mean, self.variance = self.exact.mean(), self.exact.variance("mean")
             return
         draws = predictor.values(member.variables, functions)
-        self.draws = predictor.to_response(member.variables, draws) if as_response else draws
+        draws = predictor.to_response(member.variables, draws) if as_response else draws
+        self.draws = draws.reshape(-1, draws.shape[-1])
         self.mean, self.variance = self.draws.mean(axis=1), self.draws.var(axis=1, ddof=1)
 
     def quantile(self, level: float) -> Array:
@@ -73,8 +74,12 @@ def summarised(
     *,
     as_response: bool = False,
 ) -> dict[str, Array]:
-    """The mean, the sd, and the ends of an interval. A function is 0 in a model that lacks it."""
-    levels, size = [(1 - prob) / 2, (1 + prob) / 2], len(functions[CONSTANT])
+    """The mean, the sd, and the ends of an interval. A function is 0 in a model that lacks it.
+
+    If each class has its own predictor, a function has a row for each.
+    """
+    classes = len(members[0].predictor.classes) or 1
+    levels, size = [(1 - prob) / 2, (1 + prob) / 2], classes * len(functions[CONSTANT])
     weights = np.array([member.weight for member in members])
     total = int(min(_MIXED_DRAWS, _MOST_CELLS / size))
     counts = np.bincount(systematic_resample(rng, weights, total), minlength=len(members))
@@ -83,6 +88,7 @@ def summarised(
     for place, (member, end) in enumerate(zip(members, np.cumsum(counts), strict=True)):
         if len(rows := np.flatnonzero(member.reads(functions))):
             own = _Margins(member, _some(functions, rows), as_response=as_response)
+            rows = (classes * rows[:, None] + np.arange(classes)).ravel()
             means[place, rows], variances[place, rows] = own.mean, own.variance
             if len(members) == 1:
                 bounds[:, rows] = [own.quantile(level) for level in levels]

@@ -70,7 +70,8 @@ class MarginalMeans(Result):
     def table(self) -> pd.DataFrame:
         """The `mean`, `sd`, `lower` and `upper` of each cell, on the scale of the response.
 
-        For a response `log(y)`, `geometric_mean` and its interval are on the scale of y.
+        For a response `log(y)`, `geometric_mean` and its interval are on the scale of y. For several
+        classes, each cell has a row for the probability of each.
         """
         return self._table.copy()
 
@@ -95,6 +96,10 @@ class MarginalMeans(Result):
     @cached_property
     def _contrasts(self) -> pd.DataFrame:
         grid, rng = self._grid, np.random.default_rng(self._stream)
+        if grid.predictor.classes:
+            raise ModelError(
+                "Several classes have no one contrast. Use hypothesis on their effects."
+            )
         if not 0 < self._pair_count <= _MOST_CONTRASTS:
             raise ModelError(
                 f"There are {self._pair_count:,} pairs, and contrasts needs from 1 to "
@@ -136,7 +141,7 @@ class MarginalMeans(Result):
     @property
     def _shows_contrasts(self) -> bool:
         is_asked = not self._grid.is_numeric or self._grid.names[0] in self._grid.at
-        return is_asked and 0 < self._pair_count <= _MOST_SHOWN
+        return is_asked and not self._grid.predictor.classes and 0 < self._pair_count <= _MOST_SHOWN
 
     def _data(self) -> dict[str, Any]:
         def records(table: pd.DataFrame, key: str) -> list[dict[str, Any]]:
@@ -144,7 +149,7 @@ class MarginalMeans(Result):
             pairs = zip(keys, table.to_dict("records"), strict=True)
             return [{key: own[0], "by": own[1:], **row} for own, row in pairs]
 
-        variable, *by = self._grid.names
+        variable, *by = self._table.index.names
         found = {"variable": variable, "by": by, "prob": self.prob}
         contrasts = records(self._contrasts, "contrast") if self._shows_contrasts else None
         return found | {"means": records(self._table, "level"), "contrasts": contrasts}
@@ -190,7 +195,7 @@ class MarginalMeans(Result):
     def _blocks(self) -> list[Block]:
         shown = self._table.head(_MOST_SHOWN)
         rows = [[*_labels(key), *_cells(row)] for key, row in shown.iterrows()]
-        header = [*self._grid.names, "mean", "sd", *self._bounds]
+        header = [*map(str, shown.index.names), "mean", "sd", *self._bounds]
         if logged := self._grid.predictor.logged:
             header += [f"geometric mean of {logged[0]}", *self._bounds]
             for row, antilogs in zip(rows, shown.filter(like="geometric").to_numpy(), strict=True):

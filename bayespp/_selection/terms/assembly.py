@@ -1,6 +1,7 @@
 """Putting a `TermSelection` together, with all that there is to know about it."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -38,22 +39,26 @@ def _of_the_models(evaluator: Evaluator, posterior: ModelPosterior) -> list[Diag
     ]
 
 
+def listed(evaluator: Evaluator, posterior: ModelPosterior, **fields: Any) -> TermSelection:
+    listing = Listing(evaluator.submodels, posterior.listed)
+    return TermSelection(
+        by="evidence",
+        scores=ByLabel(listing, partial(_score, evaluator, listing)),
+        failures=FrozenDict(),
+        model_prior=ByLabel(listing, partial(_prior, listing)),
+        _evaluator=evaluator,
+        _posterior=posterior,
+        _listing=listing,
+        **fields,
+    )
+
+
 def assemble(evaluator: Evaluator, posterior: ModelPosterior) -> TermSelection:
     submodels = evaluator.submodels
-    listing, found = Listing(submodels, posterior.listed), submodels.design.notes()
+    (masks, log_weights), found = posterior.listed, submodels.design.notes()
     if (most := submodels.space.most) < submodels.space.size:
         message = f"Models with over {most:,} of the terms were left out, for lack of rows."
         found.append(note("sizes-left-out", message, most))
-    evaluator.one(listing.masks[np.argmax(listing.log_weights)])  # refuses an exact fit
-    return with_checks(
-        TermSelection(
-            by="evidence",
-            scores=ByLabel(listing, partial(_score, evaluator, listing)),
-            failures=FrozenDict(),
-            model_prior=ByLabel(listing, partial(_prior, listing)),
-            diagnostics=(*found, *posterior.diagnostics, *_of_the_models(evaluator, posterior)),
-            _evaluator=evaluator,
-            _posterior=posterior,
-            _listing=listing,
-        )
-    )
+    evaluator.one(masks[np.argmax(log_weights)])  # refuses an exact fit
+    found += [*posterior.diagnostics, *_of_the_models(evaluator, posterior)]
+    return with_checks(listed(evaluator, posterior, diagnostics=tuple(found)))

@@ -33,7 +33,7 @@ class Evaluator:
                 np.random.default_rng([self.seed, *np.packbits(mask).tolist()]),
             )
             for label, mask in wanted
-            if label not in self.known
+            if label not in self.known or not self.known[label]._fit  # as after `load`
         }
         for label, outcome in run_jobs(jobs, executor, report, "model"):
             if isinstance(outcome, BaseException):

@@ -138,14 +138,15 @@ class TermSelection(Comparison):
         ratio, and the `inclusion` probability of its term.
         """
         prob, design = checks.probability("prob", prob), self._listing.submodels.design
-        labels, shares, inclusion = ["Intercept"], [1.0], self._inclusion["posterior"]
-        for term in design.terms:
-            cells = list(np.ndindex(tuple(map(len, term.axes))))
-            labels += [element_name(term.name, cell, term.axes) for cell in cells]
-            shares += [inclusion[term.name]] * len(cells)
-        columns = summarised(
-            self._members, design.effect_functions(), prob, np.random.default_rng(0)
-        )
+        labels, shares, inclusion = [], [], self._inclusion["posterior"]
+        by_class = [design.response.classes or ()] * bool(design.response.likelihood.contrasts)
+        terms = {"Intercept": by_class} | {t.name: [*t.axes, *by_class] for t in design.terms}
+        for name, axes in terms.items():
+            cells = list(np.ndindex(tuple(map(len, axes))))
+            labels += [element_name(name, cell, axes) for cell in cells]
+            shares += [inclusion.get(name, 1.0)] * len(cells)
+        functions, rng = design.effect_functions(), np.random.default_rng(0)
+        columns = summarised(self._members, functions, prob, rng)
         if moments := self._posterior.moments:  # of all the models, and not only of the stand-ins
             mean, variance = moments.effects()
             columns |= {"mean": mean, "sd": np.sqrt(variance.clip(0))}

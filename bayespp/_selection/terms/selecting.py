@@ -32,6 +32,7 @@ def select_terms(
     *,
     likelihood: str = "normal",
     prior_scale: PriorScale = None,
+    noise_sd: Any = None,
     keep: str | Sequence[str] = (),
     model_prior: str = "beta-binomial",
     search: bool | None = None,
@@ -43,8 +44,8 @@ def select_terms(
 ) -> TermSelection:
     """Find which terms of a formula matter, by comparing the models made from their subsets.
 
-    An interaction comes only with its main effects, and group terms are in every model. All the
-    models use the same rows. Numeric terms under normal noise are scored exactly, by the million.
+    An interaction comes only with its main effects, and s(x) only with x. Group terms are in every
+    model. All the models use the same rows. Numeric terms under normal noise are scored exactly, by the million.
     Other models are screened, and those that carry the weight then get their true evidence.
 
     Args:
@@ -52,6 +53,7 @@ def select_terms(
         data: A DataFrame, or a dict of columns.
         likelihood: As in `models.regression`.
         prior_scale: As in `models.regression`.
+        noise_sd: As in `models.regression`.
         keep: Terms that every model has.
         model_prior: "beta-binomial" makes every size equally probable, and "uniform" every model.
         search: True to explore the models by MCMC, and False to list them all. By default they
@@ -95,7 +97,7 @@ def select_terms(
         Settings("auto", tolerance, checkpoint=folder_of(checkpoint)),
         checks.generator(random_seed),
     )
-    design, scales = read_formula(formula, data, likelihood, prior_scale)
+    design, scales = read_formula(formula, data, likelihood, prior_scale, noise_sd)
     submodels = Submodels(design, scales, keep, by_size=model_prior == "beta-binomial")
     evaluator = Evaluator(submodels, settings, int(rng.integers(2**63)))
     with progress(progressbar) as report:

@@ -17,13 +17,13 @@ from bayespp._numerics.subsets.space import log_inclusion_odds
 from bayespp._numerics.weights import thin
 from bayespp._selection.terms.correction import Corrected, correct
 from bayespp._selection.terms.evaluation import Evaluator
-from bayespp.models._regression.screening import AveragedCoefficients, Pilot, Screen
+from bayespp.models._regression.screening import AveragedCoefficients, Pilot, Screen, has_one_g
 
 MOST_ENUMERATED = 2**24
 _QUICKLY_ENUMERATED, _QUICKLY_SCREENED = 2**22, 2**18
 _MOST_AVERAGED, _MOST_STAND_INS = 2**16, 256
 _MANY, _FEW = 256, 48  # how many models get their true evidence, where that is quick or slow
-_PILOTS = 3
+_PILOTS, _MOST_UNSCREENED = 3, 1024
 _ERROR_THAT_MATTERS = 0.05
 _GAP_THAT_MATTERS, _MOST_Z = 0.1, 8.0
 
@@ -172,11 +172,13 @@ class Weighing:
             raise ModelError(f"There are over {MOST_ENUMERATED:,} models to list. Use search=True.")
         likelihood = design.response.likelihood
         is_quick = likelihood.is_conjugate or (likelihood.kernel and not design.groupings)
-        budget, has_one_g = (
-            _MANY if is_quick else _FEW,
-            likelihood.is_conjugate and design.is_orthogonal,
-        )
-        if not searches and log_count <= np.log(budget) and not has_one_g:
+        budget = _MANY if is_quick else _FEW
+        if likelihood.contrasts and (searches or log_count > np.log(budget := _MOST_UNSCREENED)):
+            raise ModelError(
+                f"With several classes there is no search, and up to {_MOST_UNSCREENED:,} models "
+                "can be listed. Drop some terms, or name some in keep=."
+            )
+        if not searches and log_count <= np.log(budget) and not has_one_g(design):
             masks = submodels.space.every_model()
             zeros = np.zeros(len(masks))
             return _after_correction(self._correct(WeightedModels(masks, zeros), zeros, budget))

@@ -23,7 +23,7 @@ class Block(NamedTuple):
     """Columns whose weights have one prior, and the `variable` of the twin that holds them.
 
     The prior is normal with the sd `scale`, or flat if that is infinite. If the block `has_g`, its
-    variance is g sigma^2, with g ~ InverseGamma(1/2, scale^2 / 2).
+    variance is g sigma^2, with g ~ InverseGamma(1/2, scale^2 / 2). Without noise, sigma is 1.
     """
 
     variable: str
@@ -50,6 +50,8 @@ class Design(ABC):
     table: Any
     levels: Mapping[str, Sequence[Any]]
     summary = "sum of the terms"  # the linear predictor, in words
+    remark = ""  # on its priors, for a report
+    terms: Sequence[Any] = ()  # of a formula
     groupings: Sequence[Any] = ()
     curve: Curve | None = None
     prior_sd: float | None = None  # of the effects themselves, in place of any scales
@@ -83,7 +85,11 @@ class Design(ABC):
         """The columns, from those of the constant and of the parts."""
 
     @abstractmethod
-    def without_terms(self) -> "Design": ...
+    def without_terms(self) -> "Design | None": ...
+
+    def query(self, inputs: Any) -> Any:
+        """The inputs, in the form that `at` reads most quickly."""
+        return inputs
 
     @property
     def is_orthogonal(self) -> bool:
@@ -160,7 +166,7 @@ class ArrayDesign(Design):
         )
         if self.prior_sd:
             return [Block(name, "coefficients", places, self.prior_sd)]
-        first, rest = ("intercept", "terms") if likelihood.noise else (name, name)
+        first, rest = ("intercept", "terms") if likelihood.intercept_sd == np.inf else (name, name)
         terms = Block(
             rest,
             "other terms, made orthogonal",

@@ -22,8 +22,10 @@ from bayespp.models._designs.naming import part_name, variable_name
 from bayespp.models._formula.groups import Grouping
 from bayespp.models._formula.parsing import column_of, parse_formula
 from bayespp.models._formula.response import LeftSide
+from bayespp.models._formula.smooths import Smooth
 from bayespp.models._formula.terms import MOST_COLUMNS, NUMERIC, Term, at_zero, terms_of
 from bayespp.models._formula.variables import Variable, evaluate
+from bayespp.models._likelihoods.error_bars import KEY
 from bayespp.models._likelihoods.readers import MOST_ROWS
 from bayespp.models._likelihoods.record import Likelihood, Scales
 
@@ -45,36 +47,62 @@ def _complete_rows(table: pd.DataFrame, fewest: int) -> tuple[pd.DataFrame, list
     return table[~lacking], found
 
 
+def _with_error_bars(data: Any, wanted: list[str], noise_sd: Any) -> dict[str, Any]:
+    table = as_table("data", data, wanted)
+    if np.shape(noise_sd) != (len(table),):
+        raise ModelError(f"noise_sd has {np.size(noise_sd):,} values and data has {len(table):,}.")
+    if KEY in wanted:
+        raise ModelError(f"The formula has a column {KEY!r}, so give noise_sd as a column's name.")
+    return {str(name): column for name, column in used_part(data, wanted).items()} | {KEY: noise_sd}
+
+
 class FormulaDesign(Design):
     """Its columns are the constant, the numeric ones made orthogonal, and the factors' contrasts.
 
     All the models that `keeping` makes from one design share its rows.
     """
 
+    terms: list[Term]
     groupings: list[Grouping]
 
-    def __init__(self, formula: str, data: Any, likelihood: Likelihood) -> None:
-        self.parsed = parsed = parse_formula(formula, column_names(data))
-        table = as_table("data", data, parsed.columns())
+    def __init__(
+        self, formula: str, data: Any, likelihood: Likelihood, noise_sd: Any = None
+    ) -> None:
+        bars = noise_sd if isinstance(noise_sd, str) else KEY if np.ndim(noise_sd) else None
+        others = [name for name in column_names(data) if name != bars]
+        self.parsed = parsed = parse_formula(formula, others)
+        if np.ndim(noise_sd):
+            data = _with_error_bars(data, parsed.columns(), noise_sd)
+        wanted = list(dict.fromkeys([*parsed.columns(), *[bars] * bool(bars)]))
+        table = as_table("data", data, wanted)
         if len(table) > MOST_ROWS:
             raise ModelError(f"{len(table):,} rows are over the limit of {MOST_ROWS:,}.")
-        used, complete = used_part(data, parsed.columns()), table.notna().all(axis="columns")
+        used, complete = used_part(data, wanted), table.notna().all(axis="columns")
         indexes = tuple(x[complete.to_numpy()] for x in indexes_of(aligned({"data": used})))
+        in_order = [name for name in column_names(data) if name in wanted]
+        self.arguments = {"formula": formula, "data": table[in_order], "noise_sd": bars or noise_sd}
         # A count may stand for many events.
         table, dropped = _complete_rows(table, 1 if likelihood.holds == "counts" else _FEWEST_ROWS)
         self.table, self._left = (
             table,
             LeftSide(parsed.response, parsed.expressions[parsed.response], table, likelihood),
         )
-        response = self._left.response
+        response = self._left.response.with_noise(table[bars] if bars else noise_sd, bars or KEY)
         self.response = replace(response, indexes=indexes, notes=(*dropped, *response.notes))
         if parsed.offsets and likelihood.noise:
             raise ModelError("For an offset, subtract it from the response, as in I(y - x) ~ z.")
+        if likelihood.contrasts and (parsed.offsets or parsed.groups):
+            raise ModelError(
+                "Several classes take no offset or group term. Write a grouping as a factor or, "
+                "for classes in an order, use likelihood='ordinal'."
+            )
         products = [*parsed.fixed, *(term for each in parsed.groups.values() for term in each)]
         names = dict.fromkeys(name for product in products for name in product)
         has_counts = response.likelihood.holds == "counts"
         variables = {
-            name: Variable(name, parsed.expressions[name], table, may_saturate=has_counts)
+            name: (Smooth if name in parsed.smooths else Variable)(
+                name, parsed.expressions[name], table, may_saturate=has_counts
+            )
             for name in names
         }
         self._intercept, *self.whole = terms_of([(), *parsed.fixed], variables, table)
@@ -137,13 +165,18 @@ class FormulaDesign(Design):
     def query(self, inputs: Any) -> pd.DataFrame:
         if inputs is None or inputs is self.table:
             return self.table
+        if isinstance(inputs, pd.DataFrame) and len(inputs) and not (self.inputs or inputs.size):
+            return inputs  # a model without terms needs only a number of rows
         if len(self.inputs) == 1 and not column_names(inputs):
             inputs = {self.inputs[0]: np.atleast_1d(inputs)}
-        trials = [name for name in self._left.trial_columns if name in column_names(inputs)]
-        return complete_table(inputs, [*self.inputs, *trials])
+        bars = self.response.bars
+        optional = [*self._left.trial_columns, *([KEY, bars.column] if bars else [])]
+        return complete_table(
+            inputs, [*self.inputs, *(x for x in optional if x in column_names(inputs))]
+        )
 
     def query_names(self) -> set[str]:
-        return set(self.table.columns)
+        return {*self.table.columns, *[KEY] * bool(self.response.bars)}
 
     def query_notes(self, inputs: Any) -> list[Diagnostic]:
         table, found = self.query(inputs), []
@@ -226,14 +259,21 @@ class FormulaDesign(Design):
 
     def blocks(self, scales: Scales) -> list[Block]:
         _ = self.whitening  # which refuses collinear terms
-        widths = {term.block: getattr(scales, term.scale_name) for term in self.terms}
-        has_g, found = bool(self.response.likelihood.noise), intercept_block(self.response)
+        terms, found = {term.block: term for term in self.terms}, intercept_block(self.response)
         for name, at in self._block_places.items():
-            label = (
-                f"{name}, {'made orthogonal' if name == NUMERIC else 'as orthonormal contrasts'}"
+            term, variable = terms[name], part_name("weights", name)
+            has_g = term.learns_scale or bool(self.response.likelihood.noise)
+            found.append(
+                Block(variable, f"{name}, {term.basis}", 1 + at, term.prior_scale(scales), has_g)
             )
-            found.append(Block(part_name("weights", name), label, 1 + at, widths[name], has_g))
         return found
+
+    @property
+    def remark(self) -> str:  # type: ignore[override]
+        return (
+            " Smooths were natural cubic splines, with a normal prior on their curvature whose "
+            "scale was integrated out (Wood 2017)."
+        ) * any(term.learns_scale for term in self.terms)
 
     @property
     def is_orthogonal(self) -> bool:

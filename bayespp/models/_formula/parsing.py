@@ -13,6 +13,11 @@ type Product = tuple[str, ...]  # the variables of a term
 MOST_TERMS = 5000
 FACTORS = ("C", "factor", "as.factor", "as_factor")
 _EXAMPLE = '"y ~ a * b + log(x) + (1 | id)"'
+_OF_MGCV = ("s", "te", "ti", "t2")
+_INSTEAD = (
+    "For a surface write ns(a, df=3) * ns(b, df=3), for a curve in each level a * ns(x, df=4), and "
+    "for group effects (1 | id)."
+)
 _GROUP_TERM = "_a_group_term_"  # holds its place while the other terms are read
 _OFFSET = re.compile(r"offset\(((?:[^()]|\([^()]*\))*)\)")
 _DOT = re.compile(r"(?<![\w.])\.(?![\w.])")
@@ -23,6 +28,20 @@ def column_of(tree: ast.expr) -> str | None:
     if isinstance(tree, ast.Call) and function_name(tree) in FACTORS and len(tree.args) == 1:
         return None if tree.keywords else column_of(tree.args[0])
     return tree.id if isinstance(tree, ast.Name) else None
+
+
+def name_of(tree: ast.expr) -> str:
+    return tree.id if isinstance(tree, ast.Name) else ast.unparse(tree)
+
+
+def _is_smooth(tree: ast.expr) -> bool:
+    """Any other use of mgcv's terms is refused."""
+    name = function_name(tree) if isinstance(tree, ast.Call) else None
+    if isinstance(tree, ast.Call) and name in _OF_MGCV:
+        if name != "s" or len(tree.args) != 1 or {x.arg for x in tree.keywords} - {"k"}:
+            raise ModelError(f"A smooth is s(x) or s(x, k=20), and not {name_of(tree)}. {_INSTEAD}")
+        return True
+    return False
 
 
 @dataclass(frozen=True)
@@ -39,6 +58,10 @@ class Parsed:
     offsets: tuple[str, ...]
     expressions: dict[str, ast.expr]  # of each variable, by its name
     named_columns: list[str]  # those that the text names, even to remove them
+
+    @property
+    def smooths(self) -> list[str]:
+        return [name for name, tree in self.expressions.items() if _is_smooth(tree)]
 
     @property
     def label_columns(self) -> list[str]:
@@ -88,9 +111,22 @@ class _FormulaReader:
 
     def variable(self, hidden: str) -> str:
         tree = self.names.parse(hidden)
-        name = tree.id if isinstance(tree, ast.Name) else ast.unparse(tree)
-        self.expressions.setdefault(name, tree)
+        self.expressions.setdefault(name := name_of(tree), tree)
         return name
+
+    def with_lines(self, fixed: Sequence[Product], every: Sequence[Product]) -> tuple[Product, ...]:
+        """Put x before each s(x). `every` also has the groupings and their terms."""
+        found = list[Product]()
+        for term in fixed:
+            if len(term) == 1 and _is_smooth(tree := self.expressions[term[0]]):
+                line = tree.args[0]  # type: ignore[attr-defined]
+                self.expressions.setdefault(name_of(line), line)
+                found.append((name_of(line),))
+            found.append(term)
+        for term in [*(x for x in fixed if len(x) > 1), *every[len(fixed) :]]:
+            for name in (name for name in term if _is_smooth(self.expressions[name])):
+                raise ModelError(f"{name} can only be added to the other terms. {_INSTEAD}")
+        return tuple(dict.fromkeys(found))
 
     def terms(self, hidden: str) -> list[Product]:
         """As in R, terms go by their degree, and variables by their first appearance."""
@@ -166,7 +202,8 @@ def parse_formula(formula: str, columns: Sequence[str] = ()) -> Parsed:
         raise ModelError("An offset can only be added. To subtract one, write + offset(-z).")
     fixed = tuple(term for term in terms if term and term[0] not in shifts)
     every = [*fixed, *groups, *(term for each in groups.values() for term in each)]
-    used = {name for term in every for name in term}
+    fixed = reader.with_lines(fixed, every)
+    used = {name for term in (*fixed, *every) for name in term}
     if response in used:
         raise ModelError(f"{response!r} is on both sides of the formula.")
     kept = {k: tree for k, tree in reader.expressions.items() if k in {response, *shifts, *used}}

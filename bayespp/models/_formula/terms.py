@@ -11,8 +11,11 @@ from scipy import sparse
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
+from bayespp.models._designs.penalised import BEND
 from bayespp.models._formula.parsing import Product
+from bayespp.models._formula.smooths import Smooth
 from bayespp.models._formula.variables import Variable
+from bayespp.models._likelihoods.record import Scales
 
 MOST_COLUMNS = 5000
 NUMERIC = "numeric columns"  # the name of the block that they share
@@ -43,6 +46,8 @@ class Term:
     """
 
     scale_name: str
+    basis: str  # in a printout
+    learns_scale = False  # under every likelihood, and not only with noise
 
     def __init__(
         self,
@@ -80,6 +85,14 @@ class Term:
     @property
     def block(self) -> str:
         return self.name
+
+    @property
+    def needs(self) -> list[Product]:
+        """The terms without which it is never tried."""
+        return list(margins(self.product))
+
+    def prior_scale(self, scales: Scales) -> float:
+        return getattr(scales, self.scale_name)
 
     def _shifted(self, part: Product) -> list[Product]:
         return [lower for lower in margins(part) if self.factors.intersection(part) <= set(lower)]
@@ -127,17 +140,30 @@ class Term:
 class FactorTerm(Term):
     """A factor, or an interaction of factors. Each has a block of its own."""
 
-    scale_name = "fixed"
+    scale_name, basis = "fixed", "as orthonormal contrasts"
 
 
 class NumericTerm(Term):
     """One with any number in it. All those are made orthogonal together."""
 
-    scale_name = "continuous"
+    scale_name, basis = "continuous", "made orthogonal"
 
     @property
     def block(self) -> str:
         return NUMERIC
+
+
+class SmoothTerm(Term):
+    """The curved part of an effect. Its g sets how wiggly it is."""
+
+    scale_name, basis, learns_scale = "continuous", "as a penalised spline", True
+
+    @property
+    def needs(self) -> list[Product]:
+        return [(variable.line,) for variable in self.variables if isinstance(variable, Smooth)]
+
+    def prior_scale(self, scales: Scales) -> float:
+        return BEND * scales.continuous
 
 
 def _refuse_unlike_r(
@@ -175,7 +201,10 @@ def terms_of(
     for place, product in enumerate(products):
         others = products if beside is None else beside.get(product, ())
         kind = FactorTerm if all(variables[name].levels for name in product) else NumericTerm
-        terms.append(term := kind(product, variables, held, table, others))
+        is_smooth = any(isinstance(variables[name], Smooth) for name in product)
+        terms.append(
+            term := (SmoothTerm if is_smooth else kind)(product, variables, held, table, others)
+        )
         if len(product) > 1:
             _refuse_unlike_r(term, products[:place], held)
         held |= dict.fromkeys(term.parts, product)

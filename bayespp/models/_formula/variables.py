@@ -58,7 +58,7 @@ _STATEFUL: dict[str, Any] = {
     "cc": partial(_transform, "cyclic_cubic_spline", constraints="center"),
     **{name: partial(_transform, name) for name in ("poly", "center", "scale")},
 }
-_CURVES = ("bs", "ns", "cr", "poly")
+_CURVES = ("s", "bs", "ns", "cr", "poly")
 
 
 class _TableInterpreter(Interpreter):
@@ -93,6 +93,11 @@ class _TableInterpreter(Interpreter):
     def call(self, node: ast.Call, **hidden: Any) -> Any:
         if function_name(node) not in _STATEFUL:
             return super().call(node)
+        if any(set(names_in(argument)) for argument in node.args[1:]):
+            raise ModelError(
+                f"{ast.unparse(node)} can take one column. For two, write a curve for each, and "
+                "their product if they interact: poly(a, 2) * poly(b, 2)."
+            )
         sizes = [*node.args[1:2], *(k.value for k in node.keywords if k.arg in ("df", "degree"))]
         if any(np.max(ast.literal_eval(size)) > _MOST_BASIS_FUNCTIONS for size in sizes):
             raise ModelError(f"A basis may have up to {_MOST_BASIS_FUNCTIONS} functions.")

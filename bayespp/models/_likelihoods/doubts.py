@@ -16,9 +16,9 @@ DRAWS = 100
 _SIMULATED_DRAWS, _REPEATS = 20, 15  # so many data sets are simulated under each draw
 _RARE = 0.0015  # a p-value
 _MOST_DISPERSION = 1.25  # a ratio of variances, at which intervals are a tenth too narrow
-_MOST_SHARE = (
-    1 / 3
-)  # of the sum of squares in one row, which then costs a third of a log Bayes factor
+# Of the sum of squares in one row, which then costs a third of a log Bayes factor.
+_MOST_SHARE = 1 / 3
+_MOST_ZEROS, _ZERO_SDS = 0.02, 3.3  # a share of the rows, and sds of the simulated shares
 _MOST_LEVERAGE = 0.8  # beyond it, draws measure a leverage too roughly
 
 
@@ -61,6 +61,20 @@ def _overdispersion(
         yield graded("overdispersion", message, ratio, _MOST_DISPERSION, bad=True)
 
 
+def _excess_zeros(
+    response: Response, rows: Array, mean: Array, given: Given
+) -> Iterator[Diagnostic]:
+    copies = response.likelihood.simulate(np.random.default_rng(0), mean, given)
+    seen, simulated = np.mean(response.y[rows] == 0), np.mean(copies == 0, axis=0)
+    least = max(_MOST_ZEROS, _ZERO_SDS * simulated.std(), _ZERO_SDS / len(rows))
+    if (gap := seen - simulated.mean()) > least:
+        message = (
+            f"{seen:.0%} of the counts are zero, where the {response.likelihood.name} likelihood "
+            f"expects {simulated.mean():.0%}. {response.likelihood.remedies['zeros']}"
+        )
+        yield graded("excess-zeros", message, gap, _MOST_ZEROS, bad=True)
+
+
 def _error_bars(response: Response, errors: Array) -> Iterator[Diagnostic]:
     """Chi-square at the posterior mean. The draws' spread counts the fitted parameters."""
     assert response.likelihood.noise
@@ -84,7 +98,7 @@ def outlier(
     """The largest studentised residual, with Bonferroni's correction (Cook and Weisberg 1982)."""
     dof = len(errors) - np.sum(leverages + 0 * errors) - 1
     shares = errors**2 / (1 - np.minimum(leverages, _MOST_LEVERAGE)) / (errors @ errors)
-    if dof < 1 or not (share := min(shares[row := shares.argmax()], 1 - 1e-12)) > _MOST_SHARE:
+    if dof < 2 or not (share := min(shares[row := shares.argmax()], 1 - 1e-12)) > _MOST_SHARE:
         return
     t = np.sqrt(dof * share / (1 - share))
     if 2 * special.stdtr(dof, -t) * len(errors) * tests < _RARE:
@@ -97,7 +111,8 @@ def outlier(
 
 def has_residual_doubts(response: Response) -> bool:
     return bool(
-        response.noise_sd or {"overdispersion", "outlier"} & set(response.likelihood.remedies)
+        response.noise_sd
+        or {"overdispersion", "outlier", "zeros"} & set(response.likelihood.remedies)
     )
 
 
@@ -111,6 +126,5 @@ def residual_doubts(response: Response, rows: Array, mean: Array, given: Given) 
         # The posterior's variance of the noise is about that, whatever its prior.
         noise = (errors @ errors + spreads.sum()) / max(len(y) - 2, 1)
         return list(outlier(errors, spreads / noise, y, remedies["outlier"]))
-    return (
-        list(_overdispersion(response, rows, mean, given)) if "overdispersion" in remedies else []
-    )
+    tests = {"zeros": _excess_zeros, "overdispersion": _overdispersion}
+    return [x for key in tests if key in remedies for x in tests[key](response, rows, mean, given)]

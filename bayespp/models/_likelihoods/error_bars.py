@@ -25,23 +25,28 @@ def _positive(values: Any) -> Array:
 class ErrorBars:
     """Dividing each row by its `relative` sd leaves the same noise, `scale`, in all of them.
 
-    The weights, 1 / relative^2, have a mean of 1.
+    The weights, 1 / relative^2, have a mean of 1. A query may give its own under the `column`
+    that they came from.
     """
 
-    def __init__(self, noise_sd: Any, rows: int) -> None:
+    def __init__(self, noise_sd: Any, rows: int, column: str = KEY) -> None:
+        self.column = column
         sds = _positive(noise_sd)
         if len(sds) != rows:
             raise ModelError(f"{KEY} has {len(sds):,} values and y has {rows:,}.")
         self.scale, self.typical = float(np.mean(sds**-2) ** -0.5), float(np.median(sds))
         self.sds, self.relative = sds, sds / self.scale
 
+    def key_in(self, inputs: Any) -> str | None:
+        return next((key for key in (KEY, self.column) if key in column_names(inputs)), None)
+
     def at(self, inputs: Any, rows: int) -> Array:
         """The relative sds of a query."""
         if inputs is None:
             return self.relative
-        if KEY not in column_names(inputs):
+        if not (key := self.key_in(inputs)):
             return np.full(rows, self.typical / self.scale)
-        return _positive(read_columns("inputs", inputs, [KEY])[KEY]) * np.ones(rows) / self.scale
+        return _positive(read_columns("inputs", inputs, [key])[key]) * np.ones(rows) / self.scale
 
 
 def noise_notes(
@@ -54,11 +59,11 @@ def noise_notes(
             f"The inputs have {KEY!r}, but the model was given no error bar for each point. Remove "
             f"it from the inputs, or give the model an array as {KEY}=."
         )
-    if is_given or not bars or inputs is None:
+    if not bars or bars.key_in(inputs) or inputs is None:
         return []
     message = (
         f"The sd and the interval are for a new measurement with the median error bar, "
-        f"{bars.typical:.3g}. For other error bars, give the inputs a column {KEY!r}. For the "
-        "curve alone, use interval(of='mean')."
+        f"{bars.typical:.3g}. For other error bars, give the inputs a column {bars.column!r}. For "
+        "the curve alone, use interval(of='mean')."
     )
     return [note("typical-error", message, bars.typical)]

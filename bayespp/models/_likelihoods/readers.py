@@ -38,6 +38,25 @@ def real_numbers(name: str, values: Any) -> Reading:
     return Reading(checks.column(name, values))
 
 
+def _within(name: str, values: Any, high: float, advice: str) -> Reading:
+    y = checks.column(name, values)
+    if np.any(outside := (y <= 0) | (y >= high)):
+        raise ModelError(f"{name} holds {y[outside][0]:g}, but {advice}")
+    return Reading(y)
+
+
+def positive_numbers(name: str, values: Any) -> Reading:
+    return _within(name, values, np.inf, "this likelihood is for numbers above 0.")
+
+
+def shares(name: str, values: Any) -> Reading:
+    advice = (
+        "the beta likelihood is for shares strictly between 0 and 1. Divide percentages by 100. "
+        "For a count out of a total, use 'binomial'."
+    )
+    return _within(name, values, 1, advice)
+
+
 def counts(name: str, values: Any) -> Reading:
     return Reading(checks.counts(name, values).astype(float))
 

@@ -12,7 +12,7 @@ from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.alignment import Indexes
 from bayespp._core.results.diagnostics import Diagnostic
-from bayespp.models._likelihoods.error_bars import ErrorBars
+from bayespp.models._likelihoods.error_bars import KEY, ErrorBars
 
 type PriorScale = float | Mapping[str, float] | None
 # A likelihood's own parameters by name, with "sigma" and any second column of the response.
@@ -51,6 +51,7 @@ class Link(NamedTuple):
     in_graph: Callable[[Any, Any], Any] = lambda _, eta: eta
     in_words: str = "{}"
     in_python: str = "{}"
+    apply: Callable[[Any], Any] = np.asarray  # the link itself, if an intercept may be flat
 
 
 IDENTITY = Link("identity")
@@ -60,6 +61,7 @@ LOG = Link(
     lambda pm, x: pm.math.exp(x),
     "exp({})",
     f"{np.e}**({{}})",
+    np.log,
 )
 LOGIT = Link(
     "logit",
@@ -103,7 +105,7 @@ class Likelihood:
     score: Callable[[Array, Array, Given], tuple[Array, Array]]
     holds: Literal["numbers", "counts", "classes", "ranks"] = "numbers"
     extras: tuple[Extra, ...] = ()
-    second_column: Literal["trials"] | None = None
+    second_column: Literal["trials", "event"] | None = None
     expected: Callable[[Array, Given, "Response"], Array] = lambda mean, *_: mean
     noise: Callable[[Array], Array] | None = None  # its CDF in units of sigma, if it has a sigma
     contrasts: Callable[[int], Array] | None = None  # from several predictors to so many classes
@@ -143,13 +145,13 @@ class Response:
     noise_sd: float | None = None
     bars: ErrorBars | None = None
 
-    def with_noise(self, noise_sd: Any) -> "Response":
+    def with_noise(self, noise_sd: Any, column: str = KEY) -> "Response":
         """One number, or one for each row."""
         if noise_sd is None:
             return self
         if not self.likelihood.noise:
             raise ModelError(f"The {self.likelihood.name} likelihood has no noise_sd.")
-        bars = ErrorBars(noise_sd, len(self.y)) if np.ndim(noise_sd) else None
+        bars = ErrorBars(noise_sd, len(self.y), column) if np.ndim(noise_sd) else None
         scale = checks.positive("noise_sd", bars.scale if bars else noise_sd)
         return replace(self, noise_sd=scale, bars=bars)
 

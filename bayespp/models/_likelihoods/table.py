@@ -16,6 +16,7 @@ from scipy import linalg, special
 from bayespp._core.arrays import Array
 from bayespp._core.inputs import checks
 from bayespp._numerics.glm import kernels
+from bayespp._numerics.glm.classes import Softmax
 from bayespp.models._likelihoods import readers
 from bayespp.models._likelihoods.record import (
     IDENTITY,
@@ -33,7 +34,7 @@ from bayespp.models._likelihoods.record import (
 
 STUDENT_DOF = 4  # the usual choice for robustness (Lange, Little and Taylor 1989)
 DISPERSION_SD, CUTPOINT_SD = 1.0, 2.5
-CUTPOINTS = "centred_cutpoints"
+CUTPOINTS, CENSORED_AT = "centred_cutpoints", "censored_at"  # the second is 0 for an event
 _OF_NOISE, _OF_RATES, _OF_ODDS = Scales(2**0.5 / 4, 0.5, 1.0), Scales(1, 1, 1), Scales(2.5, 2.5, 1)
 _SPELLINGS = {"student": "studentt", "t": "studentt", "negbin": "negativebinomial"}
 _UNEVEN_NOISE = "Try an error bar for each point, the log of y, or a model in which sigma varies."
@@ -84,6 +85,7 @@ register(
     )
 )
 
+_BY_GROUP = "Try a term for each group of rows that may differ."
 _MORE_DISPERSED = "Use likelihood='negative-binomial'."
 POISSON = register(
     Likelihood(
@@ -97,7 +99,8 @@ POISSON = register(
         observe=lambda pm, name, mean, _, y: pm.Poisson(name, mean, observed=y),
         simulate=lambda rng, mean, _: rng.poisson(mean),
         score=lambda y, mean, _: (y - mean, mean),
-        remedies=dict.fromkeys(("overdispersion", "spread", "shape"), _MORE_DISPERSED),
+        remedies=dict.fromkeys(("overdispersion", "spread", "shape"), _MORE_DISPERSED)
+        | {"zeros": "Use likelihood='zero-inflated-poisson' or 'negative-binomial'."},
         kernel=lambda response: kernels.Poisson(response.y),
     )
 )
@@ -128,8 +131,154 @@ NEGATIVE_BINOMIAL = register(
         ),
         simulate=lambda rng, mean, own: rng.poisson(rng.gamma(_shape(own), mean / _shape(own))),
         score=_dispersed_score,
-        remedies={"spread": "Try a term for each group of rows that may differ."},
+        remedies={
+            "spread": _BY_GROUP,
+            "zeros": "Use likelihood='zero-inflated-negative-binomial'.",
+        },
         kernel=lambda response: kernels.NegativeBinomial(response.y),
+    )
+)
+
+
+def _zero_inflated(
+    base: Likelihood, observe: Callable[..., Any], at_zero: Callable[..., Array], **more: Any
+) -> Likelihood:
+    """A `zero_share` of the rows are zero whatever their terms (Lambert 1992)."""
+
+    def score(y: Array, mean: Array, own: Given) -> tuple[Array, Array]:
+        share, (slopes, weights) = own["zero_share"], base.score(y, mean, own)
+        extra = share / (share + (1 - share) * at_zero(mean, own))  # the chance that a zero is one
+        lost = base.score(0 * mean, mean, own)[0] ** 2 * at_zero(mean, own) * extra
+        return slopes * (1 - extra * (y == 0)), (1 - share) * (weights - lost).clip(1e-12)
+
+    return replace(
+        base,
+        name=f"zero-inflated-{base.name}",
+        line=f"0 with the probability zero_share, and else {base.line}",
+        extras=(*base.extras, Extra("zero_share", "Uniform(0, 1)", lambda pm, x, _: pm.Uniform(x))),
+        observe=observe,
+        simulate=lambda rng, mean, own: (
+            base.simulate(rng, mean, own) * (rng.random(mean.shape) > own["zero_share"])
+        ),
+        score=score,
+        expected=lambda mean, own, _: (1 - own["zero_share"]) * mean,
+        kernel=None,
+        **more,
+    )
+
+
+register(
+    _zero_inflated(
+        POISSON,
+        lambda pm, name, mean, own, y: pm.ZeroInflatedPoisson(
+            name, 1 - own["zero_share"], mean, observed=y
+        ),
+        lambda mean, _: np.exp(-mean),
+        remedies=dict.fromkeys(
+            ("overdispersion", "spread", "shape"),
+            "Use likelihood='zero-inflated-negative-binomial'.",
+        ),
+    )
+)
+register(
+    _zero_inflated(
+        NEGATIVE_BINOMIAL,
+        lambda pm, name, mean, own, y: pm.ZeroInflatedNegativeBinomial(
+            name, 1 - own["zero_share"], mean, _shape(own), observed=y
+        ),
+        lambda mean, own: (1 + mean / _shape(own)) ** -_shape(own),
+        remedies={"spread": _BY_GROUP},
+    )
+)
+
+GAMMA = register(
+    Likelihood(
+        name="gamma",
+        line="Gamma, with the mean {} and the sd dispersion * mean",
+        link=LOG._replace(name="log mean"),
+        read=readers.positive_numbers,
+        scales=_OF_RATES,
+        intercept_sd=np.inf,  # so that the units of y play no part
+        extras=(DISPERSION,),
+        observe=lambda pm, name, mean, own, y: pm.Gamma(
+            name, _shape(own), _shape(own) / mean, observed=y
+        ),
+        simulate=lambda rng, mean, own: rng.gamma(_shape(own), mean / _shape(own)),
+        score=lambda y, mean, own: (_shape(own) * (y / mean - 1), _shape(own) + 0 * mean),
+        remedies={"spread": _BY_GROUP, "shape": "Try the log of y, with normal noise."},
+    )
+)
+
+
+def _log_normal(name: str, centre: float, sd: float) -> Extra:
+    return Extra(
+        name, f"LogNormal({centre:g}, {sd:g})", lambda pm, x, _: pm.LogNormal(x, centre, sd)
+    )
+
+
+def _weibull(pm: Any, name: str, scale: Any, own: Given, y: Array) -> Any:
+    if (end := own.get(CENSORED_AT)) is None:
+        return pm.Weibull(name, own["shape"], scale, observed=y)
+    times = pm.Weibull.dist(own["shape"], scale)
+    return pm.Censored(name, times, upper=pm.math.switch(end > 0, end, np.inf), observed=y)
+
+
+def _weibull_times(rng: np.random.Generator, scale: Array, own: Given) -> Array:
+    end = own.get(CENSORED_AT, 0)
+    times = scale * rng.weibull(own["shape"], scale.shape)
+    return np.where((end > 0) & (times > end), end, times)
+
+
+def _weibull_score(y: Array, scale: Array, own: Given) -> tuple[Array, Array]:
+    hazard, is_event = (y / scale) ** own["shape"], y != own.get(CENSORED_AT, 0)
+    weights = np.broadcast_to(own["shape"] ** 2 * is_event.mean(), hazard.shape)
+    return own["shape"] * (hazard - is_event), weights
+
+
+register(
+    replace(
+        GAMMA,
+        name="weibull",
+        line="Weibull(shape, with the scale {})",
+        link=LOG._replace(name="log time"),
+        second_column="event",
+        extras=(_log_normal("shape", 0, 1),),
+        observe=_weibull,
+        simulate=_weibull_times,
+        score=_weibull_score,
+        expected=lambda scale, own, _: scale * special.gamma(1 + 1 / own["shape"]),
+        remedies={
+            "spread": _BY_GROUP,
+            "shape": "The hazard may rise and then fall, or the reverse.",
+        },
+    )
+)
+
+
+def _beta_shapes(mean: Any, own: Given) -> tuple[Any, Any]:
+    return own["precision"] * mean, own["precision"] * (1 - mean)
+
+
+def _beta_score(y: Array, mean: Array, own: Given) -> tuple[Array, Array]:
+    """Ferrari and Cribari-Neto (2004)."""
+    (a, b), slope = _beta_shapes(mean, own), own["precision"] * mean * (1 - mean)
+    misses = special.logit(y.clip(1e-15, 1 - 1e-15)) - special.digamma(a) + special.digamma(b)
+    return slope * misses, slope**2 * (special.polygamma(1, a) + special.polygamma(1, b))
+
+
+register(
+    Likelihood(
+        name="beta",
+        line="Beta, with the mean {} and the variance mean (1 - mean) / (1 + precision)",
+        link=LOGIT,
+        read=readers.shares,
+        scales=_OF_ODDS,
+        intercept_sd=2.5,
+        extras=(_log_normal("precision", 3, 2.5),),
+        observe=lambda pm, name, mean, own, y: pm.Beta(name, *_beta_shapes(mean, own), observed=y),
+        simulate=lambda rng, mean, own: rng.beta(*_beta_shapes(mean, own)),
+        score=_beta_score,
+        remedies={"spread": _BY_GROUP},
     )
 )
 
@@ -240,6 +389,7 @@ CATEGORICAL = register(
         score=_class_score,
         # Orthonormal contrasts sum to zero over the classes, and favour none of them.
         contrasts=lambda count: linalg.helmert(count) / np.sqrt(2),
+        kernel=lambda response: Softmax(response.y, len(response.classes or ())),
         remark=" The priors held for the log odds of each pair of classes.",
     )
 )
@@ -256,4 +406,5 @@ def likelihood_of(given: Any, suits: Callable[[Likelihood], bool] = bool) -> Lik
 
 def of_the_mean(likelihood: Likelihood) -> bool:
     """Arrays and curves need one column as the response, and one mean for each row."""
-    return bool(likelihood.intercept_sd) and not (likelihood.second_column or likelihood.contrasts)
+    is_the_mean = likelihood.expected is Likelihood.expected
+    return is_the_mean and not (likelihood.second_column or likelihood.contrasts)

@@ -93,26 +93,31 @@ class ExactBlocks(_ExactNormal[BlockLayout]):
 
     @cached_property
     def solution(self) -> Marginal:
-        layout = self.layout
+        layout, sigma = self.layout, self.family.response.noise_sd
         return Marginal(
-            layout.training, layout.design.y, layout.blocks, self._seed, self._target_mcse
+            layout.training, layout.design.y, layout.blocks, self._seed, self._target_mcse, sigma
         )
 
     def mode(self) -> ModeMass:
         """The evidence stands for the mass, and the posterior mean for the mode."""
         marginal = self.solution
-        misses = marginal.y - marginal.mixture(marginal.rows).mean()
+        sds = self.family.response.relative_sd
+        misses = (marginal.y - marginal.mixture(marginal.rows).mean()) / sds
         noise = marginal.integral.nodes.weights @ marginal.noise
         log_likelihood = -(misses @ misses / noise + self.rows * np.log(2 * np.pi * noise)) / 2
-        size = int(marginal.blocks.sizes.sum()) + 2 - bool(self.layout.factor)
-        return ModeMass(self.log_evidence(), log_likelihood, size)
+        size = int(marginal.blocks.sizes.sum()) + 1 + self.family.response.fits_noise
+        size -= bool(self.layout.factor)
+        return ModeMass(self.log_evidence(), log_likelihood - np.log(sds).sum(), size)
 
 
 class SampledBlocks(ExactBlocks):
     """With too many g's for a lattice, the rest is still exact."""
 
     def redrawn(self, rng: np.random.Generator, tolerance: float) -> "SampledBlocks":
-        return SampledBlocks(self.layout, int(rng.integers(2**63)), tolerance / 2)
+        return self.seeded(int(rng.integers(2**63)), tolerance / 2)
+
+    def seeded(self, seed: int, mcse: float) -> "SampledBlocks":
+        return SampledBlocks(self.layout, seed, mcse)
 
     @property
     def mcse(self) -> float:

@@ -9,11 +9,11 @@ from scipy import sparse
 from bayespp._core.arrays import Array
 from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic, graded, note
-from bayespp._core.runtime.progress import SILENT
 from bayespp._numerics.weighed import DeclinedError
-from bayespp.models._designs.naming import part_name
+from bayespp.models._designs.naming import part_name, variable_name
 from bayespp.models._formula.design import FormulaDesign
 from bayespp.models._formula.groups import Grouping
+from bayespp.models._formula.smooths import Smooth
 from bayespp.models._formula.terms import Term
 from bayespp.models._likelihoods import doubts
 from bayespp.models._likelihoods.record import Given
@@ -22,6 +22,7 @@ from bayespp.models._regression.predictor import predictor_draws
 from bayespp.models._regression.specification import Specification
 
 _MOST_ROWS, _MOST_COLUMNS, _FEWEST_DOF = 5000, 60, 4
+_WIDE_DRAWS = 500
 _MOST_CELLS = 5e5  # rows times draws
 _MOST_VARIATION = 1.5  # a ratio of variances
 _STRAINED, _WIDENING, _MOST_SHIFT = 0.4, 10.0, 3.5  # the first and the last in posterior sds
@@ -65,7 +66,9 @@ def _missing_slopes(
     rows = np.argsort(ranks, kind="stable")[:_MOST_ROWS]  # of whole groups
     has_slope = {frozenset(slope.term.product) for slope in each.slopes}
     residuals, varying = None, dict[Term, float]()
-    for term in (term for term in design.whole if frozenset(term.product) not in has_slope):
+    for term in design.whole:
+        if frozenset(term.product) in has_slope or term.learns_scale:
+            continue
         below = [other for other in design.whole if set(other.product) < set(term.product)]
         if sum(x.width for x in (*below, term)) > _MOST_COLUMNS:
             continue
@@ -97,7 +100,7 @@ def _held_down(
     """
     from bayespp._inference.engines import quick_draws
 
-    blocks = [block for block in family.blocks if block.places[0]]
+    blocks = [block for block in family.blocks if block.places[0] and not block.has_g]
     weights = family.weights(posterior.variables)
     sizes, sds = np.abs(weights.mean(axis=-1)), weights.std(axis=-1)
     if not any(
@@ -107,7 +110,7 @@ def _held_down(
         return
     try:
         model = rescaled(_WIDENING * max(block.scale for block in blocks))
-        wide = family.weights(quick_draws(model, np.random.default_rng(0), SILENT).variables)
+        wide = family.weights(quick_draws(model, np.random.default_rng(0), _WIDE_DRAWS).variables)
     except DeclinedError:  # as when classes are separated, and only a prior can hold the weights
         return
     shifts = np.abs(wide.mean(axis=-1) - weights.mean(axis=-1)) / wide.std(axis=-1).clip(1e-300)
@@ -140,6 +143,22 @@ def _held_up(family: Specification, posterior: Any) -> Iterator[Diagnostic]:
             yield note("prior-conflict", message, shift)
 
 
+def _few_knots(design: FormulaDesign, posterior: Any) -> Iterator[Diagnostic]:
+    """If the data insist on the wiggliest of a smooth's columns, they may want wigglier ones."""
+    smooths = [x for x in design.variables if isinstance(x, Smooth) and x.could_have_more]
+    means, sds = (posterior.mean(), posterior.sd()) if smooths else ({}, {})
+    for smooth in smooths:
+        name, last = variable_name(smooth.name), smooth.contrasts[:, -2:]
+        weights = np.linalg.lstsq(smooth.contrasts, means[name])[0][-2:]
+        if (size := float(np.sqrt(np.mean((last @ weights) ** 2)) / np.median(sds[name]))) > 1:
+            knots = len(smooth.labels)
+            message = (
+                f"{smooth.name} uses all the freedom of its {knots} knots, so the curve may have "
+                f"finer detail. Try s({smooth.line}, k={2 * knots})."
+            )
+            yield note("few-knots", message, size)
+
+
 def model_doubts(
     family: Specification, posterior: Any, rescaled: Callable[[float], Model]
 ) -> list[Diagnostic]:
@@ -150,6 +169,7 @@ def model_doubts(
             rows = np.random.default_rng(0).choice(count, _MOST_ROWS, replace=False)
         found += doubts.residual_doubts(response, rows, *_fitted(family, posterior, rows))
     if isinstance(design, FormulaDesign) and not family.likelihood.contrasts:
+        found += _few_knots(design, posterior)
         for each in design.groupings:
             found += _missing_slopes(family, posterior, design, each)
     if family.likelihood.noise:

@@ -20,6 +20,7 @@ from bayespp.models._formula.design import FormulaDesign
 from bayespp.models._likelihoods.error_bars import noise_notes
 from bayespp.models._likelihoods.record import PriorScale, Scales
 from bayespp.models._likelihoods.table import NORMAL
+from bayespp.models._recipes import Recipe
 from bayespp.models._regression import former
 from bayespp.models._regression.closed_forms import closed_form_of
 from bayespp.models._regression.doubts import model_doubts
@@ -39,7 +40,14 @@ def regression_model(title: str, design: Design, scales: Scales) -> Model:
 def formula_model(design: FormulaDesign, scales: Scales) -> Model:
     likelihood = design.response.likelihood
     kind = "" if likelihood is NORMAL else f" ({likelihood.name})"
-    return regression_model(design.formula + kind, design, scales)
+    model = regression_model(design.formula + kind, design, scales)
+    model._recipe = formula_recipe(design, scales)
+    return model
+
+
+def formula_recipe(design: FormulaDesign, scales: Scales) -> Recipe:
+    given = {"likelihood": design.response.likelihood.name, "prior_scale": scales._asdict()}
+    return Recipe("submodel", design.arguments | given | {"terms": [t.name for t in design.terms]})
 
 
 class Regression(Specification):
@@ -80,7 +88,7 @@ class Regression(Specification):
 
     def scalable(self) -> Scalable | None:
         design, null = self.design, self.design.without_terms()
-        if design.prior_sd:
+        if design.prior_sd or null is None:
             return None
         marks = {block.scale for block in design.blocks(design.default_scales) if block.places[0]}
         if isinstance(null, FormulaDesign):

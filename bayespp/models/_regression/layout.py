@@ -66,13 +66,13 @@ class BlockLayout:
     """
 
     def __init__(self, family: Specification) -> None:
-        assert isinstance(family.design, FormulaDesign)
         self.family, self.design = family, family.design
         self.largest = max(
             self.design.groupings, key=lambda each: len(each.levels) * each.width, default=None
         )
         self.factor, self.rest = self._large_factor(), self.design
         if self.factor:
+            assert isinstance(self.design, FormulaDesign)
             rest = [term for term in self.design.terms if term is not self.factor]
             self.largest, self.rest = None, self.design.keeping(rest)
         self._fixed = self.rest.blocks(family.scales)[1:]
@@ -136,7 +136,8 @@ class BlockLayout:
 
     def rows(self, inputs: Any, *, new_groups: bool = False) -> Rows:
         table = self.design.query(inputs)
-        rows, fixed = self._empty(len(table)), self.rest.at(table)
+        rows = self._empty(len(fixed := self.rest.at(table)))
+        rows = rows._replace(relative_sd=self.family.response.relative_sd_at(inputs, len(fixed)))
         rows.dense[:, : fixed.shape[1]] = fixed
         if self.factor:
             rows.group[:], rows.own[:] = self.factor.variables[0].codes(table), 1
@@ -199,7 +200,8 @@ class BlockLayout:
         found = {block.variable: draws.dense[:, block.places] for block in self._fixed}
         if not self.factor:
             return found | {"intercept": draws.dense[:, 0]}
-        effects, sizes = draws.own[..., 0], np.bincount(self.training.group)
+        effects = draws.own[..., 0]
+        sizes = np.bincount(self.training.group, self.family.response.relative_sd**-2)
         found[part_name("weights", self.factor.name)] = effects @ self.factor.cells
         return found | {"intercept": draws.dense[:, 0] + effects @ sizes / sizes.sum()}
 

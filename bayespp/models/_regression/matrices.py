@@ -6,6 +6,7 @@ from scipy import sparse
 from bayespp._core.arrays import Array
 from bayespp._core.interfaces.matrices import Matrices, NamedMatrices, Varying
 from bayespp._numerics.correlations import uniform_shapes
+from bayespp._numerics.glm.classes import ClassPairs
 from bayespp._numerics.glm.theta import ScalesAndPartials
 from bayespp.models._designs.naming import part_name, partials_name, variable_name
 from bayespp.models._formula.groups import Grouping
@@ -16,7 +17,7 @@ type Variables = dict[str, Array]
 
 
 class RegressionMatrices:
-    """Theta has the sds, any dispersion, and then atanh of each partial.
+    """Theta has the sds, any dispersion, atanh of each partial, and then the logs for any g's.
 
     The normals are those of any cutpoints or else of the intercept, those of the fixed terms, and
     then those of each grouping, group by group.
@@ -28,10 +29,15 @@ class RegressionMatrices:
         self.kernel = family.likelihood.kernel(family.response)
         self.is_dispersed = self.kernel.is_dispersed
         self.cuts = len(family.classes or ()) - 1 if family.has_cutpoints else 0
-        sds = np.zeros(family.design.width)
+        sds, g_of = np.zeros(family.design.width), np.full(family.design.width, -1)
         for block in family.blocks:
             sds[block.places] = block.scale
+            g_of[block.places] = g_of.max() + 1 if block.has_g else -1
         self.sds = np.r_[[CUTPOINT_SD] * self.cuts or sds[:1], sds[1:]]
+        self.g_of, self.logs = np.r_[[-1] * max(self.cuts, 1), g_of[1:]], int(g_of.max()) + 1
+        by_class = family.likelihood.contrasts
+        self.contrasts = by_class(len(family.classes or ())) if by_class else None
+        self.copies = 1 if self.contrasts is None else len(self.contrasts)  # of each column
         self.scales = len(family.slopes) + self.is_dispersed
         self.shapes = [[uniform_shapes(len(x)) for x in each.sets] for each in self.groupings]
 
@@ -50,13 +56,22 @@ class RegressionMatrices:
     def _loadings(self, theta: Array) -> Array:
         rows = (row for each, *own in self._by_grouping(theta) for row in each.loadings(*own))
         dispersion = theta[self.scales - self.is_dispersed : self.scales]
-        return np.array([*(loading for row in rows for loading in row.values()), *dispersion])
+        of_groups = (loading for row in rows for loading in row.values())
+        return np.array([*of_groups, *self._roots(theta), *dispersion])
+
+    def _roots(self, theta: Array) -> Array:
+        """Of each g, in units of its block's scale."""
+        return np.exp(theta[len(theta) - self.logs :])
 
     def _varying(self) -> Varying:
         widths = np.full(self.scales, self.family.scales.random)
         widths[len(self.family.slopes) :] = DISPERSION_SD
         shapes = np.concatenate([[], *(x for own in self.shapes for x in own)])
-        blocks, normals, start = [sparse.csr_array((self.family.rows, 0))], [], 0
+        blocks, normals, start = (
+            [sparse.csr_array((len(self.kernel.y) if self.copies > 1 else self.family.rows, 0))],
+            [],
+            0,
+        )
         for each, *own in self._by_grouping(np.r_[widths, 0 * shapes]):
             columns, count = np.hstack([s.columns(None) for s in each.slopes]), len(each.levels)
             places = np.arange(len(columns)), each.index
@@ -66,13 +81,22 @@ class RegressionMatrices:
             start += count * each.width
         kinds = np.repeat(np.arange(len(normals)), np.array(list(map(len, normals)), int))
         whole = sparse.hstack(blocks, format="csr")
-        prior = ScalesAndPartials(widths, shapes)
-        return Varying(
-            whole, np.concatenate([np.zeros(0, int), *normals]), kinds, self._loadings, prior
-        )
+        prior = ScalesAndPartials(widths, shapes, self.logs)
+        of_fixed = np.where(self.g_of < 0, -1, len(normals) + self.g_of).repeat(self.copies)
+        places = np.concatenate([np.zeros(0, int), *normals])
+        return Varying(whole, places, kinds, self._loadings, prior, of_fixed)
 
-    def _of_the_fixed_terms(self, normals: Array) -> tuple[Variables, Variables]:
-        family, weights = self.family, self.sds[:, None] * normals
+    def _of_the_fixed_terms(self, theta: Array, normals: Array) -> tuple[Variables, Variables]:
+        family = self.family
+        sds = (
+            self.sds[:, None]
+            * np.vstack([self._roots(theta), np.ones(normals.shape[1])])[self.g_of]
+        )
+        if self.contrasts is not None:
+            weights = sds[:, None] * normals.reshape(len(sds), self.copies, -1)
+            effects = np.tensordot(family.design.to_effects(), self.contrasts.T @ weights, 1)
+            return family.free(weights), family.by_name(effects.reshape(-1, normals.shape[1]))
+        weights = sds * normals
         if self.cuts:
             cuts, weights = weights[: self.cuts], np.r_[0 * weights[:1], weights[self.cuts :]]
         free, effects = family.free(weights), family.by_name(family.design.to_effects() @ weights)
@@ -81,7 +105,8 @@ class RegressionMatrices:
         return free, {name: x for name, x in effects.items() if name not in free}
 
     def _variables(self, theta: Array, u: Array) -> tuple[Variables, Variables]:
-        (free, derived), u = self._of_the_fixed_terms(u[: len(self.sds)]), u[len(self.sds) :]
+        fixed, u = np.split(u, [len(self.sds) * self.copies])
+        free, derived = self._of_the_fixed_terms(theta, fixed)
         if self.is_dispersed:
             free[DISPERSION.name] = theta[self.scales - 1]
         for each, sds, partials in self._by_grouping(theta):
@@ -125,7 +150,10 @@ class RegressionMatrices:
         return Matrices(self.kernel, offset, fixed, varying, self._variables)
 
     def matrices(self) -> NamedMatrices:
-        design, varying = self.family.design, self._varying() if self.scales else None
+        design, varying = self.family.design, self._varying() if self.scales + self.logs else None
+        if self.contrasts is not None:  # an offset would be the same for every class
+            pairs = ClassPairs(self.of_normals(design.at(None)), self.contrasts)
+            return Matrices(self.kernel, np.zeros(len(pairs)), pairs, varying, self._variables)
         offset = np.zeros(len(design.y)) if design.offsets is None else design.offsets
         plain = Matrices(
             self.kernel, offset, self.of_normals(design.at(None)), varying, self._variables

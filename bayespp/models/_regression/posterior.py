@@ -32,7 +32,13 @@ class NormalPosterior(Extensible):
         rng: np.random.Generator,
     ) -> None:
         self.layout, self.solution, self.family = layout, solution, layout.family
-        self._seed = int(rng.integers(2**63))
+        self.draws_seed = int(rng.integers(2**63))
+
+    @property
+    def stream(self) -> dict[str, Any]:
+        """What its random parts depend on, for a saved fit."""
+        sampled = {key: getattr(self.solution, key, None) for key in ("seed", "mcse")}
+        return sampled | {"draws_seed": self.draws_seed}
 
     @cached_property
     def _effects(self) -> list[StudentMixture]:
@@ -117,7 +123,7 @@ class NormalPosterior(Extensible):
         return as_idata(found, {str(self.family.target): self.family.design.y})
 
     def idata(self) -> Any:
-        layout, rng = self.layout, np.random.default_rng(self._seed)
+        layout, rng = self.layout, np.random.default_rng(self.draws_seed)
         draws = self.solution.draw(rng, DRAWS, off_the_lattice=bool(self.family.slopes))
         effects = np.hstack([draws.curves(rows, rng) for rows in layout.effects()])
         found = {name: np.moveaxis(x, -1, 0) for name, x in self._by_name(effects.T).items()}

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import linalg
 
 from bayespp._core.arrays import Array
-from bayespp._core.errors import ModelError
 from bayespp._core.interfaces.linear_predictor import Functions, LinearPredictor, Variables
 from bayespp._core.interfaces.posterior import Posterior
 from bayespp._core.interfaces.predictive import Predictive
@@ -56,8 +55,7 @@ class RegressionPredictor(LinearPredictor):
 
     def __init__(self, family: Specification, design: Design | None = None) -> None:
         design, response = design or family.design, family.response
-        if family.likelihood.contrasts:
-            raise ModelError("Several classes have no one mean. Use predict(), and its probs.")
+        self.classes = family.classes or () if family.likelihood.contrasts else ()
         self.family, self.design, self.data, self.link = family, design, design.table, family.link
         self.parts, self.levels = design.parts, design.levels
         self.response, self.observed = response.name, design.y
@@ -72,7 +70,10 @@ class RegressionPredictor(LinearPredictor):
 
     def values(self, variables: Variables, functions: Functions) -> Array:
         offset = sum(functions[name] for name, part in self.parts.items() if part.is_offset)
-        return self.design.of_functions(functions) @ self.family.weights(variables) + offset
+        return (
+            np.tensordot(self.design.of_functions(functions), self.family.weights(variables), 1)
+            + offset
+        )
 
     def to_response(self, variables: Variables, values: Array) -> Array:
         """For ordered classes, the expected class: its label if that is a number, or its rank."""

@@ -51,6 +51,8 @@ class Pilot(NamedTuple):
             )
             weights = weights[:, 0].clip(1e-6)
             response = eta[:, 0] + slopes[:, 0] / weights - design.offset(design.table)
+        if sigma := design.response.noise_sd:  # all is then in its units
+            response, weights = response / sigma, weights / design.response.relative_sd**2
         return cls(response, weights, posterior.mean())
 
 
@@ -70,7 +72,7 @@ def _group_columns(design: FormulaDesign, pilot: Pilot) -> Any:
             sd = pilot.means[part_name("sd", slope.name)] * slope.unit
             if not slope.term.axes and np.count_nonzero(each.effects[slope]) > 1:
                 sd = _centred_spread(each, slope, pilot)
-            sd /= pilot.means.get("sigma", 1)
+            sd /= design.response.noise_sd or pilot.means.get("sigma", 1)
             parts += [sparse.coo_array((sd * x, (rows, each.index))) for x in slope.columns(None).T]
     return sparse.hstack(parts, "csr")
 
@@ -86,6 +88,12 @@ def _cross_products(design: FormulaDesign, columns: Array, weights: Array, pilot
         cross, own = groups.T @ columns, groups.T @ groups + sparse.eye_array(groups.shape[1])
         gram -= cross.T @ splu(sparse.csc_array(own)).solve(cross)
     return gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0]
+
+
+def has_one_g(design: FormulaDesign) -> bool:
+    """Then R^2 and the number of columns decide each model's evidence."""
+    response = design.response
+    return response.likelihood.is_conjugate and response.fits_noise and design.is_orthogonal
 
 
 class Screen:
@@ -113,7 +121,7 @@ class Screen:
     @cached_property
     def is_exact(self) -> bool:
         design, rows = self.design, len(self.design.y)
-        if not (design.response.likelihood.is_conjugate and design.is_orthogonal):
+        if not has_one_g(design):
             return False
         # Cross-products lose digits where columns are nearly dependent or the fit nearly exact.
         too_many = len(self.gram) >= rows

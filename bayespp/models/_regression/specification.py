@@ -15,12 +15,12 @@ from bayespp.models._designs.base import Block, Design
 from bayespp.models._designs.naming import part_name, variable_name
 from bayespp.models._formula.design import FormulaDesign
 from bayespp.models._likelihoods.record import Scales
-from bayespp.models._likelihoods.table import CUTPOINTS
+from bayespp.models._likelihoods.table import CENSORED_AT, CUTPOINTS
 
 
-def _in_words(scale: float, *, has_g: bool) -> str:
+def _in_words(scale: float, unit: str | None, *, has_g: bool) -> str:
     if has_g:
-        return f"Normal(0, g sigma^2), g ~ InverseGamma(1/2, {scale:.3g}^2/2)"
+        return f"Normal(0, g{f' {unit}^2' if unit else ''}), g ~ InverseGamma(1/2, {scale:.3g}^2/2)"
     return "Flat" if scale == np.inf else f"Normal(0, {scale:.3g})"
 
 
@@ -44,6 +44,8 @@ class Specification(CatalogueFamily):
         super().__init__(title + naming_event(self.event), len(design.y), target, improper)
         y = design.y if likelihood.holds == "numbers" else design.y.astype(int)
         self.signature = DataSignature.of([y], improper)
+        if CENSORED_AT in response.columns:
+            self.training_query = design.table
 
         self.slopes = [(each, slope) for each in design.groupings for slope in each.slopes]
         self.has_sigma = response.fits_noise or bool(response.noise_sd and design.shows_known_sigma)
@@ -90,7 +92,7 @@ class Specification(CatalogueFamily):
         weights = np.zeros((self.design.width, next(iter(variables.values())).shape[-1]))
         if self.likelihood.contrasts:
             contrasts = self.likelihood.contrasts(len(self.classes or ()))
-            parts = [(places, contrasts.T @ values) for places, values in parts]
+            parts = [(at, contrasts.T @ x.reshape(len(at), len(contrasts), -1)) for at, x in parts]
             weights = np.repeat(weights[:, None], contrasts.shape[1], axis=1)
         for places, values in parts:
             weights[places] = values
@@ -99,6 +101,10 @@ class Specification(CatalogueFamily):
     def free(self, weights: Array) -> dict[str, Array]:
         """The other way, for weights on the first axis."""
         places = {k: np.concatenate([x.places for x in own]) for k, own in self.variables.items()}
+        if self.likelihood.contrasts:  # a multivariate Cauchy is a vector
+            flat = {block.variable for block in self.blocks if block.has_g}
+            found = {name: weights[at] for name, at in places.items()}
+            return {k: np.concatenate(x) if k in flat else x for k, x in found.items()}
         return {name: weights[0 if name == "intercept" else at] for name, at in places.items()}
 
     def by_name(
@@ -139,15 +145,15 @@ class Specification(CatalogueFamily):
         kind = (
             ""
             if likelihood.noise
-            else f"The likelihood was {likelihood.name}, with a {self.link} link. "
+            else f"The likelihood was {likelihood.name}, with a {self.link.split()[0]} link. "
         )
-        return kind + priors + groups * bool(self.slopes) + likelihood.remark
+        return kind + priors + design.remark + groups * bool(self.slopes) + likelihood.remark
 
     def priors(self) -> list[str]:
         response, has_g = self.response, bool(self.likelihood.noise)
-        lines = [f"{x.label} ~ {_in_words(x.scale, has_g=x.has_g)}" for x in self.blocks]
+        lines = [f"{x.label} ~ {_in_words(x.scale, self.unit, has_g=x.has_g)}" for x in self.blocks]
         varying = f"Normal(0, sd), sd ~ HalfNormal({self.scales.random:.3g})"
-        varying = _in_words(self.scales.random, has_g=True) if has_g else varying
+        varying = _in_words(self.scales.random, self.unit, has_g=True) if has_g else varying
         for _, slope in self.slopes:
             of_factors = slope.term.product and slope.term.scale_name == "fixed"
             remark = ", on contrasts, as JASP's repeated-measures term" if of_factors else ""

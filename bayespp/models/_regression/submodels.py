@@ -12,7 +12,7 @@ from bayespp._core.model import Model
 from bayespp._numerics.subsets.space import ModelSpace
 from bayespp.models._formula.design import FormulaDesign, whitened
 from bayespp.models._formula.parsing import parse_terms
-from bayespp.models._formula.terms import NUMERIC, Term, margins
+from bayespp.models._formula.terms import NUMERIC, Term
 from bayespp.models._likelihoods.record import Scales
 from bayespp.models._regression.family import formula_model
 
@@ -23,7 +23,7 @@ class Submodels:
     def __init__(
         self, design: FormulaDesign, scales: Scales, keep: str | Sequence[str], *, by_size: bool
     ) -> None:
-        self.design, self.scales = design, scales
+        self.design, self.scales, self.by_size = design, scales, by_size
         for term in (term for term in design.terms if term.leans_on):
             other = ":".join(shared := min(term.leans_on))
             raise ModelError(
@@ -33,7 +33,7 @@ class Submodels:
         named = {
             t for text in ([keep] if isinstance(keep, str) else keep) for t in self._read(text)
         }
-        held = {lower for term in named for lower in (term.product, *margins(term.product))}
+        held = {lower for term in named for lower in (term.product, *term.needs)}
         self.kept = [term for term in design.terms if term.product in held]
         self.candidates = [term for term in design.terms if term.product not in held]
         if not self.candidates:
@@ -41,7 +41,7 @@ class Submodels:
         self.names = [term.name for term in self.candidates]
         self._places = {term: place for place, term in enumerate(self.candidates)}
         places = {term.product: place for term, place in self._places.items()}
-        needs = [[places[x] for x in margins(t.product) if x in places] for t in self.candidates]
+        needs = [[places[x] for x in t.needs if x in places] for t in self.candidates]
         self.space = ModelSpace(needs, self._largest_size(), by_size=by_size)
 
     def _largest_size(self) -> int:
@@ -91,7 +91,7 @@ class Submodels:
         if not (self.space.holds(mask) and set(terms).issuperset(self.kept)):
             raise ModelError(
                 f"{label!r} is not among the models. Each has the kept terms, and with an "
-                "interaction its main effects."
+                "interaction its main effects, and with s(x) the term x."
             )
         return mask
 

@@ -37,13 +37,16 @@ class Twin:
     def _variable(self, pm: Any, name: str, blocks: list[Block]) -> Any:
         """With a row for each column, and a column for each class if those have their own."""
         model, scales = self.model, np.concatenate([x.scale + 0 * x.places for x in blocks])
+        by_class = model.likelihood.contrasts
+        contrasts = by_class(len(model.classes or ())) if by_class else np.eye(1)
         if blocks[0].has_g:  # which is integrated out
-            chol = self.sigma * np.diag(scales)
-            return pm.MvStudentT(name, nu=1, mu=0 * scales, chol=chol)
+            scales = scales.repeat(len(contrasts))
+            chol = np.diag(scales) if self.sigma is None else self.sigma * np.diag(scales)
+            weights = pm.MvStudentT(name, nu=1, mu=0 * scales, chol=chol)
+            return weights.reshape((-1, len(contrasts))) @ contrasts if by_class else weights
         if np.isinf(scales).all():
-            return pm.Flat(name, initval=model.design.y.mean())[None]
-        if model.likelihood.contrasts:
-            contrasts = model.likelihood.contrasts(len(model.classes or ()))
+            return pm.Flat(name, initval=model.likelihood.link.apply(model.design.y.mean()))[None]
+        if by_class:
             return pm.Normal(name, 0, np.outer(scales, np.ones(len(contrasts)))) @ contrasts
         return (
             pm.Normal(name, 0, scales[0])[None]

@@ -135,10 +135,10 @@ def test_a_new_group(sampled):
 @pytest.mark.parametrize(
     ("inputs", "message"),
     [
-        (NEW.drop(columns="x"), r"missing for \['x'\]"),
+        (NEW.drop(columns="x"), "no column 'x'"),
         (NEW.assign(kind="z"), "not present in the original"),
         (NEW.assign(x=np.nan), "'x' has a missing value"),
-        ([1, 2], "as a DataFrame"),
+        ([1, 2], "must be a DataFrame"),
     ],
 )
 def test_bad_inputs(sampled, inputs, message):

@@ -1,0 +1,1 @@
+"""Saving a result to one file, and loading it again."""
