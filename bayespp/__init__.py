@@ -5,6 +5,7 @@ from importlib.metadata import version as _version
 from bayespp import models, plots
 from bayespp._analysis.adequacy import map_vs_posterior
 from bayespp._analysis.checking import check
+from bayespp._analysis.learning import LearningCurve, learning_curve
 from bayespp._analysis.scorecard import Check
 from bayespp._analysis.verdict import MapVsPosterior
 from bayespp._core.errors import InferenceWarning, ModelError
@@ -56,6 +57,7 @@ __all__ = [
     "Fit",
     "Hypothesis",
     "InferenceWarning",
+    "LearningCurve",
     "MapVsPosterior",
     "MarginalMeans",
     "Model",
@@ -74,6 +76,7 @@ __all__ = [
     "fit",
     "from_idata",
     "hypothesis",
+    "learning_curve",
     "load",
     "map_vs_posterior",
     "marginal_means",

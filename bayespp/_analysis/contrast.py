@@ -18,7 +18,7 @@ from bayespp._inference.draws import Draws
 from bayespp._inference.engines import draws_of
 from bayespp._inference.fitted import Fit
 from bayespp._inference.prediction import Prediction
-from bayespp._inference.summaries import element_name
+from bayespp._inference.summaries import element_name, singles_first
 from bayespp._numerics.angles import near
 from bayespp._pymc.engine.optima import Goal, find_optimum
 from bayespp._pymc.predict.likelihood import evenly, some_draws
@@ -31,8 +31,8 @@ _CELLS, _FEWEST_DRAWS = 100_000, 100  # rows times draws, for means over the tra
 
 def _parameter_rows(fits: Mapping[str, Fit], prob: float) -> tuple[ParameterRow, ...]:
     draws = draws_of(fits["posterior"])
-    rows = []
-    for name in draws.graph.model._family.reported or draws.free:
+    rows, names = [], draws.graph.model._family.reported or draws.free
+    for name in singles_first(names, {name: x[..., 0] for name, x in draws.variables.items()}):
         values = draws.summarised[name].astype(float)
         nothing = np.full(values.shape[:-1], np.nan)
         ml, mode, moved = (

@@ -103,9 +103,10 @@ class MapVsPosterior(Result):
         }
 
     def _worst(self, count: int) -> list[ParameterRow]:
-        """The parameters with the largest gaps, in the model's order."""
+        """The single numbers, and then the entries of vectors with the largest gaps."""
         gaps = np.nan_to_num([abs(row.gap) for row in self._parameters])
-        return [self._parameters[i] for i in np.sort(np.argsort(-gaps, kind="stable")[:count])]
+        order = np.lexsort((-gaps, [row.parameter.endswith("]") for row in self._parameters]))
+        return [self._parameters[i] for i in np.sort(order[:count])]
 
     def _fits(self) -> dict[str, Fit]:
         return {"": self.fits["posterior"]}
@@ -146,7 +147,7 @@ class MapVsPosterior(Result):
         blocks: list[Block] = [
             f"MAP against the posterior of {self.fits['posterior'].model._family.title}",
             table,
-            *and_more(len(self._parameters) - len(rows), " with smaller gaps"),
+            *and_more(len(self._parameters) - len(rows), " in the table"),
             f"{FIT_METHODS[self.fits['posterior'].method].title}.",
         ]
         if "map" in self.fits:

@@ -1,7 +1,7 @@
 """The best number to state, under each loss for a numerical target, and its expected loss."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from bayespp._inference.prediction import Prediction
 
 _NODES = 24
 _MOST_COUNTED = 200
+_CELLS = 2_000_000
 
 
 def is_numerical(loss: Any) -> bool:
@@ -73,3 +74,33 @@ def best_estimate(prediction: Any, loss: Any) -> tuple[Array, Array]:
     action = prediction._predictive.quantile(level, "target")
     bias = (action - prediction.mean) * (over if level > 0.5 else -under)
     return action, (under + over) * _tail(prediction._predictive, action, level) + bias
+
+
+def risks_under(
+    loss: Callable[[Array, Array], Any], outcomes: Array, weights: Array, actions: Array
+) -> tuple[Array, Array]:
+    """The mean and the sd of each action's loss, in the shape (rows, actions).
+
+    The `outcomes` have a column for each row or one for all, and the `weights` broadcast to them.
+    """
+    means, sds, shape = [], [], np.broadcast_shapes(outcomes.shape, weights.shape)
+    for some in np.array_split(
+        actions, min(1 + len(actions) * np.prod(shape) // _CELLS, len(actions))
+    ):
+        given = loss(outcomes[..., None], some)
+        try:
+            values = np.broadcast_to(np.asarray(given, float), (*shape, len(some)))
+        except (TypeError, ValueError):
+            raise ModelError(
+                "The loss takes arrays of outcomes and of actions, which broadcast, and must give "
+                "a number for each pair. Use np.where and np.minimum in place of if and min."
+            ) from None
+        values = np.where(weights[..., None] > 0, values, 0)
+        if not np.all(values > -np.inf):
+            raise ModelError(
+                "The loss gave NaN, or minus infinity, for an outcome that can happen."
+            )
+        means.append(np.sum(weights[..., None] * values, axis=0))
+        with np.errstate(invalid="ignore"):
+            sds.append(np.sqrt(np.sum(weights[..., None] * (values - means[-1]) ** 2, axis=0)))
+    return np.hstack(means), np.hstack(sds)

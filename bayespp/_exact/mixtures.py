@@ -72,6 +72,17 @@ class StudentMixture(ABC):
         )
         return np.concatenate([special.logsumexp(t, b=self.weights, axis=1) for t in terms])
 
+    def gibbs_score(self, values: Array) -> Array:
+        """The posterior mean of the log density, where `log_prob` is the log of its mean."""
+        half, parts = self.dof / 2, []
+        log_noise = np.log(2 * np.pi * self.noise)
+        log_noise += np.log(half) - special.digamma(half) if half < np.inf else 0
+        for block, centres, scales in self._components("mean"):
+            squares = (values[block, None] - centres) ** 2 + scales**2
+            relative = self.relative_sd[block]
+            parts.append((squares / self.noise) @ self.weights / relative**2 + 2 * np.log(relative))
+        return -(np.concatenate(parts) + log_noise @ self.weights) / 2
+
     def sample_of_means(self, rng: np.random.Generator, count: int) -> Array:
         """A row of draws for each query on its own, with the scores spread evenly."""
         picked = rng.choice(len(self.weights), count, p=self.weights)

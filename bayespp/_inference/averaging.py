@@ -116,7 +116,7 @@ class Matched:
             self._stretches[of] = np.sqrt(self._variances[of] / self.some.variance(of))
         return self._stretches[of]
 
-    def _forward(self, values: Array, of: Of) -> Array:
+    def forward(self, values: Array, of: Of) -> Array:
         return self._mean + (values - self._old_mean) * self._stretch(of)
 
     def _inverse(self, values: Array, of: Of) -> Array:
@@ -132,10 +132,10 @@ class Matched:
         return self.some.cdf(self._inverse(values, of), of)
 
     def quantile(self, level: float, of: Of) -> Array:
-        return self._forward(self.some.quantile(level, of), of)
+        return self.forward(self.some.quantile(level, of), of)
 
     def log_prob(self, values: Array) -> Array:
         return self.some.log_prob(self._inverse(values, "target")) - np.log(self._stretch("target"))
 
     def sample(self, rng: np.random.Generator, count: int) -> Array:
-        return self._forward(self.some.sample(rng, count), "target")
+        return self.forward(self.some.sample(rng, count), "target")

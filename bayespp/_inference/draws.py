@@ -50,13 +50,29 @@ class Draws(Extensible):
         free, chains = traces.read_draws(graph, idata, complete=complete)
         return cls(graph, free, chains, idata=idata, points=points)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Without the graph, whose functions do not pickle."""
-        return restored, (self.model, stored(self))
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what can be built again, much of which only cloudpickle could take."""
+        rebuilt = {"predictor", "_predictors", *["graph"] * bool(self.model._recipe)}
+        return {name: value for name, value in vars(self).items() if name not in rebuilt}
+
+    @cached_property
+    def graph(self) -> ModelGraph:
+        return ModelGraph(self.model)
 
     @cached_property
     def predictor(self) -> Predictor:
         return Predictor(self.graph)
+
+    @cached_property
+    def _predictors(self) -> dict[str, Predictor]:
+        return {}
+
+    def predictor_of(self, variable: str | None) -> Predictor:
+        if variable is None:
+            return self.predictor
+        if variable not in self._predictors:
+            self._predictors[variable] = self.predictor.of_variable(variable, self.free)
+        return self._predictors[variable]
 
     @property
     def points(self) -> Array:
@@ -120,7 +136,8 @@ class Draws(Extensible):
     def extended(
         self, query: Query, rng: np.random.Generator, gibbs: bool
     ) -> tuple[Predictive, list[Diagnostic]]:
-        return self.predictor.predictive(self.free, query, rng, gibbs and self.count > 1)
+        predictor = self.predictor_of(query.variable)
+        return predictor.predictive(self.free, query, rng, gibbs and self.count > 1)
 
     def curves(self) -> list[Curve]:
         return self.predictor.curves()
@@ -196,10 +213,6 @@ class MatrixDraws(Draws):
 
     _angles = ()
 
-    @cached_property
-    def graph(self) -> ModelGraph:  # type: ignore[override]
-        return ModelGraph(self.model)
-
 
 class StoredDraws(Draws):
     """Those of a saved fit. The model's graph is built only if it is needed."""
@@ -213,10 +226,6 @@ class StoredDraws(Draws):
     @property
     def _angles(self) -> Iterable[str]:
         return self._angle_names
-
-    @cached_property
-    def graph(self) -> ModelGraph:  # type: ignore[override]
-        return ModelGraph(self.model)
 
 
 def stored(draws: Draws) -> dict[str, Any]:

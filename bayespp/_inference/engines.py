@@ -113,7 +113,7 @@ def by_importance(
     matrices = model._family.matrices
     assert matrices
     found = _by_matrices(matrices, Request(rng, tolerance, report, draws=draws))
-    return of_draws("importance", MatrixDraws(model, found.points, RUNS), ()), found
+    return of_draws(found.method, MatrixDraws(model, found.points, RUNS), ()), found
 
 
 def by_nuts(
@@ -139,7 +139,7 @@ def by_the_engine(
             with suppress(DeclinedError):  # then the graph has other routes
                 found = _by_matrices(matrices, request)
                 weighed = MatrixDraws(model, found.points, RUNS, problem.graph)
-                return of_draws("importance", weighed, (), _problem=problem)
+                return of_draws(found.method, weighed, (), _problem=problem)
         found = solve(problem, replace(request, most_tempered=_MOST_TEMPERED))
         if found.modes or not found.doubts or not problem.graph.is_differentiable:
             return of_weighed(problem, found)

@@ -1,6 +1,6 @@
 """The result of fitting a model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,7 +23,7 @@ from bayespp._core.results.text import estimate
 from bayespp._core.turns import turn
 from bayespp._inference.leading_modes import LeadingModes
 from bayespp._inference.methods import FIT_METHODS
-from bayespp._inference.prediction import Interval, Prediction
+from bayespp._inference.prediction import Interval, Origin, Prediction, lasting
 from bayespp._inference.storing import labelled, stamped
 from bayespp._inference.summaries import ParameterSummary, summarise
 
@@ -149,8 +149,8 @@ class Fit(Result):
     def standard_errors(self) -> Mapping[str, Any]:
         """Those of an ML or MAP estimate, from the curvature in the parameters as you wrote them.
 
-        A variable on its boundary has NaN, and the others then hold it there. If the estimate is
-        no smooth mode, all have NaN.
+        A variable whose estimate is on its boundary has NaN. The errors of the others are then
+        those with that variable fixed. If the estimate is no smooth mode, all have NaN.
         """
         return self._point_summary().standard_errors
 
@@ -168,16 +168,22 @@ class Fit(Result):
         """Each parameter with its 90% interval, or each hypothesis that is still possible."""
         return self._summary.table()
 
-    def summary(self, prob: float = 0.9) -> pd.DataFrame:
+    def summary(
+        self, prob: float = 0.9, *, variables: str | Sequence[str] | None = None
+    ) -> pd.DataFrame:
         """Each parameter's `mean`, `sd`, and the `lower` and `upper` ends of its interval.
 
         Effects on the log odds or the log rate also have their `odds_ratio` or `rate_ratio`.
+        `variables` chooses among the keys of `mean`, in that order.
         """
         if self._is_point:
             raise ModelError(
                 "A point estimate has no interval. See its table, or use bp.fit(model)."
             )
-        return self._summary.table(checks.probability("prob", prob), ratios=True)
+        names = [variables] if isinstance(variables, str) else variables
+        for name in () if names is None else names or [None]:
+            checks.one_of("Each of variables", name, self.mean)
+        return self._summary.table(checks.probability("prob", prob), ratios=True, names=names)
 
     @property
     def equation(self) -> str:
@@ -216,21 +222,49 @@ class Fit(Result):
         return labelled(idata, self.model._family)
 
     @cached_property
-    def _probes(self) -> list[list[float]]:
-        """What lets `from_idata` tell this model from another."""
+    def _draws(self) -> Any:
+        """The posterior as `Draws` of the PyMC model."""
         from bayespp._inference.draws import Draws
-        from bayespp._pymc.mcmc.traces import density_probes
         from bayespp._pymc.model.graph import ModelGraph
 
-        if not isinstance(draws := self._posterior, Draws):
-            draws = Draws.read(ModelGraph(self.model), draws.idata(), complete=False)
-        return density_probes(draws.graph, draws.free, with_prior=self.method != "ml")
+        if isinstance(self._posterior, Draws):
+            return self._posterior
+        return Draws.read(ModelGraph(self.model), self._posterior.idata(), complete=False)
+
+    @cached_property
+    def _probes(self) -> list[list[float]]:
+        """What lets `from_idata` tell this model from another."""
+        from bayespp._pymc.mcmc.traces import density_probes
+
+        return density_probes(self._draws.graph, self._draws.free, with_prior=self.method != "ml")
+
+    def _mean_draws(self, query: Query, predictive: Predictive) -> Array:
+        if hasattr(predictive, "mean_draws"):
+            return predictive.mean_draws()
+        if self._is_point:
+            return predictive.mean()[None]
+        if hasattr(self._posterior, "mean_draws"):
+            return self._posterior.mean_draws(query)
+        return self._draws.extended(query, np.random.default_rng(0), False)[0].mean_draws()
+
+    def _data_of(self, variable: str | None) -> tuple[Mapping[str, Array], Array | None, str]:
+        """The training inputs by name, then the values of a target if it has any, and its name."""
+        family = self.model._family
+        if family.is_as_written or variable:
+            predictor = self._draws.predictor_of(variable)
+            values = None if predictor.is_of_a_deterministic else predictor.history()
+            return predictor.training_inputs(), values, predictor.model.name
+        if curve := family.curve:
+            return {curve.names[0]: curve.x}, curve.y, curve.names[1]
+        values = self._view.history() if isinstance(self._view, Extensible) else None
+        return family.numeric_inputs(), values, self.model.target or "prediction"
 
     @turn()
     def predict(
         self,
         inputs: Any = None,
         *,
+        variable: str | None = None,
         rule: str = "bayes",
         new_groups: bool = False,
         random_seed: Seed = None,
@@ -239,13 +273,15 @@ class Fit(Result):
 
         A latent variable that the rows add, such as a new group's effect or a Gaussian process at
         a new input, is drawn from its prior given the fitted ones. Rows that share it share the
-        draw.
+        draw. If rows read the inputs of earlier rows, as with a lag, the query is a whole series,
+        in place of the one that was fitted.
 
         Args:
             inputs: A mapping or DataFrame, or an array if the model has one input. The name of a
                 `pm.Data` takes values as the model does, so an index takes positions. The name of
                 a dimension takes its labels. None means the training inputs or, for a model
                 without inputs, one new observation.
+            variable: A Deterministic or an observed variable, to predict in place of the target.
             rule: "bayes" averages over the posterior. "gibbs" takes one draw for each query.
                 A point fit has one hypothesis, so both plug it in.
             new_groups: Whether a label or a position that the model lacks is a new group.
@@ -257,7 +293,8 @@ class Fit(Result):
         Raises:
             ModelError: The inputs do not fit the model, or it cannot take new rows.
         """
-        return self._predict(Query.asked(inputs, new_groups), rule, random_seed)._warned()
+        query = replace(Query.asked(inputs, new_groups), variable=variable)
+        return self._predict(query, rule, random_seed)._warned()
 
     def forecast(
         self,
@@ -287,8 +324,10 @@ class Fit(Result):
 
     def _predict(self, query: Query, rule: str, seed: Seed) -> Prediction:
         checks.one_of("rule", rule, ("bayes", "gibbs"))
-        posterior, rng, history = self._view, checks.generator(seed), None
-        found: list[Diagnostic] = []
+        if query.variable == self.model.target:
+            query = replace(query, variable=None)
+        posterior, history = self._draws if query.variable else self._view, None
+        rng, found = checks.generator(seed := lasting(seed)), list[Diagnostic]()
         if isinstance(posterior, Extensible):
             predictive, found = posterior.extended(query, rng, rule == "gibbs")
             history = posterior.history() if query.steps else None
@@ -302,6 +341,7 @@ class Fit(Result):
             _history=history,
             _indexes=self.model._family.indexes if is_in_sample else query.indexes,
             _about_query=tuple(found),
+            _origin=Origin(self, query, rule, seed),
             diagnostics=(*self.diagnostics, *predictive.diagnostics, *found),
         )
 

@@ -13,10 +13,11 @@ from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.alignment import Indexes, matched
 from bayespp._core.inputs.labels import codes_of, index_of_yes, label_array
-from bayespp._core.interfaces.predictive import Of, Predictive
+from bayespp._core.interfaces.predictive import Of, Predictive, Query
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.results.result import Block, Result
 from bayespp._core.results.text import Table, and_more, cells_of
+from bayespp._core.turns import turn
 
 _SHOWN = 10
 _RULES = {
@@ -30,6 +31,28 @@ _RULES = {
 class Interval(NamedTuple):
     lower: Any
     upper: Any
+
+
+def lasting(seed: Seed) -> int:
+    """A seed that gives the same numbers whenever it is used."""
+    return (
+        int(seed)
+        if isinstance(seed, numbers.Integral)
+        else int(checks.generator(seed).integers(2**63))
+    )
+
+
+class Origin(NamedTuple):
+    """The fit or the comparison that was asked, what it was asked, and by which rule or models."""
+
+    source: Any
+    query: Query
+    how: str
+    seed: int
+
+
+def _made_again(origin: Origin) -> "Prediction":
+    return origin.source._predict(*origin[1:])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -55,8 +78,13 @@ class Prediction(Result):
     _history: Array | None = None  # the rows that a forecast follows
     _indexes: Indexes = ()  # the pandas labels of the queries
     _about_query: tuple[Diagnostic, ...] = ()
+    _origin: Origin | None = None
 
     _plot = "prediction"
+
+    def __reduce__(self) -> Any:
+        """Its distributions may hold functions that do not pickle."""
+        return (_made_again, (self._origin,)) if self._origin else super().__reduce__()
 
     def __len__(self) -> int:
         return self._predictive.size
@@ -85,6 +113,22 @@ class Prediction(Result):
         if self._values is None:
             raise ModelError("These classes are not numbers, so they have no mean. Use probs.")
         return read_only(self._predictive.mean() if self._coded else self.probs @ self._values)
+
+    @cached_property
+    def mean_draws(self) -> Array:
+        """The expected target under each posterior draw, with the shape (draws, queries).
+
+        Every query of a fit has the same draws in the same order, so two scenarios can be
+        subtracted draw by draw. A closed form has one fixed sample.
+        """
+        if self.rule == "gibbs" or not self._origin:
+            raise ModelError("Under Gibbs's rule each query has one draw. Use rule='bayes'.")
+        values = self._values
+        if not self._coded and (values is None or len(values) != 2):
+            raise ModelError("These classes have no draws of a mean. Use probs.")
+        with turn():
+            draws = self._origin.source._mean_draws(self._origin.query, self._predictive)
+        return read_only(draws if self._coded else 1 - draws)
 
     @cached_property
     def sd(self) -> Array:
@@ -144,6 +188,13 @@ class Prediction(Result):
 
     def log_prob(self, y: Any) -> Array:
         """The log density of each held-out target. A single query takes any number of them."""
+        origin = self._origin
+        if (
+            origin
+            and origin.query.variable
+            and origin.source._data_of(origin.query.variable)[1] is None
+        ):
+            raise ModelError("A Deterministic is not observed, so it has no density to score by.")
         values = self._targets(matched("y", y, self._indexes))
         if self._predictive.discrete and np.any(fraction := values != np.floor(values)):
             raise ModelError(f"The target is discrete, but y holds {values[fraction][0]:g}.")
@@ -161,8 +212,17 @@ class Prediction(Result):
         drawn = self._predictive.sample(checks.generator(random_seed), count)
         return label_array(self.classes)[drawn.astype(int)] if self.classes else drawn
 
+    @cached_property
+    def _obstacle(self) -> str | None:
+        """Why there is no mean and no sd, as where the likelihood cannot be simulated."""
+        try:
+            _ = self.classes or (self.mean, self.sd)
+        except ModelError as error:
+            return str(error)
+        return None
+
     def _data(self) -> dict[str, Any]:
-        mean, sd = (None, None) if self._values is None else (self.mean, self.sd)
+        mean, sd = (None, None) if self._values is None or self._obstacle else (self.mean, self.sd)
         data = {"rule": self.rule, "mean": mean, "sd": sd}
         return data | ({"classes": self.classes, "probs": self.probs} if self.classes else {})
 
@@ -173,6 +233,11 @@ class Prediction(Result):
         return f"{self._blocks()[0]}."
 
     def _blocks(self) -> list[Block]:
+        title = f"{_RULES[self.rule]} for {len(self):,} quer{'y' if len(self) == 1 else 'ies'}"
+        if self._origin and self._origin.query.variable:
+            title += f" of {self._origin.query.variable}"
+        if self._obstacle:
+            return [title, f"  It has no mean or sd to show, but log_prob works. {self._obstacle}"]
         if self.classes:
             header, columns = [f"P({label})" for label in self.classes], self.probs.T
         else:
@@ -183,5 +248,4 @@ class Prediction(Result):
             [name, *cells_of(dict(zip(header, row, strict=True)))]
             for row, name in zip(columns.T[:_SHOWN], names, strict=False)
         ]
-        title = f"{_RULES[self.rule]} for {len(self):,} quer{'y' if len(self) == 1 else 'ies'}"
         return [title, Table(["query", *header], rows), *and_more(columns.shape[1] - len(rows))]

@@ -27,6 +27,11 @@ def element_name(name: str, index: tuple[int, ...], labels: Sequence[Sequence[An
     return f"{name}[{', '.join(map(str, places))}]" if index else name
 
 
+def singles_first(names: Iterable[str], values: Mapping[str, Any]) -> list[str]:
+    """So that no vector buries a single number."""
+    return sorted(names, key=lambda name: np.ndim(values[name]) > 0)
+
+
 class ParameterSummary:
     """One row for each element of each variable. A point estimate shows standard errors."""
 
@@ -72,9 +77,11 @@ class ParameterSummary:
         """The probabilities of the leading hypotheses, where hypotheses have labels."""
         return None
 
-    def elements(self) -> Iterator[tuple[str, str, tuple[int, ...]]]:
+    def elements(
+        self, names: Sequence[str] | None = None
+    ) -> Iterator[tuple[str, str, tuple[int, ...]]]:
         """The label, the variable and the index of each number."""
-        for name in self.family.reported or self.mean:
+        for name in names or singles_first(self.family.reported or self.mean, self.mean):
             labels = self.family.axis_labels(name)
             for index in np.ndindex(np.shape(self.mean[name])):
                 yield element_name(name, index, labels), name, index
@@ -101,8 +108,10 @@ class ParameterSummary:
                 row = {key: row[key] for key in (*columns, *row)}
             yield label, row
 
-    def table(self, prob: float = 0.9, *, ratios: bool = False) -> pd.DataFrame:
-        rows = self._rows(self.elements(), prob, ratios=ratios)
+    def table(
+        self, prob: float = 0.9, *, ratios: bool = False, names: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        rows = self._rows(self.elements(names), prob, ratios=ratios)
         return pd.DataFrame.from_dict(dict(rows), orient="index")
 
     def data(self) -> dict[str, Any]:
@@ -138,7 +147,9 @@ class HypothesisSummary(ParameterSummary):
     def shares(self, count: int) -> dict[str, float]:
         return {str(label): share for label, share in self.posterior.leading(count)}
 
-    def table(self, prob: float = 0.9, *, ratios: bool = False) -> pd.DataFrame:
+    def table(
+        self, prob: float = 0.9, *, ratios: bool = False, names: Sequence[str] | None = None
+    ) -> pd.DataFrame:
         rows = self.posterior.leading(len(self.posterior.shares))
         return pd.DataFrame(rows, columns=["hypothesis", "probability"]).set_index("hypothesis")
 

@@ -137,6 +137,15 @@ class Folding:
             _refuse_two_orders(own)
         return replace(self, **own)
 
+    def by_cell(self, lines: int, cells: int) -> "Folding":
+        """Where the target is a table, a label for each of its lines stands for all its cells."""
+        given = {name: getattr(self, name) for name in ("folds", "groups", "stratify")}
+        flat = {k: x for k, x in given.items() if hasattr(x, "__len__") and not _are_pairs(x)}
+        each = {k: x for k, x in flat.items() if len(x) == lines < cells and np.ndim(x) == 1}
+        return replace(
+            self, **{k: np.repeat(np.asarray(x), cells // lines) for k, x in each.items()}
+        )
+
     def units(self, rows: int) -> Array:
         """The rows that count as one independent observation."""
         return np.arange(rows) if self.groups is None else _codes("groups", self.groups, rows)

@@ -47,7 +47,6 @@ _RECORDS: dict[str, Any] = {
         WeightedModels,
         data_signature.DataSignature,
         data_signature.ImproperPrior,
-        data_signature.Observations,
     )
 }
 
@@ -121,6 +120,8 @@ class ResultEncoder(Encoder):
             return self._fit(value)
         if type(value) is TermSelection:
             return ["terms", self(_of_terms(value))]
+        if type(value) is data_signature.Observations:
+            return ["observations", self(value.arrays), self(value.discrete)]
         if _RECORDS.get(name := type(value).__name__) is type(value):
             return ["record", name, self(_fields(value))]
         return super().tagged(value)
@@ -173,6 +174,8 @@ class ResultDecoder(Decoder):
                 return self._fit(self(kept), self(state), self(probes))
             case ["terms", kept]:
                 return _terms_from(self(kept))
+            case ["observations", arrays, discrete]:
+                return data_signature.Observations(self(arrays), discrete=self(discrete))
             case ["record", name, fields]:
                 return _RECORDS[name](**self(fields))
         return super().untagged(tagged)

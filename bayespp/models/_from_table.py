@@ -42,8 +42,7 @@ def additive(
             f"{design.width:,} columns of {len(y):,} rows are over the limits of {MOST_COLUMNS:,} "
             f"columns and {MOST_CELLS:,} cells."
         )
-    scales = likelihood.scales.changed(None if classes is None else 1.0)
-    return regression_model("smooth terms" if knots else "linear terms", design, scales)
+    return regression_model("smooth terms" if knots else "linear terms", design, likelihood.scales)
 
 
 def _fits_exactly(model: Model) -> bool:

@@ -3,7 +3,7 @@
 Each function returns a matplotlib figure, which names any doubts across its top.
 """
 
-from bayespp.plots._analysis import check, map_vs_posterior
+from bayespp.plots._analysis import check, learning_curve, map_vs_posterior
 from bayespp.plots._bayes_factors import hypothesis, prior_sensitivity
 from bayespp.plots._decisions import calibration, rejection
 from bayespp.plots._fits import modes, posterior
@@ -20,6 +20,7 @@ __all__ = [
     "description_length",
     "evidence",
     "hypothesis",
+    "learning_curve",
     "map_vs_posterior",
     "marginal_means",
     "modes",

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayespp._analysis.learning import LearningCurve
 from bayespp._analysis.scorecard import Check
-from bayespp._analysis.verdict import MOST_GAP, RULES, MapVsPosterior
+from bayespp._analysis.verdict import MOST_GAP, MOST_LOSS, RULES, MapVsPosterior
 from bayespp._core.results.text import percent
 from bayespp.plots._style import BLUE, GREEN, GREY, ORANGE, panels, plain
 
@@ -95,4 +96,39 @@ def check(result: Check) -> "Figure":
     ax.set_xticks(range(len(engines)), engines)
     title = "Passed" if result.passed else "Not passed"
     ax.set(ylabel="(estimate - exact) / MCSE", xlim=(-0.6, len(engines) - 0.4), title=title)
+    return figure
+
+
+def learning_curve(result: LearningCurve) -> "Figure":
+    """Each rule's held-out log score, within two standard errors, and what it loses against Bayes.
+
+    Example:
+        >>> import bayespp as bp
+        >>> x = [i / 10 for i in range(40)]
+        >>> line = bp.models.polynomial(x, [v + (i * 7 % 5) / 4 for i, v in enumerate(x)], 1)
+        >>> figure = bp.plots.learning_curve(bp.learning_curve(line, random_seed=1))
+    """
+    figure, (scores, losses) = panels(result, LearningCurve, 2)
+    table, colours = result.table, (GREY, ORANGE, GREEN, BLUE)
+    for (rule, name), colour, marker in zip(RULES.items(), colours, "s^Do", strict=True):
+        if (mean := table[rule]).notna().any():
+            style, error = {"color": colour, "marker": marker}, 2 * table[f"{rule}_se"]
+            scores.plot(mean, label=name, markersize=4, **style)
+            scores.fill_between(
+                table.index, mean - error, mean + error, color=colour, alpha=0.15, lw=0
+            )
+            losses.plot((table["bayes"] - mean).where(lambda x: x > 0), markersize=4, **style)
+    losses.axhline(MOST_LOSS, color="black", linestyle=":", linewidth=1, label=f"{MOST_LOSS} nats")
+    # A point estimate can score far below the rest, which the second panel has room for.
+    low, high = table["bayes"].min(), table["bayes"].max()
+    scores.set_ylim(
+        max(scores.get_ylim()[0], low - 2 * (high - low) - 0.2), high + 0.1 * (high - low + 0.2)
+    )
+    scores.set(ylabel="log score of a held-out row", title="Learning curves")
+    losses.set(ylabel="nats a row", yscale="log", title="Loss against Bayes optimal")
+    for ax in (scores, losses):
+        ax.set(xscale="log", xlabel="training rows")
+        ax.set_xticks(table.index, [f"{size:,}" for size in table.index])
+        ax.set_xticks([], minor=True)
+        ax.legend(edgecolor="none", fontsize="small")
     return figure

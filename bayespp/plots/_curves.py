@@ -11,7 +11,7 @@ from bayespp._core.interfaces.family import Curve
 from bayespp._core.interfaces.predictive import subsample_rows
 from bayespp._inference.fitted import Fit
 from bayespp._selection.comparison.result import Comparison
-from bayespp.plots._predictions import draw_bands
+from bayespp.plots._predictions import as_dates, draw_bands
 from bayespp.plots._style import BLUE, GREEN, GREY, plain, shortened
 
 _MOST_MARKERS, _GRID, _MOST_RESIDUALS = 5000, 200, 3
@@ -30,10 +30,6 @@ def shared_curve(result: Comparison) -> Curve | None:
         if all(any(np.array_equal(curve.x, own.x) for own in curves) for curves in others)
     ]
     return shared[0] if len(shared) == 1 else None
-
-
-def _as_dates(days: Array) -> Array:
-    return np.round(days * 86_400e6).astype("datetime64[us]")
 
 
 def _line(fit: Fit, curve: Curve, grid: Array) -> tuple[Array, Any]:
@@ -84,7 +80,7 @@ def _draw_data(ax: Any, curve: Curve, shown: Any) -> None:
 def draw_curves(ax: Any, result: Comparison, curve: Curve) -> None:
     """Degrees are drawn as their average, and other models each on its own."""
     grid = np.linspace(curve.x.min(), curve.x.max(), _GRID)
-    shown = _as_dates if curve.dated else np.asarray
+    shown = as_dates if curve.dated else np.asarray
     if result._ordered:
         draw_bands(ax, shown(grid), result.predict(grid), f"average over {result._unit}s")
     else:
@@ -103,7 +99,7 @@ def draw_curves(ax: Any, result: Comparison, curve: Curve) -> None:
 
 def draw_residuals(ax: Any, result: Comparison, curve: Curve) -> None:
     """Curves that the eye cannot tell apart differ in what they leave over."""
-    rows, shown = subsample_rows(len(curve.x)), _as_dates if curve.dated else np.asarray
+    rows, shown = subsample_rows(len(curve.x)), as_dates if curve.dated else np.asarray
     for label, (colour, _) in zip(result._leading(_MOST_RESIDUALS), _STYLES, strict=False):
         with suppress(ModelError):  # the panel of the curves says which model cannot predict
             left = curve.y - result._score(label)._fit.predict(random_seed=0).mean

@@ -1,13 +1,17 @@
 """Plots of predictions and forecasts."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.alignment import matched
+from bayespp._core.inputs.columns import has_names
+from bayespp._core.interfaces.predictive import subsample_rows
 from bayespp._core.results.text import percent
 from bayespp._inference.prediction import Prediction
 from bayespp.plots._style import BLUE, GREY, expect, panels, plain
@@ -82,29 +86,79 @@ def _by_component(result: Prediction, x: Any) -> "Figure":
     return figure
 
 
+def _inputs(result: Prediction) -> tuple[dict[str, Array], Mapping[str, Array], Array | None, str]:
+    """The query's numbers and dates by name, and then those of `Fit._data_of`."""
+    if not (origin := result._origin):
+        return {}, {}, None, "prediction"
+    trained, y, name = origin.source._data_of(origin.query.variable)
+    given = origin.query.inputs
+    if given is None:
+        given = trained
+    elif not has_names(given):
+        given = dict.fromkeys(trained, given) if len(trained) == 1 else {}
+    columns = {str(key): np.asarray(given[key]) for key in given}
+    fitting = (
+        k for k, x in columns.items() if x.shape == (len(result),) and x.dtype.kind in "iufM"
+    )
+    return {key: columns[key] for key in fitting}, trained, y, name
+
+
+def _varying(result: Prediction, inputs: Mapping[str, Array]) -> str | None:
+    """The one input that varies, if the prediction is a function of it."""
+    names = [name for name, x in inputs.items() if len(np.unique(x)) > 1]
+    if len(names) != 1 or not getattr(result._predictive, "separable", True):
+        return None
+    _, first, places = np.unique(inputs[names[0]], return_index=True, return_inverse=True)
+    values = result.probs if result.classes else result.mean
+    is_function = result.rule == "gibbs" or np.allclose(values, values[first][places])
+    return names[0] if is_function else None
+
+
+def _draw_data(ax: Any, x: Array, y: Array, along: Array) -> None:
+    rows = subsample_rows(len(y))
+    x = as_dates(x) if along.dtype.kind == "M" else x
+    style = {"color": "black", "alpha": 0.6 if len(rows) < 300 else 0.2, "linewidth": 0}
+    ax.scatter(x[rows], y[rows], 12, label="data", **style)
+
+
+def as_dates(days: Array) -> Array:
+    return np.round(days * 86_400e6).astype("datetime64[us]")
+
+
 def prediction(result: Prediction, x: Any = None) -> "Figure":
-    """Means and 90% intervals, or class probabilities, by query or along `x`.
+    """The mean with its 90% bands, or the class probabilities, along an input and over the data.
 
     A forecast is drawn as a fan after the end of its history. A row of several numbers gets a
     panel for each of the first four.
 
     Args:
         result: A `Prediction`.
-        x: A number for each query, to plot along. By default the queries are numbered. For a
-            forecast, a number or a date for each row of the history and then of the forecast.
+        x: An input's name, or a number for each query. By default it is the input that varies or,
+            if several do, the number of the query. For a forecast, a number or a date for each
+            row of the history and then of the forecast.
 
     Example:
         >>> import bayespp as bp
         >>> x, y = [0, 1, 2, 3, 4, 5, 6], [0.1, 1.2, 1.9, 3.2, 3.9, 5.1, 5.8]
         >>> line = bp.models.polynomial(x, y, 1)
-        >>> figure = bp.plots.prediction(bp.fit(line).predict(x), x)
+        >>> figure = bp.plots.prediction(bp.fit(line).predict(x))
     """
     expect(result, Prediction)
-    x = matched("x", x, result._indexes)
-    if result._predictive.components or (result._history is not None and not result.classes):
+    is_by_row = result._predictive.components or (
+        result._history is not None and not result.classes
+    )
+    inputs, trained, y, target = _inputs(result)
+    if (
+        name := x
+        if isinstance(x, str)
+        else x is None and not is_by_row and _varying(result, inputs)
+    ):
+        checks.one_of("x", name, inputs)
+    x = pd.Series(inputs[name], name=name) if name else matched("x", x, result._indexes)
+    if is_by_row:
         return _by_component(result, x)
     figure, (ax,) = panels(result, Prediction, 1)
-    along = np.arange(len(result)) if x is None else checks.column("x", x)
+    along = inputs[name] if name else np.arange(len(result)) if x is None else checks.column("x", x)
     if len(along) != len(result):
         raise ModelError(f"x has {len(along):,} values, but there are {len(result):,} queries.")
     order = np.argsort(along)
@@ -127,11 +181,13 @@ def prediction(result: Prediction, x: Any = None) -> "Figure":
         _draw_queries(ax, result, along, np.s_[:])
     else:
         draw_bands(ax, along, result, "mean")
+        if name in trained and y is not None and np.shape(trained[name]) == y.shape:
+            _draw_data(ax, trained[name], y, along)
     if x is None:
         ax.locator_params("x", integer=True, min_n_ticks=1)
         ax.set_xlabel("queries, sorted" if ranked else "query")
     else:
         ax.set_xlabel(plain(getattr(x, "name", None) or "x"))
-    ax.set_ylabel("probability" if result.classes else "prediction")
+    ax.set_ylabel("probability" if result.classes else plain(target))
     figure.legend(loc="outside right upper", frameon=False, fontsize="small")
     return figure

@@ -19,7 +19,7 @@ class Observations:
     """The observed values of a model. Their names play no part in a comparison."""
 
     def __init__(self, arrays: Sequence[Array], *, discrete: Sequence[bool]) -> None:
-        self.arrays = tuple(arrays)
+        self.arrays, self.discrete = tuple(arrays), list(map(bool, discrete))
         self.sizes = sorted(array.size for array in arrays)
         self.count = sum(self.sizes)
         self.discrete_count = sum(a.size for a, flag in zip(arrays, discrete, strict=True) if flag)

@@ -31,6 +31,7 @@ class Query:
     new_groups: bool = False
     lenient: bool = False
     indexes: Indexes = ()  # the pandas labels of the rows
+    variable: str | None = None  # what to predict, if not the target
 
     @classmethod
     def asked(cls, inputs: Any, new_groups: bool, steps: int | None = None) -> Self:

@@ -83,3 +83,12 @@ def warn_of_doubts(diagnostics: Iterable[Diagnostic]) -> None:
         if item.level == "doubt" and not item._warned:
             item._warned.append(True)
             warnings.warn(str(item), InferenceWarning, skip_file_prefixes=_NOT_THE_USERS)
+
+
+def gravest(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """One for each code: the first doubt, or else the first note."""
+    found: dict[str, Diagnostic] = {}
+    for item in diagnostics:
+        if item.code not in found or (found[item.code].level, item.level) == ("note", "doubt"):
+            found[item.code] = item
+    return list(found.values())

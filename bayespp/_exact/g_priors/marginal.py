@@ -153,11 +153,14 @@ class Marginal:
             errors[row] = np.hypot(tilted.mcse, self.integral.mcse)
         return values, errors
 
-    def predicted(self, train: Array, test: Array) -> Array:
-        """log p(y_i | the rows `train`), under the prior of all the inputs."""
+    def forecast(self, train: Array, test: Array) -> TabulatedMixture:
+        """Of the rows `test` given the rows `train`, under the prior of all the inputs."""
         settings = self.blocks, self.seed, self.mcse, self.given.sigma
         part = Marginal(self.rows.take(train), self.y[train], *settings)
-        return part.mixture(self.rows.take(test)).log_prob(self.y[test])
+        return part.mixture(self.rows.take(test))
+
+    def predicted(self, train: Array, test: Array) -> Array:
+        return self.forecast(train, test).log_prob(self.y[test])
 
     def _downdate(self, rows: Array) -> tuple[Array, Array]:
         (points, weights), dof = self.integral.nodes, self.given.dof

@@ -160,12 +160,13 @@ class LinearSolution:
         """The columns and y, with equal noise in all rows."""
         return self._basis / self._relative_sd[:, None], self.y / self._relative_sd
 
+    def forecast(self, train: Array, test: Array) -> LinearMixture:
+        """Of the rows `test` given the rows `train`, under the prior of all the inputs."""
+        scaled, sds = _refit(self.prior, *self._scaled, train, test), self._relative_sd[test]
+        return LinearMixture(scaled.prior, scaled.design * sds[:, None], sds)
+
     def predicted(self, train: Array, test: Array) -> Array:
-        """log p(y_i | the rows `train`), under the prior of all the inputs."""
-        basis, y = self._scaled
-        return _refit(self.prior, basis, y, train, test).log_prob(y[test]) - np.log(
-            self._relative_sd[test]
-        )
+        return self.forecast(train, test).log_prob(self.y[test])
 
     def _downdate(self, rows: Array) -> tuple[Array, Array]:
         (basis, y), nodes = self._scaled, self._nodes

@@ -15,7 +15,7 @@ from bayespp._numerics.sparse.cholesky import Factor, SparseCholesky
 
 def _no_groups(rows: int) -> Varying:
     none = np.zeros(0, int)
-    prior = ScalesAndPartials(np.zeros(0), np.zeros(0))
+    prior = ScalesAndPartials(*np.zeros((3, 0)))
     return Varying(sparse.csr_array((rows, 0)), none, none, lambda theta: theta, prior)
 
 
@@ -39,6 +39,7 @@ class Latent:
         self.transposed = varying.columns.T.tocsr()
         self._summing = sparse.csr_array((np.ones(count), (self.normals, np.arange(count))))
         self._observed = self.by_column(self.y)
+        self.is_dense = self.size == self.width and not varying.prior.scales  # with no groups
         self._plan_precision()
 
     def _plan_precision(self) -> None:
@@ -62,6 +63,11 @@ class Latent:
 
     def loadings(self, theta: Array) -> Array:
         return np.vstack([np.ones(theta.shape[1]), self.varying.loadings(theta)])
+
+    def size_of(self, theta: Array) -> Array:
+        """How wide the effects are, on any increasing scale."""
+        scales = self.varying.prior.scales
+        return np.linalg.norm(theta[:scales], axis=0) if scales else theta[:1].sum(axis=0)
 
     def predictor(self, loadings: Array, u: Array) -> Array:
         eta = self.fixed @ (loadings[self.kinds[: self.width]] * u[: self.width])

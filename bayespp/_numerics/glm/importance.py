@@ -22,6 +22,7 @@ from bayespp._numerics.flow import FLOWS, Flow
 from bayespp._numerics.glm.density import Latent
 from bayespp._numerics.glm.short_groups import Patterns, by_short_groups, has_short_groups
 from bayespp._numerics.glm.sites import Gaussian, at_the_mode
+from bayespp._numerics.glm.tempering import by_tempering
 from bayespp._numerics.glm.theta import FAR_OUT, ThetaProposal, student_t
 from bayespp._numerics.importance.estimator import (
     EFFECTIVE_SHARE,
@@ -39,9 +40,7 @@ from bayespp._numerics.weights import kish_ess
 
 MOST_THETA, _MOST_PAIRS = 10, 2e7
 _PILOT, _MOST_ROUNDS, _SETTLED_ROUNDS, _SETTLED_SHARE = 256, 25, 3, 0.2
-_SITE_ROUNDS, _AMPLE_SHARE = 15, 0.45
-# Nearly separated classes make a wall, which only short steps can follow.
-_FINE_FLOWS = [Flow(64, 0.15), Flow(160, 0.08)]
+_SITE_ROUNDS, _FLOWS_BEFORE_SMC, _MOST_TEMPERED = 15, 3, 300
 _FEWEST_FITTED = 25  # effective draws
 # Of a log weight given theta. Where few rows make group effects skewed, the weights have a longer
 # tail than their variance suggests, but there a long flow is also cheap.
@@ -147,7 +146,6 @@ def _with_flow(
     proposal: _LatentProposal, rng: np.random.Generator, flows: Sequence[Flow]
 ) -> _LatentProposal:
     latent = proposal.gaussian.latent
-    is_grouped = latent.size > latent.width
     for flow in flows:
         pilot = (proposal := replace(proposal, flow=flow)).draw(rng, _PILOT)
         is_cheap = (3 * flow.steps + 6) * (len(latent.y) + 10 * latent.size) < _CHEAP_FLOW
@@ -155,15 +153,8 @@ def _with_flow(
         is_strict = len(pilot.theta) and (is_cheap or not flow.steps)
         if variance < (_SMALL_VARIANCE if is_strict else _WANTED_VARIANCE):
             break
-        if (
-            flow.steps
-            and Sample(pilot.u, pilot.log_weights).share > _AMPLE_SHARE
-            and not is_grouped
-        ):
-            break  # a few draws that hit a wall add to the variance, and cost only themselves
-    else:
-        if variance > _MOST_VARIANCE:
-            raise DeclinedError("the effects are too far from Gaussian")
+    if variance > _MOST_VARIANCE or (latent.is_dense and variance > _WANTED_VARIANCE):
+        raise DeclinedError("the effects are too far from Gaussian")
     _refuse_conflict(latent, pilot.theta, pilot.u, normalised(pilot.log_weights))
     for _ in range(_SETTLED_ROUNDS if len(pilot.theta) else 0):
         weights, is_settled = _tempered(pilot.log_weights)
@@ -233,6 +224,30 @@ def _by_flow(
     return concluded(sample, wider if len(of_theta.centre) else None, rng, draws)
 
 
+def _without_groups(
+    latent: Latent, rng: np.random.Generator, tolerance: float, draws: int, report: Progress
+) -> Weighed:
+    """By a short flow, or else by SMC from the best proposal so far."""
+    of_theta = ThetaProposal.wide(latent.varying.prior)
+    of_theta = replace(of_theta, factor=of_theta.factor / 4)
+    proposal = _LatentProposal(at_the_mode(latent, of_theta.centre[:, None]), of_theta)
+
+    def by_flow() -> Weighed:
+        nonlocal proposal
+        proposal = _with_sites(latent, rng)
+        flows = FLOWS[: _FLOWS_BEFORE_SMC - bool(len(of_theta.centre))]
+        return _by_flow(proposal, flows, rng, tolerance, draws, report)
+
+    def by_smc() -> Weighed:
+        if latent.size > _MOST_TEMPERED:
+            raise DeclinedError(f"SMC is slow beyond {_MOST_TEMPERED} coefficients")
+        near = proposal.sample(rng, _PILOT + 8 * latent.size).points
+        near = near[:, np.isfinite(near).all(axis=0)]
+        return by_tempering(latent, near, rng, tolerance, draws, report)
+
+    return first_to_pass([("importance", by_flow), ("smc", by_smc)])
+
+
 def weigh(
     matrices: Matrices, rng: np.random.Generator, tolerance: float, draws: int, report: Progress
 ) -> Weighed:
@@ -254,9 +269,11 @@ def weigh(
         return found
 
     with np.errstate(all="ignore"):
+        if latent.is_dense:
+            return _without_groups(latent, rng, tolerance, draws, report)
         _refuse_second_peak(proposal := _with_sites(latent, rng))
         if not has_short_groups(matrices):
-            return by_flow(FLOWS + _FINE_FLOWS * (latent.size == latent.width))
+            return by_flow(FLOWS)
         patterns = Patterns(matrices)
         quicker = sum(flow.steps <= _STEPS_OF_A_QUADRATURE * patterns.share for flow in FLOWS)
         ways: list[Route] = [

@@ -48,7 +48,7 @@ class Gaussian:
         self._pulls = latent.by_column(np.column_stack([each.pulls for each in sites]))
 
     def _shares(self, theta: Array) -> Array:
-        size = np.linalg.norm(theta[: self.latent.varying.prior.scales], axis=0)
+        size = self.latent.size_of(theta)
         return np.array([np.interp(size, self.sizes, own) for own in np.eye(len(self.sizes))])
 
     def given(self, theta: Array) -> tuple[Factor, Array, Array]:
@@ -102,7 +102,7 @@ class Gaussian:
     def improved(self, anchors: Array, rng: np.random.Generator) -> "Gaussian":
         """One step towards the best sites at each of these thetas."""
         e = rng.standard_normal((self.latent.size, _VARIANCE_DRAWS))
-        sizes = np.linalg.norm(anchors[: self.latent.varying.prior.scales], axis=0)
+        sizes = self.latent.size_of(anchors)
         return Gaussian(self.latent, [self._improved(x[:, None], e) for x in anchors.T], sizes)
 
 

@@ -16,6 +16,7 @@ from bayespp._numerics.proposals.mixture import log_t_density
 
 _DOF = 10.0
 _ANCHORS = np.array([-1.5, 0, 1.5, 3.2, 5.5])  # in sds of the proposal
+_LOG_ANCHORS = np.array([-2.5, -1, 0, 1, 2, 3.5])
 _FROM_THE_PRIOR = 0.04  # the share of draws that look for mass elsewhere, and bound the weights
 # The sites fit worst where a scale is large, so the tails get more draws than their mass is due.
 _WIDENED, _WIDENING = 0.2, 1.8
@@ -30,12 +31,12 @@ def student_t(rng: np.random.Generator, size: int, count: int, dof: float) -> Ar
 class ScalesAndPartials:
     """A scale is HalfNormal(sd). For a later element z, (tanh z + 1) / 2 is Beta(shape, shape).
 
-    The last `logs` elements are each the log of 1 / |Normal(0, 1)|: the root of a g, in its scale.
+    The last elements are half the log of a g ~ InverseGamma(dof / 2, dof / 2), for each of `dofs`.
     """
 
     sds: Array
     shapes: Array
-    logs: int = 0
+    dofs: Array
 
     @property
     def scales(self) -> int:
@@ -43,7 +44,7 @@ class ScalesAndPartials:
 
     @property
     def widths(self) -> Array:
-        return np.r_[self.sds, self.shapes**0, np.full(self.logs, 1.5)]
+        return np.r_[self.sds, self.shapes**0, 1.5 * self.dofs**0]
 
     @property
     def limits(self) -> Array:
@@ -53,16 +54,18 @@ class ScalesAndPartials:
         shapes = self.shapes[:, None]
         scales = np.abs(self.sds[:, None] * rng.standard_normal((self.scales, count)))
         partials = special.logit(rng.beta(shapes, shapes, (len(shapes), count))) / 2
-        return np.vstack(
-            [scales, partials, -np.log(np.abs(rng.standard_normal((self.logs, count))))]
-        )
+        dofs = self.dofs[:, None]
+        logs = np.log(dofs / rng.chisquare(dofs, (len(dofs), count))) / 2
+        return np.vstack([scales, partials, logs])
 
     def log_density(self, theta: Array) -> Array:
         sds, shapes = self.sds, self.shapes
         scales, z, logs = np.split(theta, np.cumsum([self.scales, len(shapes)]))
         value = np.log((2 / np.pi) ** 0.5 / sds).sum() - sds**-2.0 @ scales**2 / 2
         value += (np.log(2) - special.betaln(shapes, shapes)).sum()
-        value += np.sum(np.log(2 / np.pi) / 2 - logs - np.exp(-2 * logs) / 2, axis=0)
+        half = self.dofs / 2
+        value += np.sum(np.log(2) + half * np.log(half) - special.gammaln(half))
+        value -= half @ (2 * logs + np.exp(-2 * logs))
         return value - 2 * shapes @ np.logaddexp(z, -z)
 
 
@@ -80,10 +83,14 @@ class ThetaProposal:
         return cls(prior, is_scale * prior.widths / 2, np.diag(prior.widths))
 
     def anchors(self) -> Array:
-        """A few thetas whose scales are in the centre's proportions, from small to very large."""
+        """A few thetas whose scales are in the centre's proportions, from small to very large.
+
+        Without scales, they lie along the first g.
+        """
         scales, rest = np.split(self.centre, [self.prior.scales])
         if not len(scales):
-            return rest[:, None]
+            slopes = self.factor @ self.factor[:1].T / np.linalg.norm(self.factor[:1]).clip(1e-300)
+            return rest[:, None] + slopes * _LOG_ANCHORS if len(rest) else rest[:, None]
         spread = np.linalg.norm(scales @ self.factor[: len(scales)]) / (scales @ scales)
         ratios = (1 + spread * _ANCHORS).clip(0.1)
         return np.vstack([np.outer(scales, ratios), np.outer(rest, ratios**0)])

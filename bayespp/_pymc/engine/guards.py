@@ -64,7 +64,8 @@ def check_densities(
         raise no_support_error(integral, rng, count)
     # A Potential may be a wall of the prior, and a reference is no prior at all.
     walled = integral.graph.potentials and integral.graph.observed
-    if lost < 0.01 or walled or len(integral.rows):
+    # Data rule out most settings of discrete variables, as where a species was seen.
+    if lost < 0.01 or walled or len(integral.rows) or len(integral.layout.integers):
         return [], lost < 1
     message = (
         f"The likelihood is zero, or beyond floating point, on {lost:.0%} of the prior, which "

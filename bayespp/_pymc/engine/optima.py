@@ -317,7 +317,7 @@ def find_optimum(
         raise ModelError(
             f"pm.find_MAP does not suit this model, so it has no use for {list(options)}."
         )
-    is_wanted = options or isinstance(graph.model._family, PlainFamily)
+    is_wanted = options or (isinstance(graph.model._family, PlainFamily) and problem.kept is None)
     theirs = _by_find_map(graph, density, rng, options) if suits_pymc and is_wanted else None
     modes, fault, scan = [] if theirs is None else [climber.climb(theirs)], None, None
     if is_sparing := suits_few_evaluations(graph) and not (absent or is_local):

@@ -1,6 +1,7 @@
 """The distribution of appended rows given what was fitted: exact if Gaussian, or else simulated."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from bayespp._pymc.model.distributions import family_name
 from bayespp._pymc.predict.extension import NewLikelihood
 from bayespp._pymc.predict.likelihood import Arguments, draw_count, evenly, some_draws
 from bayespp._pymc.predict.normal_mixture import NormalMixture
-from bayespp._pymc.predict.predictive import MOST_UNSPLIT_ELEMENTS, DrawsPredictive
+from bayespp._pymc.predict.predictive import MOST_UNSPLIT_ELEMENTS, DrawsPredictive, means_of
 from bayespp._pymc.predict.regression import FreeDraws
 from bayespp._pymc.predict.tails import unstable_moments
 
@@ -122,6 +123,11 @@ class Conditional:
             drawn = self.likelihood.evaluate("sample", arguments, stream=Stream(rng, count))
         return np.moveaxis(drawn, -1, 0)
 
+    def _mean_draws(self) -> Array:
+        """What the rows add is drawn from one seed, so that like queries share it."""
+        under = partial(self._simulated, rng=np.random.default_rng(0))
+        return means_of(self.likelihood, under, self.count, self.rows)
+
     def _refuse_undefined(self, arrays: Sequence[Array]) -> None:
         if any(np.isnan(x).any() for x in arrays):
             raise ModelError(
@@ -156,7 +162,9 @@ class Conditional:
         means, variances, rows = kept(means), kept(variances), evenly(self.rows, _CHECKED_QUERIES)
         terms = variances[rows] + (means[rows] - np.median(means[rows], axis=1, keepdims=True)) ** 2
         found = (*self.notes, *unstable_moments(self.likelihood.name, terms))
-        return NormalMixture(means, variances, own_noise, None if gibbs else self._sample, found)
+        return NormalMixture(
+            means, variances, own_noise, None if gibbs else self._sample, found, self._mean_draws
+        )
 
     def predictive(
         self, *, gibbs: bool, twins: Callable[[], NewLikelihood] | None, **labels: Any
@@ -173,6 +181,7 @@ class Conditional:
             arguments,
             self.rng if gibbs else None,
             sampler=None if gibbs else self._sample,
+            means=self._mean_draws,
             notes=self.notes,
             **labels,
         )

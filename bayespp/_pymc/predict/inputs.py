@@ -97,9 +97,11 @@ def _signature(rv: Any) -> str:
 class ModelInputs:
     """`by_row` are the inputs that reach the target, directly or through its latent variables."""
 
-    def __init__(self, graph: ModelGraph) -> None:
+    def __init__(self, graph: ModelGraph, target: Observed | str | None = None) -> None:
         self.graph, observed = graph, observed_variables(graph)
-        self.target = choose_target(graph, observed)
+        self.target = (
+            target if isinstance(target, Observed) else choose_target(graph, observed, target)
+        )
         self.others = [each for each in observed.values() if each is not self.target]
         self.rows, self.name = len(np.atleast_1d(self.target.by_row)), self.target.name
         self.lookups = find_lookups(graph, self.target.rv)
@@ -182,10 +184,13 @@ class ModelInputs:
         return {name: self._described(found[name]) for name in names}
 
     @cached_property
-    def by_row(self) -> dict[str, Input]:
+    def latent_by_row(self) -> list[Any]:
         lengths = {self.rows, self.rows - 1}
-        latent = [p.rv for p, shape in self.graph.shapes.items() if lengths & set(shape)]
-        return self._chosen(self._reached(latent)) | self.direct
+        return [p.rv for p, shape in self.graph.shapes.items() if lengths & set(shape)]
+
+    @cached_property
+    def by_row(self) -> dict[str, Input]:
+        return self._chosen(self._reached(self.latent_by_row)) | self.direct
 
     @cached_property
     def upstream(self) -> dict[str, Input]:

@@ -8,7 +8,15 @@ import numpy as np
 
 from bayespp._core.arrays import Array
 from bayespp._pymc.backend import BatchedFunction
-from bayespp._pymc.internals import AdvancedSubtensor, Constant, CumOp, ancestors, graph_inputs
+from bayespp._pymc.internals import (
+    AdvancedSubtensor,
+    Constant,
+    CumOp,
+    Shape,
+    Shape_i,
+    ancestors,
+    graph_inputs,
+)
 from bayespp._pymc.model.expressions import depends_on, values_from
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._pymc.model.series import series_of
@@ -30,6 +38,13 @@ class Lookup:
     is_along_time: bool
 
 
+def _counts_rows(graph: ModelGraph, index: Any) -> bool:
+    """Whether it reads only the length of the data, as the index of a lag does."""
+    shapes = [v for v in ancestors([index]) if v.owner and isinstance(v.owner.op, Shape | Shape_i)]
+    by_value = set(ancestors([index], blockers=shapes)).intersection(graph.data)
+    return not by_value and depends_on([index], graph.data)
+
+
 def _indexed_axes(graph: ModelGraph, rv: Any) -> Iterator[tuple[Any, int, Any]]:
     """Each table, with an axis and the array of integers, free of parameters, that indexes it."""
     for variable in ancestors([rv]):
@@ -39,7 +54,7 @@ def _indexed_axes(graph: ModelGraph, rv: Any) -> Iterator[tuple[Any, int, Any]]:
                 index = None if isinstance(place, slice) else indices[place]
                 if index is None or not index.ndim or index.dtype == "bool":
                     continue
-                if not depends_on([index], graph.pymc.free_RVs):
+                if not (depends_on([index], graph.pymc.free_RVs) or _counts_rows(graph, index)):
                     yield table, axis, index
 
 

@@ -28,7 +28,9 @@ class NormalMixture:
         noise: Callable[[], Array],
         sampler: Sampler | None,
         diagnostics: tuple[Diagnostic, ...],
+        mean_draws: Callable[[], Array],
     ) -> None:
+        self.mean_draws = mean_draws
         self.means, self.variances, self.noise = means, variances, cache(noise)
         self.size, self.sampler, self.diagnostics = len(means), sampler, diagnostics
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 
 from bayespp._core.arrays import Array
@@ -24,6 +25,7 @@ from bayespp._pymc.model.series import KNOWN_SERIES, is_normal_over_rows, series
 
 # For one observation from these, the entries are the parts of one row.
 _ONE_ROW = ("Multinomial", "DirichletMultinomial", "Dirichlet")
+_SLIGHT = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +95,22 @@ def hides_a_series(graph: ModelGraph, rv: Any) -> bool:
     return False
 
 
-def choose_target(graph: ModelGraph, observed: dict[str, Observed]) -> Observed:
+def as_observed(graph: ModelGraph, name: str, values: Array) -> Observed:
+    """A Deterministic with these fitted `values`, as a normal whose noise is too slight to show."""
+    if not values.ndim:
+        raise ModelError(
+            f"{name!r} is one number, and has no rows to predict. Its posterior is in the fit. For "
+            "a total at new inputs, predict its terms and add up their mean_draws."
+        )
+    sd = _SLIGHT * (float(np.median(np.abs(values))) or float(np.abs(values).max()) or 1.0)
+    rv = pm.Normal.dist(graph.pymc[name].astype("float64"), sd)
+    return Observed(name, rv, rv, pt.constant(1.0 * values), 1.0 * values)
+
+
+def choose_target(graph: ModelGraph, observed: dict[str, Observed], name: str | None) -> Observed:
     if not observed:
         raise ModelError("The model has no observed variable, so there is nothing to predict.")
-    name = graph.model.target or (next(iter(observed)) if len(observed) == 1 else None)
+    name = name or graph.model.target or (next(iter(observed)) if len(observed) == 1 else None)
     if name is None:
         raise ModelError(
             f"The model observes {list(observed)}. Say which to predict, as in "

@@ -32,6 +32,18 @@ def _simulations(rows: int) -> int:
     return int(np.clip(MOST_UNSPLIT_ELEMENTS // rows, _RANKED_AMONG, _SIMULATIONS))
 
 
+def means_of(
+    likelihood: Likelihood, under: Callable[[Array], Arguments], count: int, rows: int
+) -> Array:
+    """The mean of each row under each of `count` draws, which come first."""
+    if not likelihood.has("mean"):
+        raise ModelError(f"There is no formula for the mean of {likelihood.name!r}. Use sample().")
+    parts = np.array_split(np.arange(count), min(1 + count * rows // _BLOCK_ELEMENTS, count))
+    each = ((likelihood.evaluate("mean", under(which)), len(which)) for which in parts)
+    whole = np.concatenate([np.broadcast_to(x, (*x.shape[:-1], n)) for x, n in each], axis=-1)
+    return np.moveaxis(whole, -1, 0)
+
+
 class _QueryBlock:
     """Some queries under all the draws or, given `picks`, query i under draw `picks[i]` alone.
 
@@ -137,7 +149,8 @@ class DrawsPredictive:
     """The average over all draws or, given `rng`, one draw for each query.
 
     Unless the rows are `separable`, they are all evaluated together. A `sampler` knows of a
-    dependence between the rows that the likelihood does not.
+    dependence between the rows that the likelihood does not, and `means` of draws that the
+    `arguments` lack.
     """
 
     def __init__(
@@ -150,8 +163,10 @@ class DrawsPredictive:
         classes: tuple[Any, ...] | None = None,
         components: tuple[Any, ...] = (),
         sampler: Sampler | None = None,
+        means: Callable[[], Array] | None = None,
         notes: Sequence[Diagnostic] = (),
     ) -> None:
+        self._every_draw, self._means = arguments, means
         if not separable:
             most = max(MOST_UNSPLIT_ELEMENTS // arguments.rows, 1)
             arguments = arguments.of_draws(evenly(arguments.count, most))
@@ -165,7 +180,8 @@ class DrawsPredictive:
     def check_parameters(self) -> None:
         """Refuse inputs at which a rate or a scale, say, leaves its range."""
         some = self.arguments.of_draws(evenly(self.count, _CHECKED_DRAWS))
-        for start in range(0, self.size, step := _BLOCK_ELEMENTS // _CHECKED_DRAWS):
+        step = _BLOCK_ELEMENTS // _CHECKED_DRAWS if self.separable else self.size
+        for start in range(0, self.size, step):
             if not self.likelihood.evaluate(
                 "valid", some.of_rows(slice(start, start + step))
             ).all():
@@ -228,6 +244,12 @@ class DrawsPredictive:
 
     def mean(self) -> Array:
         return self._gather(lambda _, block: block.mean())
+
+    def mean_draws(self) -> Array:
+        if self._means:
+            return self._means()
+        every = self._every_draw
+        return means_of(self.likelihood, every.of_draws, every.count, self.size)
 
     def variance(self, of: Of) -> Array:
         return self._gather(lambda _, block: block.variance(of))

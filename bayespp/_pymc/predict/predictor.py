@@ -23,6 +23,7 @@ from bayespp._pymc.predict.conditioning import Conditional
 from bayespp._pymc.predict.extension import NewLikelihood
 from bayespp._pymc.predict.inputs import Input, ModelInputs
 from bayespp._pymc.predict.likelihood import evenly, some_draws
+from bayespp._pymc.predict.observed import Observed, as_observed, observed_variables
 from bayespp._pymc.predict.predictive import DrawsPredictive, replicate
 from bayespp._pymc.predict.queries import NewRows, QueryReader, known_keys
 from bayespp._pymc.predict.regression import FreeDraws, Regression
@@ -39,12 +40,29 @@ class Predictor:
     cut, which builds nothing for a new query and holds little in memory.
     """
 
-    def __init__(self, graph: ModelGraph) -> None:
-        self.graph = graph
+    def __init__(self, graph: ModelGraph, target: Observed | str | None = None) -> None:
+        self.graph, self._target = graph, target
 
     @cached_property
     def model(self) -> ModelInputs:
-        return ModelInputs(self.graph)
+        return ModelInputs(self.graph, self._target)
+
+    def of_variable(self, name: str, draws: FreeDraws) -> "Predictor":
+        """That of an observed variable or of a Deterministic."""
+        graph = self.graph
+        observed, derived = observed_variables(graph), [v.name for v in graph.pymc.deterministics]
+        checks.one_of("variable", name, dict.fromkeys([*observed, *derived]))
+        if name in observed:
+            return Predictor(graph, name)
+        values = graph.derived(some_draws(draws, np.zeros(1, int)))[name][..., 0]
+        return Predictor(graph, as_observed(graph, name, values))
+
+    @property
+    def is_of_a_deterministic(self) -> bool:
+        return isinstance(self._target, Observed)
+
+    def training_inputs(self) -> dict[str, Array]:
+        return {name: each.array for name, each in self.model.by_row.items()}
 
     @cached_property
     def regression(self) -> Regression:
@@ -58,7 +76,11 @@ class Predictor:
             dims = self.graph.dims.get(self.model.name, ())
             labels = [self.graph.coords.get(dim, ()) for dim in reversed(dims)]
             components = tuple(next((x for x in labels if len(x) == event[0]), range(event[0])))
-        return {"classes": self.graph.model._family.classes, "components": components}
+        is_own = self._target in (None, self.graph.model.target)
+        return {
+            "classes": self.graph.model._family.classes if is_own else None,
+            "components": components,
+        }
 
     def keys(self) -> set[str]:
         """The names under which a query may give values."""
@@ -80,6 +102,8 @@ class Predictor:
         family = self.graph.model._family
         encoded = None if query.inputs is None else family.encode(query.inputs)
         lenient = query.lenient or bool(family.query_names())
+        if self._target and isinstance(encoded, Mapping):  # one query serves all the variables
+            lenient |= {*self.keys(), *(v.name for v in self.graph.data)}.issuperset(encoded)
         query = replace(query, inputs=encoded, lenient=lenient)
         return QueryReader(self.model, inputs, query).new_rows()
 
@@ -127,13 +151,37 @@ class Predictor:
             twins = partial(cut, replace(new, arrays=arrays, rows=2 * new.rows))
         return Conditional(found, draws, rng).predictive(gibbs=gibbs, twins=twins, **self._labels)
 
+    def _whole_series(
+        self, new: NewRows, draws: FreeDraws, rng: np.random.Generator | None
+    ) -> Predictive:
+        """The query takes the place of the training inputs."""
+        likelihood, arguments = (
+            self.regression.likelihood,
+            self.regression.at(new.arrays, new.rows, draws),
+        )
+        try:
+            first = arguments.of_draws(np.arange(1))
+            fits = len(likelihood.evaluate("log_prob", first)) == new.rows
+        except (ValueError, IndexError, AssertionError):
+            fits = False
+        if not fits:
+            raise ModelError(
+                f"The model is written for a series of {self.model.rows:,} rows, and cannot take "
+                f"{new.rows:,}. Take every length in it from the inputs, as x.shape[0], and make "
+                "each array with a value for each row a pm.Data."
+            )
+        predictive = DrawsPredictive(likelihood, arguments, rng, separable=False, **self._labels)
+        predictive.check_parameters()
+        return predictive
+
     def predictive(
         self, draws: FreeDraws, query: Query, rng: np.random.Generator, gibbs: bool
     ) -> tuple[Predictive, list[Diagnostic]]:
         """Average over the draws or, for `gibbs`, take one for each row. Also judge the query."""
         separable = not self.model.target.is_joint and self.regression.is_separable(draws)
         inputs = self.regression.inputs if separable else self.model.by_row
-        self.model.check_declared()
+        if not self._target:
+            self.model.check_declared()
         if query.inputs is None and not query.steps:
             query = replace(query, inputs=self.graph.model._family.training_query)
         if query.inputs is None and not query.steps:
@@ -144,6 +192,9 @@ class Predictor:
         new = self._read(query, inputs := {**inputs, **upstream})
         found = [*new.notes, *boundary_doubts(self.model, inputs, new.arrays)]
         separable &= not _has_gaps(new)
+        is_whole = not (separable or query.steps or new.lengths or _has_gaps(new))
+        if is_whole and self.regression.reads_earlier_rows(draws):
+            return self._whole_series(new, draws, rng if gibbs else None), found
         if new.lengths or not separable:
             how = {"separable": separable, "in_order": bool(query.steps)}
             return self._appended(inputs, new, draws, rng, gibbs, **how), found

@@ -14,7 +14,7 @@ from bayespp._pymc.model.expressions import is_integer, values_from
 from bayespp._pymc.model.reshaping import Rebuilder
 from bayespp._pymc.model.series import one_step_normal, series_of
 from bayespp._pymc.predict.inputs import Input, ModelInputs
-from bayespp._pymc.predict.likelihood import Arguments, Likelihood, evenly, some_draws
+from bayespp._pymc.predict.likelihood import Arguments, Likelihood, draw_count, evenly, some_draws
 
 type FreeDraws = Mapping[str, Array]  # each free variable, with the draws on a last axis
 
@@ -97,6 +97,30 @@ class Regression:
             ):
                 return False
         return not self._has_row_statistic(training.of_draws(np.arange(1)))
+
+    def reads_earlier_rows(self, draws: FreeDraws) -> bool:
+        """Whether rows read the inputs of those before them, as with a lag, and of no later one."""
+        model, rows = self.model, len(self.observed)
+        if model.target.is_joint or set(model.latent_by_row) & model.everything or rows < 4:
+            return False
+        training = self.training(some_draws(draws, evenly(draw_count(draws), 3)))
+        y = np.where(np.isnan(self.observed), 1, self.observed)
+        whole = self.likelihood.evaluate("log_prob", training, y)
+
+        def changes(moved: Array, factor: float) -> Array:
+            arrays = dict(training.by_row)
+            for name, x in arrays.items():
+                if not self.inputs[name].lookups:
+                    stretched = (x * factor + (factor > 1)).astype(x.dtype)
+                    arrays[name] = np.where(moved.reshape(-1, *[1] * (x.ndim - 1)), stretched, x)
+            found = self.likelihood.evaluate("log_prob", replace(training, by_row=arrays), y)
+            return ~np.isclose(found, whole, 1e-9, 1e-9, equal_nan=True).all(axis=-1)
+
+        order, cuts = np.arange(rows), (rows // 4, rows // 2, rows - 1)
+        with np.errstate(all="ignore"):
+            if any(changes(order >= cut, x)[:cut].any() for cut in cuts for x in (0.0, -50, 50)):
+                return False
+            return any(changes(order < cut, 2)[cut:].any() for cut in cuts)
 
     @cached_property
     def _shapes(self) -> BatchedFunction | None:

@@ -7,6 +7,10 @@ from bayespp._core.interfaces.data_signature import DataSignature, Observations
 from bayespp._core.results.diagnostics import Diagnostic, note
 
 
+def _has_all_of(fewer: Observations, more: Observations) -> bool:
+    return set(fewer.fingerprint) <= set(more.fingerprint)
+
+
 def _check_data(first: Observations, second: Observations, pair: str) -> Diagnostic | None:
     if not (first.count and second.count):
         message = (
@@ -14,7 +18,15 @@ def _check_data(first: Observations, second: Observations, pair: str) -> Diagnos
         )
         return note("unverified-data", message)
     if not first.same_as(second) and first.fingerprint != second.fingerprint:
-        if first.count != second.count:
+        if first.count != second.count and _has_all_of(
+            *sorted((first, second), key=lambda x: x.count)
+        ):
+            difference = (
+                "different observed variables, as when only one imputes a covariate. Give every "
+                "model the same distribution for that covariate, even where it is not a term, or "
+                "compare by='cv' with bp.Model(model, target=...)"
+            )
+        elif first.count != second.count:
             difference = (
                 f"{first.count:,} and {second.count:,} observations. Use the same rows: where "
                 "values are missing, drop those rows for every model"

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from bayespp._core.arrays import Seed
+from bayespp._core.arrays import Array, Seed
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.interfaces.family import Scalable
@@ -19,7 +19,7 @@ from bayespp._core.results.result import FIT_UNCHECKED, Block, FrozenDict, Resul
 from bayespp._core.results.text import Table, and_more, counted, favouring, naming_event, ratio
 from bayespp._inference.averaging import Average
 from bayespp._inference.fitted import Fit, forecast_query
-from bayespp._inference.prediction import Prediction
+from bayespp._inference.prediction import Origin, Prediction, lasting
 from bayespp._selection.comparison.criteria import CRITERIA, Criterion
 from bayespp._selection.ppc import PredictiveCheck
 from bayespp._selection.score import Score, describe_checks
@@ -175,7 +175,22 @@ class Comparison(Result):
         return replace(query, lenient=True)
 
     def _predict(self, query: Query, using: str, seed: Seed) -> Prediction:
-        return self._averaged(query, using, seed)._warned()
+        found = self._averaged(query, using, seed := lasting(seed))
+        return replace(found, _origin=Origin(self, query, using, seed))._warned()
+
+    def _data_of(self, variable: str | None) -> Any:
+        return self._score(self.best)._fit._data_of(variable)
+
+    def _mean_draws(self, query: Query, predictive: Any) -> Array:
+        """Each model gives its share of the draws, at the same places for every query."""
+        is_average = isinstance(predictive, Average)
+        shares = self._shares(query) if is_average else {self.best: 1.0}
+        parts = predictive.parts if is_average else [predictive]
+        fits = (self._score(label)._fit for label in shares)
+        each = [fit._mean_draws(query, part) for fit, part in zip(fits, parts, strict=True)]
+        count, ends = max(map(len, each)), np.cumsum(list(shares.values()))
+        owners = np.searchsorted(ends / ends[-1], (np.arange(count) + 0.5) / count)
+        return np.array([each[k][i % len(each[k])] for i, k in enumerate(owners)])
 
     def _averaged(self, query: Query, using: str, seed: Seed, rule: str = "bayes") -> Prediction:
         """Under the "gibbs" rule, each query has a model of its own, drawn by the weights."""

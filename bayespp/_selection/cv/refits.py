@@ -11,7 +11,7 @@ from scipy import special
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
-from bayespp._core.results.diagnostics import Diagnostic, about, graded
+from bayespp._core.results.diagnostics import Diagnostic, about, graded, gravest
 from bayespp._core.runtime import parallel
 from bayespp._core.runtime.progress import Progress
 from bayespp._inference import engines
@@ -50,15 +50,6 @@ def _averaged(blocks: Iterable[Array], count: int, least: float) -> tuple[Array,
             sizes.append(np.nan_to_num(ratios.sum(axis=1) ** 2 / np.sum(ratios**2, axis=1)))
             influence += ratios[sizes[-1] >= least].sum(axis=0)
     return np.concatenate(scores), np.concatenate(sizes), influence
-
-
-def gravest(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    """One for each code: the first doubt, or else the first note."""
-    found: dict[str, Diagnostic] = {}
-    for item in diagnostics:
-        if item.code not in found or (found[item.code].level, item.level) == ("note", "doubt"):
-            found[item.code] = item
-    return list(found.values())
 
 
 def far_in_tail(row: int, size: float, least: float, advice: str) -> Diagnostic:

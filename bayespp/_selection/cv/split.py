@@ -69,6 +69,8 @@ def split_rows(observations: Observations, rows: int, folding: Folding) -> RowSp
     if rows < 2:
         raise ModelError(f"Cross-validation needs at least 2 rows, and the model has {rows}.")
     y = np.concatenate([np.zeros(0), *map(np.ravel, observations.arrays)])
+    if len(observations.arrays) == 1 and len(y) == rows:
+        folding = folding.by_cell(len(np.atleast_1d(observations.arrays[0])), rows)
     if len(observations.arrays) > 1:  # rows are paired across models, so their order counts
         observations = Observations([y], discrete=[observations.discrete_count == len(y)])
     if len(y) != rows and folding.stratify is True:

@@ -70,8 +70,8 @@ class MarginalMeans(Result):
     def table(self) -> pd.DataFrame:
         """The `mean`, `sd`, `lower` and `upper` of each cell, on the scale of the response.
 
-        For a response `log(y)`, `geometric_mean` and its interval are on the scale of y. For several
-        classes, each cell has a row for the probability of each.
+        For a response `log(y)`, `geometric_mean` and its interval are on the scale of y. For
+        several classes, each cell has a row for the probability of each.
         """
         return self._table.copy()
 

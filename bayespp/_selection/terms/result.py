@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayespp._core.arrays import Seed
+from bayespp._core.arrays import Array, Seed
 from bayespp._core.inputs import checks
 from bayespp._core.interfaces.linear_predictor import LinearPredictor, with_ratios
 from bayespp._core.interfaces.predictive import Query
@@ -183,6 +183,11 @@ class TermSelection(Comparison):
             return found
         matched = Matched(found._predictive, *moments.curve(query.inputs), moments.noise)
         return replace(found, _predictive=matched)
+
+    def _mean_draws(self, query: Query, predictive: Any) -> Array:
+        if isinstance(predictive, Matched):
+            return predictive.forward(super()._mean_draws(query, predictive.some), "mean")
+        return super()._mean_draws(query, predictive)
 
     def _shared(self, query: Query) -> Query:
         return replace(query, lenient=True)

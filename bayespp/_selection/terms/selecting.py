@@ -45,8 +45,8 @@ def select_terms(
     """Find which terms of a formula matter, by comparing the models made from their subsets.
 
     An interaction comes only with its main effects, and s(x) only with x. Group terms are in every
-    model. All the models use the same rows. Numeric terms under normal noise are scored exactly, by the million.
-    Other models are screened, and those that carry the weight then get their true evidence.
+    model. All the models use the same rows. Numeric terms under normal noise are scored exactly, by
+    the million. Other models are screened, and those that carry the weight get their true evidence.
 
     Args:
         formula: The largest model, as in `models.regression`. "y ~ ." takes every column.

@@ -18,6 +18,8 @@ from bayespp.models._designs.penalised import BEND, PenalisedSpline
 from bayespp.models._likelihoods.record import Response, Scales
 
 _SLOPES = "coefficients"
+# Where classes are separated, the data do not bound the scale, and a Cauchy would have no mean.
+_DOF_OF_CLASSES = 3
 
 
 def can_bend(x: Array) -> list[int]:
@@ -52,13 +54,15 @@ class Additive(Design):
     def blocks(self, scales: Scales) -> list[Block]:
         """The scale is that of all the columns together."""
         start, scale = 1 + len(self.names), scales.continuous / len(self.names) ** 0.5
-        slopes = Block("slopes", "slopes of standardised columns", np.arange(1, start), scale, True)
-        found = [*intercept_block(self.response), slopes]
+        dof = 1 if self.response.likelihood.noise else _DOF_OF_CLASSES
+        label, found = "slopes of standardised columns", intercept_block(self.response)
+        found.append(Block("slopes", label, np.arange(1, start), scale, True, dof))
+        bend = BEND * scales.continuous
         widths = {self._curve(j): x.at_knots.shape[1] for j, x in self.splines.items()}
         for name, width in widths.items() if self.apart else [("curves", self.width - start)]:
             places = np.arange(start, start := start + width)
             label, variable = f"{name}, as penalised splines", part_name("weights", name)
-            found += [Block(variable, label, places, BEND * scale, True)] * bool(width)
+            found += [Block(variable, label, places, bend, True, dof)] * bool(width)
         return found
 
     def _columns(self, inputs: Any) -> Array:

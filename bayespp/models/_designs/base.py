@@ -23,7 +23,8 @@ class Block(NamedTuple):
     """Columns whose weights have one prior, and the `variable` of the twin that holds them.
 
     The prior is normal with the sd `scale`, or flat if that is infinite. If the block `has_g`, its
-    variance is g sigma^2, with g ~ InverseGamma(1/2, scale^2 / 2). Without noise, sigma is 1.
+    variance is g sigma^2, with g ~ InverseGamma(dof / 2, dof scale^2 / 2). Without noise, sigma is
+    1. With it, `dof` must be 1.
     """
 
     variable: str
@@ -31,6 +32,7 @@ class Block(NamedTuple):
     places: Array
     scale: float
     has_g: bool = False
+    dof: float = 1.0
 
 
 def intercept_block(response: Response, variable: str = "intercept") -> list[Block]:

@@ -13,13 +13,16 @@ from bayespp._core.results.diagnostics import Diagnostic, doubt, graded
 from bayespp._core.results.result import frozen
 from bayespp._exact.g_priors.integration import MOST_ON_A_LATTICE
 from bayespp._exact.g_priors.marginal import Marginal
+from bayespp._exact.linear.plug_in import Penalty, least_squares, mode
 from bayespp._exact.linear.solution import LinearSolution
+from bayespp._exact.mixtures import Normals
 from bayespp.models._regression.layout import BlockLayout, OrthogonalLayout
 from bayespp.models._regression.posterior import LeastSquaresPoint, NormalPosterior
 from bayespp.models._regression.specification import Specification
 
 _REFERENCE_MCSE = 0.003  # where the value serves as the exact one, as in `check`
 _FEWEST_EFFECTIVE_DRAWS = 200
+_EXACT = 1e-10  # a sigma, in sds of y, that shows an unbounded likelihood
 
 
 class _ExactNormal[L: (BlockLayout, OrthogonalLayout)](ABC):
@@ -50,6 +53,19 @@ class _ExactNormal[L: (BlockLayout, OrthogonalLayout)](ABC):
 
     def predicted(self, train: Array, test: Array) -> Array:
         return self.solution.predicted(train, test)
+
+    def scores_by_rule(self, train: Array, test: Array) -> dict[str, float]:
+        """The mean log score of the rows `test` under each rule, for a model without groups."""
+        family, design, response = self.family, self.family.design, self.family.response
+        x, y, sds, sigma = design.at(None), design.y, response.relative_sd, response.noise_sd
+        known = x[train] / sds[train, None], y[train] / sds[train], sigma
+        penalties = [Penalty(b.places, b.scale, b.has_g) for b in family.blocks if b.scale < np.inf]
+        forecast = self.solution.forecast(train, test)
+        scores = {"gibbs": forecast.gibbs_score(y[test]), "bayes": forecast.log_prob(y[test])}
+        for rule, point in {"ml": least_squares(*known), "map": mode(*known, penalties)}.items():
+            if point and point[1] > _EXACT * y.std():
+                scores[rule] = Normals(x[test] @ point[0], point[1] * sds[test]).log_prob(y[test])
+        return {rule: float(each.mean()) for rule, each in scores.items()}
 
 
 class ExactLinear(_ExactNormal[OrthogonalLayout]):

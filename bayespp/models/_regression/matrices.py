@@ -81,7 +81,9 @@ class RegressionMatrices:
             start += count * each.width
         kinds = np.repeat(np.arange(len(normals)), np.array(list(map(len, normals)), int))
         whole = sparse.hstack(blocks, format="csr")
-        prior = ScalesAndPartials(widths, shapes, self.logs)
+        prior = ScalesAndPartials(
+            widths, shapes, np.array([x.dof for x in self.family.blocks if x.has_g])
+        )
         of_fixed = np.where(self.g_of < 0, -1, len(normals) + self.g_of).repeat(self.copies)
         places = np.concatenate([np.zeros(0, int), *normals])
         return Varying(whole, places, kinds, self._loadings, prior, of_fixed)

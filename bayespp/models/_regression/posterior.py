@@ -139,6 +139,12 @@ class NormalPosterior(Extensible):
         query.check_steps(mixture.size)
         return mixture.one_hypothesis_each(rng) if gibbs else mixture, []
 
+    def mean_draws(self, query: Query) -> Array:
+        """Under the draws of `idata`."""
+        rng = np.random.default_rng(self.draws_seed)
+        draws = self.solution.draw(rng, DRAWS, off_the_lattice=bool(self.family.slopes))
+        return draws.curves(self.layout.rows(query.inputs, new_groups=query.new_groups), rng)
+
     def query_keys(self) -> set[str]:
         return self.family.query_names()
 

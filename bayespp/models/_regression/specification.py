@@ -18,9 +18,12 @@ from bayespp.models._likelihoods.record import Scales
 from bayespp.models._likelihoods.table import CENSORED_AT, CUTPOINTS
 
 
-def _in_words(scale: float, unit: str | None, *, has_g: bool) -> str:
+def _in_words(scale: float, unit: str | None, *, has_g: bool, dof: float = 1) -> str:
     if has_g:
-        return f"Normal(0, g{f' {unit}^2' if unit else ''}), g ~ InverseGamma(1/2, {scale:.3g}^2/2)"
+        return (
+            f"Normal(0, g{f' {unit}^2' if unit else ''}), g ~ InverseGamma({dof:g}/2, "
+            f"{scale * dof**0.5:.3g}^2/2)"
+        )
     return "Flat" if scale == np.inf else f"Normal(0, {scale:.3g})"
 
 
@@ -151,7 +154,10 @@ class Specification(CatalogueFamily):
 
     def priors(self) -> list[str]:
         response, has_g = self.response, bool(self.likelihood.noise)
-        lines = [f"{x.label} ~ {_in_words(x.scale, self.unit, has_g=x.has_g)}" for x in self.blocks]
+        lines = [
+            f"{x.label} ~ {_in_words(x.scale, self.unit, has_g=x.has_g, dof=x.dof)}"
+            for x in self.blocks
+        ]
         varying = f"Normal(0, sd), sd ~ HalfNormal({self.scales.random:.3g})"
         varying = _in_words(self.scales.random, self.unit, has_g=True) if has_g else varying
         for _, slope in self.slopes:

@@ -42,7 +42,7 @@ class Twin:
         if blocks[0].has_g:  # which is integrated out
             scales = scales.repeat(len(contrasts))
             chol = np.diag(scales) if self.sigma is None else self.sigma * np.diag(scales)
-            weights = pm.MvStudentT(name, nu=1, mu=0 * scales, chol=chol)
+            weights = pm.MvStudentT(name, nu=blocks[0].dof, mu=0 * scales, chol=chol)
             return weights.reshape((-1, len(contrasts))) @ contrasts if by_class else weights
         if np.isinf(scales).all():
             return pm.Flat(name, initval=model.likelihood.link.apply(model.design.y.mean()))[None]

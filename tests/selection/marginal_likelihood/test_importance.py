@@ -122,7 +122,7 @@ def test_the_matrices_are_the_twin(build):
 
 
 def test_the_proposal_for_theta_has_the_density_that_it_states():
-    wide = ThetaProposal.wide(ScalesAndPartials(np.array([1, 0.5]), np.array([1.5])))
+    wide = ThetaProposal.wide(ScalesAndPartials(np.array([1, 0.5]), np.array([1.5]), np.zeros(0)))
     weights = np.exp(wide.log_weight(theta := wide.draw(np.random.default_rng(0), 200_000)))
     theta[2] = np.tanh(theta[2])
     assert np.vstack([weights**0, theta**2]) @ weights / 200_000 == pytest.approx(
