@@ -4,6 +4,8 @@ They standardise the columns, learn the scale of their effects, and let the evid
 each effect bends. They need `pip install bayespp[sklearn]`.
 """
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,18 +18,32 @@ from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
 from bayespp._core.inputs import checks
 from bayespp._core.interfaces.predictive import Query
+from bayespp._core.model import Model
+from bayespp._core.turns import turn
 from bayespp._decision.deciding import Decision, decide
 from bayespp._decision.tables import read_loss
 from bayespp._inference.fitting import fit
 from bayespp._inference.prediction import Interval, Prediction
-from bayespp._selection.comparison.plan import compare
+from bayespp._selection.comparison.plan import ComparisonPlan
 from bayespp._selection.comparison.result import Comparison
+from bayespp._selection.job import Settings
 from bayespp._selection.marginal_likelihood.jobs import evidence
 from bayespp.models._from_table import models_of
 
 __all__ = ["BayesianClassifier", "BayesianRegressor"]
 
 _TOLERANCE = 0.1  # nats, which move a model's weight by 0.03 at most
+
+
+@turn()
+def _averaged(models: Mapping[str, Model], seed: int) -> Comparison:
+    """No winner is named, so a tie is no cause for doubt."""
+    plan = ComparisonPlan("evidence", None, Settings("auto", _TOLERANCE), None, False)
+    result = plan.run(models, None, seed)
+    kept = (
+        item for item in result.diagnostics if item.code not in ("lead-within-error", "weak-lead")
+    )
+    return replace(result, diagnostics=tuple(kept), _seed=seed)._warned()
 
 
 class _BayesianEstimator(BaseEstimator):
@@ -44,7 +60,7 @@ class _BayesianEstimator(BaseEstimator):
         settings: dict[str, Any] = {"random_seed": self._seed, "progressbar": False}
         model, *others = models.values()
         if others:
-            self.result_: Any = compare(models, tolerance=_TOLERANCE, **settings)
+            self.result_: Any = _averaged(models, self._seed)
             model = models[self.result_.best]
         if self.rule == "map":
             self.result_ = fit(model, "map", **settings)

@@ -151,8 +151,8 @@ class GivenScales:
 
     def _without_groups(self, hyper: Array) -> tuple[Array, Array, Array]:
         """Each pattern's inverse factor, the log determinant so far, and what is left."""
-        left = np.tile(self.gram, (len(hyper), 1, 1))
-        own = np.tile(self.patterns, (len(hyper), 1, 1, 1))
+        left = self.gram[None].repeat(len(hyper), axis=0)
+        own = self.patterns[None].repeat(len(hyper), axis=0)
         log_determinant = self._add_priors(hyper, left, own)
         if len(self.blocks.own):
             factors = np.linalg.cholesky(own)

@@ -4,6 +4,7 @@ Wider group effects call for other sites. So they are fitted at a few sizes of t
 interpolated between those.
 """
 
+from bayespp._numerics.weighed import DeclinedError
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -95,6 +96,8 @@ class Gaussian:
             return Sites(precisions, pulls, -stand_in, typical)
         values = latent.log_likelihood(eta, loadings)
         is_possible = values > -np.inf  # far out, two cutpoints may be out of order
+        if not is_possible.any():
+            raise DeclinedError("the sites ran away from the data")
         return Sites(
             precisions, pulls, np.average(values[is_possible], 0, weights[is_possible]) - stand_in
         )

@@ -11,7 +11,7 @@ from bayespp._core.runtime.progress import Progress
 from bayespp._numerics.budget import Budget
 from bayespp._numerics.glm.density import Latent
 from bayespp._numerics.proposals.mixture import student_t
-from bayespp._numerics.smc.bridging import one_round, reduce_error
+from bayespp._numerics.smc.bridging import one_round, reduce_error, settle
 from bayespp._numerics.smc.population import RUNS
 from bayespp._numerics.smc.run import allowed_gap
 from bayespp._numerics.smc.tempering import temper
@@ -20,7 +20,6 @@ from bayespp._numerics.weighed import DeclinedError, Weighed
 
 _DOF, _STEP, _CHUNK = 30.0, 1e-4, 1e5
 _PARTICLES, _EVALUATIONS = 100, 3e5
-_MOST_LAG = 1.0  # nats of the tempering sum, which the bridge corrects
 _AUTOCORRELATION = 0.3  # between the sets of particles that serve as draws
 
 
@@ -72,15 +71,16 @@ def by_tempering(
         raise DeclinedError(str(error)) from None
     population, sets = tempered.population, list[Array]()
     population.kernel.insist_on_gradients = True
+    if abs((bridge := one_round(population)).log_z - tempered.log_z) > allowed_gap(tempered.mcse, bridge):
+        bridge, _, is_settled = settle(population, tempered)
+        if not is_settled or tempered.log_z - bridge.log_z > allowed_gap(tempered.mcse, bridge):
+            raise DeclinedError("the tempering sum and the bridge estimate differed")
     while len(sets) * RUNS * particles < draws or len(sets) < 2:
         population.refit(1.0)
         if not population.mix(1.0, _AUTOCORRELATION, 2 * budget.moves, refit=False):
             raise DeclinedError("the particles moved too slowly")
         sets.append(population.particles.points.reshape(len(near), RUNS, -1))
     bridge = reduce_error(population, one_round(population), tolerance, report)
-    gap, allowed = tempered.log_z - bridge.log_z, allowed_gap(tempered.mcse, bridge)
-    if not -max(allowed, _MOST_LAG) < gap < allowed:
-        raise DeclinedError("the tempering sum and the bridge estimate differed")
     points = np.concatenate(sets, axis=2)[..., -draws // RUNS :].reshape(len(near), -1)
     estimates = {"bridge": bridge.log_z, "tempering": tempered.log_z}
     source = f"SMC, {RUNS} runs of {particles} particles"

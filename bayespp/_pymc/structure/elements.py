@@ -55,7 +55,8 @@ class Elements:
         `members` has a column of rows for each group. Groups are moved by the bits of their
         numbers, so the changes in an element spell out its group's.
         """
-        count = members.shape[1]
+        if (count := members.shape[1]) == 1:  # where two moves could cancel and hide a dependence
+            return np.zeros(sum(self._lengths), int)
         bits = (np.arange(count)[:, None] >> np.arange(count.bit_length())) & 1
         moved = self.point + 0.05 + 0.2 * self.rng.random(self.point.shape)
         integers = self.layout.integers

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from bayespp._core.arrays import Array
-from bayespp._core.results.diagnostics import Diagnostic, about
+from bayespp._core.results.diagnostics import Diagnostic, about, gravest
 from bayespp._core.runtime.progress import prefixed
 from bayespp._inference import engines
 from bayespp._inference.convergence import mcse_of_mean
@@ -17,7 +17,7 @@ from bayespp._numerics.weights import kish_ess
 from bayespp._pymc.model.pointwise import Pointwise, in_blocks, membership
 from bayespp._selection.cv.mending import Mender, Suspect
 from bayespp._selection.cv.psis import most_pareto_k, smoothed
-from bayespp._selection.cv.refits import Refits, far_in_tail, gravest
+from bayespp._selection.cv.refits import Refits, far_in_tail
 from bayespp._selection.cv.split import Scored
 from bayespp._selection.schemes import Future
 

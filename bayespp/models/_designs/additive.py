@@ -19,7 +19,8 @@ from bayespp.models._likelihoods.record import Response, Scales
 
 _SLOPES = "coefficients"
 # Where classes are separated, the data do not bound the scale, and a Cauchy would have no mean.
-_DOF_OF_CLASSES = 3
+_DOF_OF_CLASSES = 2
+_WIDER_INTERCEPT = 8  # since steep slopes put the log odds at the mean far from 0
 
 
 def can_bend(x: Array) -> list[int]:
@@ -56,6 +57,7 @@ class Additive(Design):
         start, scale = 1 + len(self.names), scales.continuous / len(self.names) ** 0.5
         dof = 1 if self.response.likelihood.noise else _DOF_OF_CLASSES
         label, found = "slopes of standardised columns", intercept_block(self.response)
+        found = [x._replace(scale=_WIDER_INTERCEPT * x.scale) for x in found]
         found.append(Block("slopes", label, np.arange(1, start), scale, True, dof))
         bend = BEND * scales.continuous
         widths = {self._curve(j): x.at_knots.shape[1] for j, x in self.splines.items()}
