@@ -12,6 +12,8 @@ NAMES = (
     "black_boxes",
     "nist",
     "real_size",
+    "verbs",
+    "learners",
     "scaling",
     "cores",
     "sweep",

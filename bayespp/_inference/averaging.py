@@ -1,6 +1,7 @@
 """The weighted average of several models' predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -105,11 +106,22 @@ class Matched:
 
     discrete, classes, components, diagnostics = False, None, (), ()
 
-    def __init__(self, some: Predictive, mean: Array, variance: Array, noise: float) -> None:
+    def __init__(
+        self, some: Callable[[], Predictive], mean: Array, variance: Array, noise: float
+    ) -> None:
         """`variance` is that of the curve, and `noise` what an observation adds to it."""
-        self.some, self.size, self._mean, self._old_mean = some, some.size, mean, some.mean()
+        self._some, self.size, self._mean = some, len(mean), mean
         self._variances = {"mean": variance.clip(0), "target": variance.clip(0) + noise}
         self._stretches: dict[Of, Array] = {}
+
+    @cached_property
+    def some(self) -> Predictive:
+        """The moments need none of the models, which are slow to make."""
+        return self._some()
+
+    @cached_property
+    def _old_mean(self) -> Array:
+        return self.some.mean()
 
     def _stretch(self, of: Of) -> Array:
         if of not in self._stretches:

@@ -4,7 +4,6 @@ Wider group effects call for other sites. So they are fitted at a few sizes of t
 interpolated between those.
 """
 
-from bayespp._numerics.weighed import DeclinedError
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from scipy import sparse, special
 from bayespp._core.arrays import Array
 from bayespp._numerics.glm.density import Latent
 from bayespp._numerics.sparse.cholesky import Factor
+from bayespp._numerics.weighed import DeclinedError
 
 _MOST_NEWTON_STEPS, _MOST_HALVINGS, _AT_THE_MODE = 50, 30, 0.01
 _NODES, _NODE_WEIGHTS = special.roots_hermitenorm(7)

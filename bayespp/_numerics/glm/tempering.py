@@ -71,7 +71,9 @@ def by_tempering(
         raise DeclinedError(str(error)) from None
     population, sets = tempered.population, list[Array]()
     population.kernel.insist_on_gradients = True
-    if abs((bridge := one_round(population)).log_z - tempered.log_z) > allowed_gap(tempered.mcse, bridge):
+    if abs((bridge := one_round(population)).log_z - tempered.log_z) > allowed_gap(
+        tempered.mcse, bridge
+    ):
         bridge, _, is_settled = settle(population, tempered)
         if not is_settled or tempered.log_z - bridge.log_z > allowed_gap(tempered.mcse, bridge):
             raise DeclinedError("the tempering sum and the bridge estimate differed")

@@ -228,7 +228,8 @@ class StructureSearch:
             if dimension < least or self.point is None or (candidate := find()).size < least:
                 continue
             remaining = dimension - candidate.size
-            if remaining <= min(_FEW_REMAINING, candidate.size):
+            switches = len(self.layout.integers) * (candidate.kind == "gaussian")
+            if remaining <= min(_FEW_REMAINING, candidate.size + switches):
                 yield candidate
             elif candidate.size >= dimension * 2 / 3:
                 leaving_many.append(candidate)

@@ -175,16 +175,31 @@ class TermSelection(Comparison):
             shares[label] = shares.get(label, 0) + weight
         return shares
 
-    def _predict(self, query: Query, using: str, seed: Seed) -> Prediction:
+    def _averaged(self, query: Query, using: str, seed: Seed, rule: str = "bayes") -> Prediction:
+        design, moments, averaged = (
+            self._listing.submodels.design,
+            self._posterior.moments,
+            super()._averaged,
+        )
         if query.inputs is not None:  # every model then gets a table with names
-            query = replace(query, inputs=self._listing.submodels.design.query(query.inputs))
-        found, moments = super()._predict(query, using, seed), self._posterior.moments
-        if using == "best" or moments is None:
-            return found
-        matched = Matched(found._predictive, *moments.curve(query.inputs), moments.noise)
-        return replace(found, _predictive=matched)
+            query = replace(query, inputs=design.query(query.inputs))
+        if using != "average" or moments is None:
+            return averaged(query, using, seed, rule)
+        matched = Matched(
+            lambda: averaged(query, using, seed)._predictive,
+            *moments.curve(query.inputs),
+            moments.noise,
+        )
+        return Prediction(
+            rule="average",
+            _predictive=matched,
+            _indexes=design.response.indexes if query.inputs is None else query.indexes,
+            diagnostics=(*self.diagnostics, *design.query_notes(query.inputs)),
+        )
 
     def _mean_draws(self, query: Query, predictive: Any) -> Array:
+        if query.inputs is not None:
+            query = replace(query, inputs=self._listing.submodels.design.query(query.inputs))
         if isinstance(predictive, Matched):
             return predictive.forward(super()._mean_draws(query, predictive.some), "mean")
         return super()._mean_draws(query, predictive)
