@@ -23,14 +23,19 @@ class ClassPairs:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __matmul__(self, weights: Array) -> Array:
-        by_contrast = weights.reshape(self.columns.shape[1], self.pairs.shape[1], -1)
-        each = self.columns @ by_contrast.swapaxes(0, 1)
-        return (self.pairs @ each.reshape(len(each), -1)).reshape(len(self), -1)
+    def times(self, weights: Array, *, every_pair: bool) -> Array:
+        """Unless it is for `every_pair`, only those against the first class."""
+        by_contrast = weights.reshape(self.columns.shape[1], count := self.pairs.shape[1], -1)
+        each, pairs = (
+            self.columns @ by_contrast.swapaxes(0, 1),
+            self.pairs[: None if every_pair else count],
+        )
+        return (pairs @ each.reshape(count, -1)).reshape(-1, weights.shape[1])
 
     def by_column(self, values: Array) -> Array:
-        """The transpose times these."""
-        each = self.pairs.T @ values.reshape(len(self.pairs), -1)
+        """The transpose times these, which may lack the later pairs."""
+        pairs = self.pairs[: len(values) // len(self.columns)]
+        each = pairs.T @ values.reshape(len(pairs), -1)
         each = self.columns.T @ each.reshape(len(each), len(self.columns), -1)
         return each.swapaxes(0, 1).reshape(self.shape[1], -1)
 

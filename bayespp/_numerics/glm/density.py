@@ -69,32 +69,37 @@ class Latent:
         scales = self.varying.prior.scales
         return np.linalg.norm(theta[:scales], axis=0) if scales else theta[:1].sum(axis=0)
 
-    def predictor(self, loadings: Array, u: Array) -> Array:
-        eta = self.fixed @ (loadings[self.kinds[: self.width]] * u[: self.width])
+    def predictor(self, loadings: Array, u: Array, *, is_for_sites: bool = True) -> Array:
+        """Of pairs of classes, the likelihood reads fewer rows than its sites do."""
+        weights = loadings[self.kinds[: self.width]] * u[: self.width]
+        if isinstance(self.fixed, ClassPairs):
+            return self.fixed.times(weights, every_pair=is_for_sites)
+        eta = self.fixed @ weights
         if self.size > self.width:
             eta += self.varying.columns @ (loadings[self.kinds] * u[self.normals])[self.width :]
         return eta
 
     def by_column(self, values: Array) -> Array:
-        is_paired = isinstance(self.fixed, ClassPairs)
-        of_fixed = self.fixed.by_column(values) if is_paired else self.fixed.T @ values
-        return np.concatenate([of_fixed, self.transposed @ values])
+        if isinstance(self.fixed, ClassPairs):
+            return self.fixed.by_column(values)
+        return np.concatenate([self.fixed.T @ values, self.transposed @ values])
 
     def by_normal(self, loadings: Array, by_column: Array) -> Array:
         return self._summing @ (loadings[self.kinds] * by_column)
 
     def log_likelihood(self, eta: Array, loadings: Array) -> Array:
         """This overwrites eta."""
-        eta += self.offset
+        eta += self.offset[: len(eta)]
         return self.likelihood.log_likelihood(eta, loadings[-1])
 
     def value(self, loadings: Array, u: Array) -> Array:
         """The log of the likelihood times exp(-u'u / 2)."""
-        return self.log_likelihood(self.predictor(loadings, u), loadings) - (u**2).sum(axis=0) / 2
+        eta = self.predictor(loadings, u, is_for_sites=False)
+        return self.log_likelihood(eta, loadings) - (u**2).sum(axis=0) / 2
 
     def gradient(self, loadings: Array, u: Array) -> Array:
-        eta = self.predictor(loadings, u)
-        eta += self.offset
+        eta = self.predictor(loadings, u, is_for_sites=False)
+        eta += self.offset[: len(eta)]
         expected = self.by_column(self.likelihood.expected(eta, loadings[-1]))
         return self.by_normal(loadings, self._observed - expected) - u
 

@@ -28,6 +28,7 @@ type Labels = Mapping[str, Array]
 
 _LEAST_BLOCK, _LEAST_FIELD = 3, 40  # parameters, below which it is quicker to sample them
 _FEW_REMAINING = 30  # parameters; with no more than these left, no further kind is tried
+_MOST_SHRUNK = 60  # coefficients
 _MOST_MEMBERS = 3  # of a continuous group
 _MOST_SETTINGS = 32  # of a discrete group
 _MOST_JOINT = 4096  # settings of all the variables
@@ -214,6 +215,25 @@ class StructureSearch:
             return CountSum(groups, [bound])
         return Enumeration(groups, [int(n) for n in self._value_counts(candidate.members)])
 
+    def _is_shrunk_singly(self, candidate: Candidate) -> bool:
+        """Whether each coefficient has its own indicator or scale, as in a horseshoe.
+
+        Each pair then makes a funnel, which costs a sampler more than a small factorisation does.
+        """
+        rest = [p for p in self.by_size if p not in candidate.block]
+        if (
+            candidate.kind != "gaussian"
+            or not rest
+            or not _LEAST_BLOCK <= candidate.size <= _MOST_SHRUNK
+        ):
+            return False
+        is_paired = rest[0].start.shape == candidate.block[0].start.shape != ()
+        return (
+            is_paired
+            and bool(rest[0].discrete or rest[0].transform)
+            and len(rest) <= _FEW_REMAINING
+        )
+
     def _candidates(self) -> Iterator[Candidate]:
         """The cheaper kinds come first, unless they leave many parameters."""
         dimension, leaving_many = self.layout.dimension, []
@@ -228,10 +248,9 @@ class StructureSearch:
             if dimension < least or self.point is None or (candidate := find()).size < least:
                 continue
             remaining = dimension - candidate.size
-            switches = len(self.layout.integers) * (candidate.kind == "gaussian")
-            if remaining <= min(_FEW_REMAINING, candidate.size + switches):
+            if remaining <= min(_FEW_REMAINING, candidate.size):
                 yield candidate
-            elif candidate.size >= dimension * 2 / 3:
+            elif candidate.size >= dimension * 2 / 3 or self._is_shrunk_singly(candidate):
                 leaving_many.append(candidate)
         yield from sorted(leaving_many, key=lambda candidate: -candidate.size)
 
