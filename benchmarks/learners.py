@@ -125,7 +125,7 @@ def likelihoods():
 
 
 def by_mgcv(x, y, new):
-    knots = [min(len(np.unique(column)), 10) for column in x.T]
+    knots = [min(len(np.unique(column)), 10, len(x) // x.shape[1]) for column in x.T]
     terms = " + ".join(f"s(x{j}, k = {k})" if k > 4 else f"x{j}" for j, k in enumerate(knots))
     family = "binomial" if y.dtype == bool else "gaussian"
     program = f"cat(predict(gam(y ~ {terms}, {family}, d, method = 'REML'), new, 'response'))"

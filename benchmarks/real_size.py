@@ -1,9 +1,9 @@
-"""CPU seconds of `bp.evidence` and of `bp.map_vs_posterior`, against those of `pm.sample`.
+"""CPU seconds of the evidence, the MAP against the posterior, ten folds and a hypothesis.
 
 python benchmarks/real_size.py [DATA_SEED [NAME ...]]
 
-Compilation counts for both, with a cache that has seen one other model. Seeds 0 and 1
-are for development.
+The peer is `pm.sample`. Compilation counts for both, with a cache that has seen one other model.
+Each verb starts from the model, bar the hypothesis. Seeds 0 and 1 are for development.
 """
 
 import os
@@ -24,58 +24,63 @@ from problems.smooth import sine  # noqa: E402
 import bayespp as bp  # noqa: E402
 
 SEED = int(sys.argv[1]) if sys.argv[1:] else 7
-MOST_CONTRAST = 2.5  # times the time of pm.sample
+MOST_RATIO = 2.5  # a verb is cut short at so many times the seconds of pm.sample
+IN_ORDER = ("GARCH", "hidden Markov", "Gaussian process")  # their rows make no random folds
 
 
-def cpu_seconds(function, model):
-    begun = time.process_time()
-    return function(model), time.process_time() - begun
+def cpu(function, *args, limit=600, **kwargs):
+    """Its result, or None if that took too long, and its seconds."""
+    begun, result = time.process_time(), None
+    with suppress(OutOfTime), time_limit(limit):
+        result = function(*args, random_seed=SEED, **kwargs)
+    return result, time.process_time() - begun
 
 
-def evidence(model):
-    return bp.evidence(model, random_seed=SEED)
+def sampling(model):
+    return cpu(pm.sample, model=model, chains=4, cores=1, progressbar=False)[1]
 
 
-def contrast(model, most_seconds=60):
-    """Its time, which is cut short."""
-
-    def run(model):
-        with suppress(OutOfTime), time_limit(most_seconds):
-            bp.map_vs_posterior(model, random_seed=SEED)
-
-    return cpu_seconds(run, model)[1]
+def mean(ratios):
+    return np.exp(np.nanmean(np.log(ratios)))
 
 
-def sample(model):
-    return pm.sample(model=model, chains=4, cores=1, random_seed=SEED, progressbar=False)
-
-
-evidence(sine(2)[0])
-contrast(sine(2)[0])
-sample(sine(2)[0])
-print(
-    "| problem | parameters | integrated | error | stated | seconds | `pm.sample` | ratio | MAP |"
-)
-print("|---|--:|---|--:|--:|--:|--:|--:|--:|")
-ratios, contrasts, scores, failures = [], [], [], 0
-for name in sys.argv[2:] or PROBLEMS:
+def measured(name):
+    """The evidence's error and its mcse, whether folds are in doubt, and each verb's ratio."""
     model, exact = PROBLEMS[name](seed=SEED)
     size = sum(value.size for value in model.initial_point().values())
-    result, ours = cpu_seconds(evidence, model)
-    theirs = cpu_seconds(sample, model)[1]
-    error = result.log_evidence - exact()
-    failures += not (result.reliable and abs(error) < (0.2 if size > 500 else 0.1))
-    ratios.append(ours / theirs)
-    contrasts.append(contrast(model, MOST_CONTRAST * theirs) / theirs)
-    scores.append(error / result.mcse)
-    how = "".join(set(result.integrated.values())) + ("" if result.reliable else " FLAGGED")
-    figures = f"{error:+.3f} | {result.mcse:.3f} | {ours:.1f} | {theirs:.1f} | {ratios[-1]:.2f}"
-    print(f"| {name} | {size:,} | {how} | {figures} | {contrasts[-1]:.2f} |", flush=True)
-conclude(
-    ("wrong or flagged", failures, 0, 0),
-    ("RMS of error / mcse", rms(scores), 0.6, 1.4),
-    ("geometric mean of the ratios", np.exp(np.mean(np.log(ratios))), 0, 0.1),
-    ("largest ratio", max(ratios), 0, 1.5),
-    ("the same mean for map_vs_posterior", np.exp(np.mean(np.log(contrasts))), 0, 0.6),
-    ("its largest ratio", max(contrasts), 0, 2),
-)
+    (found, ours), theirs = cpu(bp.evidence, model), sampling(model)
+    limit, folds, of_folds = MOST_RATIO * theirs, None, np.nan
+    of_contrast = cpu(bp.map_vs_posterior, model, limit=limit)[1]
+    if name not in IN_ORDER:
+        folds, of_folds = cpu(bp.cross_validate, model, folds=10, limit=limit)
+    label, row = next(found.fit.table.iterrows())
+    of_hypothesis = cpu(bp.hypothesis, found.fit, f"{label} > {row['mean']}", limit=limit)[1]
+    error, ratios = (
+        found.log_evidence - exact(),
+        np.divide([ours, of_contrast, of_folds, of_hypothesis], theirs),
+    )
+    is_wrong = not (found.reliable and abs(error) < (0.2 if size > 500 else 0.1))
+    doubts = [x.code for x in (folds.diagnostics if folds else ()) if x.level == "doubt"]
+    cells = " | ".join(f"{ratio:.2f}" for ratio in ratios)
+    print(f"| {name} | {size:,} | {error:+.3f} | {theirs:.1f} | {cells} |", *doubts, flush=True)
+    return is_wrong, error / found.mcse, bool(doubts), *ratios
+
+
+if __name__ == "__main__":
+    bp.map_vs_posterior(sine(2)[0])  # loads each library
+    sampling(sine(2)[0])
+    print("| problem | parameters | error | `pm.sample` | evidence | MAP | folds | hypothesis |")
+    rows = np.array([measured(name) for name in sys.argv[2:] or PROBLEMS])
+    wrong, scores, alarms, evidences, contrasts, folds, hypotheses = rows.T
+    conclude(
+        ("wrong or flagged", wrong.sum(), 0, 0),
+        ("RMS of error / mcse", rms(scores), 0.6, 1.4),
+        ("the evidence: geometric mean of the ratios", mean(evidences), 0, 0.1),
+        ("its largest ratio", evidences.max(), 0, 1.5),
+        ("map_vs_posterior", mean(contrasts), 0, 0.3),
+        ("its largest ratio", contrasts.max(), 0, 1),
+        ("ten folds", mean(folds), 0, 0.5),
+        ("their largest ratio", np.nanmax(folds), 0, 1.5),
+        ("folds in doubt", alarms.sum(), 0, 0),
+        ("a hypothesis, over the evidence", mean(hypotheses / evidences), 0, 1),
+    )

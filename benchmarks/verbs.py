@@ -2,74 +2,22 @@
 
 python benchmarks/verbs.py [DATA_SEED [PART ...]]
 
-Seeds 0 and 1 are for development.
+Seeds 0 and 1 are for development. real_size.py has the large models in plain PyMC.
 """
 
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 
 import numpy as np
 import pymc as pm
-from harness import OutOfTime, conclude, time_limit, timed
+from harness import conclude, timed
 from problems import workloads
-from problems.real_size import PROBLEMS
 from problems.smooth import sine
+from real_size import SEED, cpu, sampling
 from sklearn import datasets
 
 import bayespp as bp
-
-SEED = int(sys.argv[1]) if sys.argv[1:] else 7
-MOST_SECONDS = 150
-# Those whose rows are independent given their parameters, as folds need.
-BY_ROW = [x for x in PROBLEMS if x not in ("Gaussian process", "GARCH", "hidden Markov")]
-
-
-def cpu(function, *args, limit=MOST_SECONDS, **kwargs):
-    """Its result, or None if that took too long, and its seconds."""
-    begun, result = time.process_time(), None
-    with suppress(OutOfTime), time_limit(limit):
-        result = function(*args, random_seed=SEED, **kwargs)
-    return result, time.process_time() - begun
-
-
-def sampling(model):
-    return cpu(pm.sample, model=model, chains=4, cores=1, progressbar=False)[1]
-
-
-def mean(ratios):
-    return np.exp(np.mean(np.log(ratios)))
-
-
-def real_size():
-    """Each verb starts from the model, bar the hypothesis, and is cut short at 3 `pm.sample`s."""
-    print("| problem | `pm.sample` | evidence | ten folds | `map_vs_posterior` | hypothesis |")
-    folds, contrasts, hypotheses, alarms = [], [], [], 0
-    for name, problem in PROBLEMS.items():
-        model = problem(seed=SEED)[0]
-        theirs = sampling(model)
-        found, own = cpu(bp.evidence, model)
-        times = [own, np.nan, cpu(bp.map_vs_posterior, model, limit=3 * theirs)[1]]
-        if name in BY_ROW:
-            result, times[1] = cpu(bp.cross_validate, model, folds=10, limit=3 * theirs)
-            alarms += bool(result and not result.reliable)
-            folds.append(times[1] / theirs)
-        label, row = next(found.fit.table.iterrows())
-        times.append(cpu(bp.hypothesis, found.fit, f"{label} > {row['mean']}", limit=3 * theirs)[1])
-        contrasts.append(times[2] / theirs)
-        hypotheses.append(times[3] / own)
-        print(
-            f"| {name} | {theirs:.1f} | " + " | ".join(f"{t / theirs:.2f}" for t in times),
-            flush=True,
-        )
-    yield "ten folds over pm.sample", mean(folds), 0, 0.5
-    yield "the largest", max(folds), 0, 1.5
-    yield "folds in doubt", alarms, 0, 0
-    yield "map_vs_posterior over pm.sample", mean(contrasts), 0, 0.3
-    yield "the largest", max(contrasts), 0, 1
-    yield "a hypothesis over the fit", mean(hypotheses), 0, 1
 
 
 def seconds_if_reliable(function, *args, **kwargs):
@@ -202,7 +150,6 @@ PARTS = (
     digits,
     catalogue,
     command_line,
-    real_size,
 )
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ from bayespp._pymc.model.priors import drawable_parameters
 
 _LAPLACE_DRAWS = _MATRIX_DRAWS = 4000
 _LEAST_LAPLACE_SHARE, _CHECKED_CALLS = 0.05, 500
-_MOST_PRIOR_CELLS = 20_000_000
+_MOST_PRIOR_CELLS, _COSTLY_CELLS = 20_000_000, 10_000_000
 _MOST_TEMPERED = 20  # dimensions; NUTS is quicker than SMC in more
 
 
@@ -101,7 +101,15 @@ def by_smc(
 
 
 def _by_matrices(matrices: NamedMatrices, request: Request) -> Weighed:
-    route = partial(weigh, matrices, request.rng, request.tolerance, request.draws, request.report)
+    route = partial(
+        weigh,
+        matrices,
+        request.rng,
+        request.tolerance,
+        request.draws,
+        request.report,
+        may_temper=request.most_tempered > 0,
+    )
     with one_blas_thread():
         return first_to_pass([("", route)])
 
@@ -161,13 +169,12 @@ def quick_draws(
     model: Model, rng: np.random.Generator, count: int, problem: Problem | None = None
 ) -> Draws:
     """By importance sampling alone. Raises `DeclinedError` if that fails."""
-    if model._family.matrices:
-        return draws_of(by_importance(model, rng, POSTERIOR_TOLERANCE, count, SILENT)[0])
+    request = Request(rng, POSTERIOR_TOLERANCE, SILENT, most_tempered=0, draws=count)
+    if matrices := model._family.matrices:
+        return MatrixDraws(model, _by_matrices(matrices, request).points, RUNS)
     problem = problem or problem_of(model, rng)
     try:
-        found = solve(
-            problem, Request(rng, POSTERIOR_TOLERANCE, SILENT, most_tempered=0, draws=count)
-        )
+        found = solve(problem, request)
     except ModelError as error:
         raise DeclinedError(str(error)) from None
     if found.doubts:
@@ -178,9 +185,10 @@ def quick_draws(
 def by_default(model: Model, rng: np.random.Generator, report: Progress) -> Fit:
     """For a model with no closed form. Whoever wrote one in PyMC expects NUTS, if it can run."""
     is_limited = current_meter().limit < np.inf
-    if model._family.matrices and not is_limited:
+    if (matrices := model._family.matrices) and not is_limited:
+        draws = _MATRIX_DRAWS if np.prod(matrices.fixed.shape) < _COSTLY_CELLS else DRAWS
         try:
-            return by_importance(model, rng, POSTERIOR_TOLERANCE, _MATRIX_DRAWS, report)[0]
+            return by_importance(model, rng, POSTERIOR_TOLERANCE, draws, report)[0]
         except DeclinedError as reason:
             report(f"turning to NUTS, since {reason}")
             return by_nuts(problem_of(model, rng), rng, {}, report)

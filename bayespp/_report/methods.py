@@ -68,6 +68,7 @@ REFERENCES = {
         "Westfall, P. H., Johnson, W. O. and Utts, J. M. (1997). A Bayesian perspective on the "
         "Bonferroni adjustment. Biometrika 84, 419-427."
     ),
+    "Wood 2017": "Wood, S. N. (2017). Generalized Additive Models, second edition. CRC Press.",
     "Yao et al. 2018": (
         "Yao, Y., Vehtari, A., Simpson, D. and Gelman, A. (2018). Using stacking to average "
         "Bayesian predictive distributions. Bayesian Analysis 13, 917-1007."

@@ -97,3 +97,40 @@ def test_the_calibration_plot_shows_overconfidence():
 def test_bad_input(probs, loss, message):
     with pytest.raises(bp.ModelError, match=message):
         bp.decide(probs, loss)
+
+
+def test_a_loss_function_of_a_number_finds_the_quantile_and_states_its_error():
+    prediction = bp.fit(bp.models.polynomial(X, Y, 1)).predict([0, 1])
+    exact = bp.decide(prediction, {"under": 3, "over": 1})
+
+    def pinball(y, stated):
+        return np.maximum(3 * (y - stated), stated - y)
+
+    found = bp.decide(prediction, pinball, actions=np.arange(-9, 9, 0.02), random_seed=0)
+    assert found.actions == pytest.approx(exact.actions, abs=0.03)
+    assert found.risk == pytest.approx(exact.risk, rel=0.02)
+    assert "simulated outcomes" in str(found)
+
+
+def test_a_loss_function_of_classes_is_exact():
+    function = np.vectorize(lambda truth, action: LOSS[truth][action])
+    found, expected = (
+        bp.decide(PROBS, function, actions=["home", "test", "treat"]),
+        bp.decide(PROBS, LOSS),
+    )
+    assert list(found.actions) == list(expected.actions)
+    assert found.risk == pytest.approx(expected.risk)
+
+
+@pytest.mark.parametrize(
+    ("loss", "actions", "message"),
+    [
+        (np.subtract, None, "needs the actions"),
+        ("squared", [1, 2], "goes with a loss that is a function"),
+        (lambda y, action: np.nan * y, [1], "NaN"),
+        (lambda y, action: [1, 2, 3], [1, 2], "a number for each pair"),
+    ],
+)
+def test_a_bad_loss_function_is_refused(loss, actions, message):
+    with pytest.raises(bp.ModelError, match=message):
+        bp.decide(bp.fit(bp.models.polynomial(X, Y, 1)).predict([0]), loss, actions=actions)

@@ -38,9 +38,10 @@ EXPONENTIAL = Likelihood(
 def test_each_kernel_has_the_evidence_of_its_twin(name):
     record = LIKELIHOODS[name]
     response = "cbind(k, id)" if record.second_column else RESPONSES[record.holds]
+    response = "rank" if record.contrasts else response
     model = bp.models.regression(f"{response} ~ x + a", DATA, likelihood=name)
     quick, twin = (bp.evidence(model, method, random_seed=0) for method in ("auto", "smc"))
-    assert (quick.method, twin.method) == ("importance", "smc")
+    assert (type(quick.fit._posterior).__name__, twin.method) == ("MatrixDraws", "smc")
     assert max(quick.mcse, twin.mcse) < 0.03
     assert abs(quick.log_evidence - twin.log_evidence) < 4 * np.hypot(quick.mcse, twin.mcse)
 

@@ -2,6 +2,7 @@
 
 import inspect
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,8 @@ CALLS = {
         partial(bp.decide, CHANCES),
         partial(bp.decide, bp.fit(LINES[0]).predict([0]), loss="squared"),
     ],
+    "learning_curve": lambda: [partial(bp.learning_curve, LINES[0], random_seed=0)],
+    "load": lambda: [partial(bp.load, Path(__file__).parents[1] / "storage/format_1/degrees.nc")],
     "evidence": lambda: [partial(bp.evidence, x) for x in (COIN, mean_model(), sampled())],
     "fit": lambda: [partial(bp.fit, COIN), partial(bp.fit, mean_model(), method="map")],
     "map_vs_posterior": lambda: [partial(bp.map_vs_posterior, sampled())],
@@ -145,6 +148,11 @@ VALUES = {
         ["joint", "log", "new_groups", "paired", "search", "splines", "stratify"], True
     ),
     **dict.fromkeys(["noise", "prob", "reject_cost"], 0.3),
+    "actions": [0, 1],
+    "sizes": [5],
+    "model": COIN,
+    "variable": "sigma",
+    "variables": "q",
     "alternative": "less",
     "at": {"dose": 0.5},
     "equal_variance": False,

@@ -201,6 +201,9 @@ DOUBTS = {
     "chains-disagree": lambda: bp.select_terms("y ~ .", rival_sets(), search=True, tolerance=1),
     "better-degree": lambda: bp.select_polynomial(WAVE, np.sin(40 * WAVE) + np.resize(Y, 100) / 9),
     "fill-value": lambda: select("b,0.5,-999\n"),
+    "excess-zeros": lambda: bp.fit(
+        bp.models.regression("y ~ 1", {"y": [0, 4, 5, 6] * 20}, likelihood="poisson")
+    ),
     "overdispersion": lambda: bp.fit(
         bp.models.regression("y ~ 1", {"y": [0, 30] * 10}, likelihood="poisson")
     ),
@@ -291,6 +294,9 @@ NOTES = {
     "thinned-draws": many_steps,
     "automatic-priors": lambda: bp.evidence(bambi.Model("y ~ 1", pd.DataFrame({"y": Y}))),
     "extrapolation": lambda: bp.fit(bp.models.polynomial(X, Y, 2)).predict([9]),
+    "few-knots": lambda: bp.fit(
+        bp.models.regression("y ~ s(x, k=4)", {"x": X, "y": np.sin(9 * X) + Y / 99})
+    ),
     "no-prediction": lambda: bp.map_vs_posterior(bp.fit(PROBLEMS["potential only"]()[0], "smc")),
 }
 

@@ -13,16 +13,17 @@ import bayespp as bp
 ROOT = Path(bp.__file__).parent
 # In each folder, an entry imports only from those before it.
 ORDER = {
-    "": "_core _numerics _exact _pymc _inference models _selection _decision _analysis plots "
-    "_report _cli",
+    "": "_core _numerics _exact _pymc _inference models _selection _storage _decision _analysis "
+    "plots _report _cli",
     "_core": "arrays errors turns inputs files results runtime interfaces plain_family bambi model",
     "_numerics": "budget target weighed weights folds angles correlations quantiles flow subsets "
-    "sparse optimize marginal proposals search importance scan glm kernels bridge smc "
+    "sparse optimize marginal proposals search importance scan kernels bridge smc glm "
     "stationarity",
     "_exact": "quadrature draws categorical mixtures finite conjugate leave_one_out g_priors "
     "linear effect_size default_tests",
-    "models": "_base _likelihoods _designs _formula _regression _from_arrays _from_formula "
-    "_functions _from_function _conjugate _counts _normal _finite _samples _tested __init__",
+    "models": "_base _recipes _likelihoods _designs _formula _regression _from_arrays _from_formula "
+    "_from_table _functions _from_function _conjugate _counts _normal _finite _samples _tested "
+    "__init__",
     "_pymc": "internals backend model structure engine mcmc predict restriction",
     "_selection": "score schemes folding job ppc marginal_likelihood cv description_length "
     "checkpoints comparison means terms default_tests hypotheses sensitivity",

@@ -225,7 +225,12 @@ def _by_flow(
 
 
 def _without_groups(
-    latent: Latent, rng: np.random.Generator, tolerance: float, draws: int, report: Progress
+    latent: Latent,
+    rng: np.random.Generator,
+    tolerance: float,
+    draws: int,
+    report: Progress,
+    may_temper: bool,
 ) -> Weighed:
     """By a short flow, or else by SMC from the best proposal so far."""
     of_theta = ThetaProposal.wide(latent.varying.prior)
@@ -239,17 +244,23 @@ def _without_groups(
         return _by_flow(proposal, flows, rng, tolerance, draws, report)
 
     def by_smc() -> Weighed:
-        if latent.size > _MOST_TEMPERED:
-            raise DeclinedError(f"SMC is slow beyond {_MOST_TEMPERED} coefficients")
         near = proposal.sample(rng, _PILOT + 8 * latent.size).points
         near = near[:, np.isfinite(near).all(axis=0)]
         return by_tempering(latent, near, rng, tolerance, draws, report)
 
+    if not may_temper or latent.size > _MOST_TEMPERED:
+        return by_flow()
     return first_to_pass([("importance", by_flow), ("smc", by_smc)])
 
 
 def weigh(
-    matrices: Matrices, rng: np.random.Generator, tolerance: float, draws: int, report: Progress
+    matrices: Matrices,
+    rng: np.random.Generator,
+    tolerance: float,
+    draws: int,
+    report: Progress,
+    *,
+    may_temper: bool = True,
 ) -> Weighed:
     """Raises `DeclinedError` if the answer could not be trusted."""
     latent = _latent(matrices)
@@ -270,7 +281,7 @@ def weigh(
 
     with np.errstate(all="ignore"):
         if latent.is_dense:
-            return _without_groups(latent, rng, tolerance, draws, report)
+            return _without_groups(latent, rng, tolerance, draws, report, may_temper)
         _refuse_second_peak(proposal := _with_sites(latent, rng))
         if not has_short_groups(matrices):
             return by_flow(FLOWS)

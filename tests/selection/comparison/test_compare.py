@@ -44,6 +44,14 @@ def test_different_data_are_refused(y, message):
         bp.compare([mean_model(), mean_model(y=y)])
 
 
+def test_a_covariate_that_only_one_model_imputes_is_named_as_the_cause():
+    with pm.Model() as imputing:
+        x = pm.Normal("x", observed=np.ma.masked_invalid(np.r_[np.nan, np.ones(len(Y) - 1)]))
+        pm.Normal("y", pm.Normal("b") * x, observed=Y)
+    with pytest.raises(bp.ModelError, match="imputes a covariate"):
+        bp.compare([mean_model(), imputing])
+
+
 def test_the_same_data_in_two_groups_compare():
     with pm.Model() as split:
         pm.Normal("first", pm.Normal("a"), 1, observed=Y[:2])
