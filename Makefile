@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal
 .PHONY: demo test test-all lint quick examples docs benchmarks
 
 demo: .venv/runtime
-	$(BIN)/bayespp demo
+	$(BIN)/python scripts/demo.py
 
 quick: .venv/dev
 	$(PYTEST) -m "not slow and not manual"

@@ -17,7 +17,7 @@ from bayespp._inference.engines import draws_of
 from bayespp._inference.fitted import Fit
 from bayespp._inference.summaries import element_name
 from bayespp._pymc.predict.inputs import ModelInputs
-from bayespp._pymc.predict.regression import Regression
+from bayespp._pymc.predict.regression import FittedRows
 
 type Statistics = Mapping[str, Any]
 
@@ -149,7 +149,7 @@ def rows_of_hypotheses(fit: Fit, exact: Enumerated) -> Iterator[Row]:
 def rows_of_predictive(fit: Fit, exact: Posterior) -> Iterator[Row]:
     """The predictive mean, and the density of the observed value, at a few training rows."""
     draws = draws_of(fit)
-    regression, predictive = Regression(ModelInputs(draws.graph)), exact.predictive(None)
+    regression, predictive = FittedRows(ModelInputs(draws.graph)), exact.predictive(None)
     rows = np.unique(np.linspace(0, predictive.size - 1, 3).astype(int))
     y = regression.observed[: predictive.size].astype(float)
     arguments = regression.training(draws.free).of_rows(rows)

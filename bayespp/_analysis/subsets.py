@@ -12,7 +12,6 @@ from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.runtime.progress import SILENT
 from bayespp._inference import engines
-from bayespp._pymc.backend import keeping_rows
 from bayespp._pymc.engine.optima import find_optimum
 from bayespp._pymc.model.dependent_rows import rows_of
 from bayespp._pymc.predict.likelihood import evenly
@@ -44,7 +43,7 @@ class SubsetScorer:
         scores = {"gibbs": float(each.mean()), "bayes": float(bayes.mean())}
         near = points[:, evenly(points.shape[1], _STARTS)]
         for goal in ("ml", "map"):
-            with keeping_rows(kept), suppress(ModelError):  # the result notes a missing estimate
+            with suppress(ModelError):  # the result notes a missing estimate
                 found = find_optimum(problem, goal, self.rng, SILENT, near=near, is_local=True)
                 if not any(item.level == "doubt" for item in found.diagnostics):
                     scores[goal] = float(self._scores(found.mode.point[:, None], test).mean())

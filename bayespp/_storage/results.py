@@ -27,7 +27,7 @@ from bayespp._selection.terms.result import TermSelection
 from bayespp._selection.terms.weighing import ModelPosterior
 from bayespp._storage.values import Decoder, Encoder, is_plain
 from bayespp.models._from_formula import read_formula
-from bayespp.models._recipes import MAKERS
+from bayespp.models._recipes import Recipe
 from bayespp.models._regression.family import formula_recipe
 from bayespp.models._regression.screening import AveragedCoefficients
 from bayespp.models._regression.submodels import Submodels
@@ -167,7 +167,7 @@ class ResultDecoder(Decoder):
     def untagged(self, tagged: list[Any]) -> Any:
         match tagged:
             case ["model", maker, arguments]:
-                return MAKERS[maker](**self(arguments))
+                return Recipe(maker, self(arguments)).model()
             case ["given", label, title]:
                 return self._model(self(label), title)
             case ["fit", kept, state, probes]:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 class CatalogueFamily(Family, ABC):
     """A family that can also describe its priors and build its PyMC twin."""
 
+    holds_closures = False  # which do not pickle
+
     def __init__(
         self, title: str, rows: int, target: str | None, improper: tuple[str, ...] = ()
     ) -> None:
@@ -44,6 +46,11 @@ class CatalogueModel(Model):
         title, rows = self._family.title, self._family.rows
         title += f", {counted(rows, 'observation')}" if rows else ""
         return "\n  ".join(map(printable, [title, *self._family.priors()]))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if self._recipe and self._family.holds_closures:
+            return self._recipe.model, ()
+        return super().__reduce_ex__(protocol)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_twin"}

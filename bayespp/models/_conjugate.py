@@ -15,6 +15,8 @@ class ConjugateFamily(CatalogueFamily):
 
     closed_form: Conjugate
 
+    holds_closures = True
+
     def __init__(
         self,
         title: str,

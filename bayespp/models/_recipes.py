@@ -19,6 +19,9 @@ class Recipe(NamedTuple):
     maker: str
     arguments: Mapping[str, Any]
 
+    def model(self) -> Model:
+        return MAKERS[self.maker](**self.arguments)
+
 
 def snapshot(value: Any) -> Any:
     """A copy of any data, which the user may change later."""

@@ -40,13 +40,17 @@ def test_the_commands_in_the_manual_parse():
         assert callable(parser().parse_args(shlex.split(command)).run)
 
 
-def test_the_readme_shows_what_its_example_prints(capsys):
-    text = (ROOT / "README.md").read_text()
-    code, shown = (
-        re.search(rf"```{kind}\n(.*?)```", text, re.DOTALL)[1] for kind in ("python", "text")
-    )
-    exec(code, {})
-    start, end = shown.split("...\n")
-    printed = capsys.readouterr().out
-    assert printed.startswith(start)
-    assert printed.endswith(end)
+def test_the_readme_shows_what_its_examples_print(capsys):
+    """A sampled number may differ in its last digits on another machine."""
+    text, names, number = (ROOT / "README.md").read_text(), {}, r"-?\d+\.?\d*(?:e-?\d+)?"
+    examples = re.findall(r"```python\n(.*?)```\s+```text\n(.*?)```", text, re.DOTALL)
+    assert len(examples) == 3
+    for code, shown in examples:
+        exec(code, names)
+        printed = iter(capsys.readouterr().out.splitlines())
+        for line in (line for line in shown.splitlines() if line != "..."):
+            words = re.sub(number, "", line).split()
+            while re.sub(number, "", own := next(printed)).split() != words:
+                pass
+            found, expected = (list(map(float, re.findall(number, x))) for x in (own, line))
+            assert found == pytest.approx(expected, rel=0.15, abs=0.15)

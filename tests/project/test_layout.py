@@ -21,9 +21,9 @@ ORDER = {
     "stationarity",
     "_exact": "quadrature draws categorical mixtures finite conjugate leave_one_out g_priors "
     "linear effect_size default_tests",
-    "models": "_base _recipes _likelihoods _designs _formula _regression _from_arrays _from_formula "
-    "_from_table _functions _from_function _conjugate _counts _normal _finite _samples _tested "
-    "__init__",
+    "models": "_base _recipes _likelihoods _designs _formula _regression _from_arrays "
+    "_from_formula _from_table _functions _from_function _conjugate _counts _normal _finite "
+    "_samples _tested __init__",
     "_pymc": "internals backend model structure engine mcmc predict restriction",
     "_selection": "score schemes folding job ppc marginal_likelihood cv description_length "
     "checkpoints comparison means terms default_tests hypotheses sensitivity",

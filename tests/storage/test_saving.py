@@ -151,5 +151,5 @@ def test_the_command_line_predicts_without_the_data(command, tmp_path, monkeypat
     assert main([command[0], "data.csv", *command[1:], *flags]) == 0
     Path("data.csv").unlink()
     assert main(["predict", "saved.nc", "new.csv", "--output", "later.csv"]) == 0
-    assert Path("later.csv").read_text() == Path("now.csv").read_text()
+    pd.testing.assert_frame_equal(pd.read_csv("later.csv"), pd.read_csv("now.csv"), rtol=1e-12)
     assert main(["predict", "saved.nc", "new.csv", "--output", "saved.nc"]) == 2

@@ -24,7 +24,7 @@ from bayespp._numerics.optimize.climber import Climber
 from bayespp._numerics.optimize.newton import MAX_NEWTON_DECREMENT, Mode
 from bayespp._numerics.search.peaks import SPENT, Peak, Search, find_peaks
 from bayespp._numerics.search.starts import by_least_squares, from_the_data_side, from_the_prior
-from bayespp._pymc.backend import interpreted
+from bayespp._pymc.backend import interpreted, keeping_rows
 from bayespp._pymc.engine.few_evaluations import highest_peaks, suits_few_evaluations, unsearched
 from bayespp._pymc.engine.integral import Integral
 from bayespp._pymc.engine.mode_diagnostics import diagnose_peak, near_a_bound
@@ -307,7 +307,20 @@ def find_optimum(
     is_local: bool = False,
 ) -> Optimum:
     """A climb starts from the best of the points `near`. If `is_local`, it is the only one."""
-    graph, options = problem.graph, options or {}
+    with keeping_rows(problem.kept):
+        return _optimum(problem, goal, rng, report, options or {}, near, is_local)
+
+
+def _optimum(
+    problem: Problem,
+    goal: Goal,
+    rng: np.random.Generator,
+    report: Progress,
+    options: Mapping[str, Any],
+    near: Array | None,
+    is_local: bool,
+) -> Optimum:
+    graph = problem.graph
     layout, (density, absent) = graph.layout, _density(graph, goal)
     free = layout.rows(p for p in layout.parameters if p not in absent)
     integers = np.intersect1d(free, layout.integers)

@@ -59,3 +59,15 @@ def fingerprint(graph: ModelGraph) -> str:
     names = [*graph.terms, *(variable.name for variable in graph.deterministics)]
     roles = model.target, model.inputs, dict(model.potentials), model.improper
     return digest(structure, density, names, layout.start, roles, graph.coords, graph.dims)
+
+
+def differing_terms(first: ModelGraph, second: ModelGraph) -> tuple[list[str], list[str]]:
+    """Those of each model that the other does not have as they are. Their parameters are alike."""
+
+    def hashes(graph: ModelGraph) -> dict[str, str]:
+        terms = graph.terms_without_jacobian
+        return dict(zip(terms, _structure(list(terms.values()), graph.layout.values), strict=True))
+
+    ours, theirs = hashes(first), hashes(second)
+    shared = {name for name, _ in ours.items() & theirs.items()}
+    return [x for x in ours if x not in shared], [x for x in theirs if x not in shared]

@@ -17,7 +17,7 @@ from bayespp._pymc.model.reshaping import Rebuilder, of_any_length
 from bayespp._pymc.model.series import later_normals, series_of, whitened
 from bayespp._pymc.predict.growth import NormalInnovations, grown
 from bayespp._pymc.predict.inputs import Input, ModelInputs, as_constants, parameter_inputs
-from bayespp._pymc.predict.likelihood import Arguments, Likelihood, draw_count
+from bayespp._pymc.predict.likelihood import Arguments, RowLikelihood, draw_count
 from bayespp._pymc.predict.queries import NewRows
 from bayespp._pymc.predict.regression import FreeDraws
 
@@ -189,7 +189,7 @@ class NewLikelihood:
         placeholders = {name: replacements[variable] for name, (variable, _) in outputs.items()}
         event = extension.target.by_row.shape[1:]
         name = extension.model.name
-        self.likelihood = Likelihood(graph, name, rv, replacements, placeholders, event)
+        self.likelihood = RowLikelihood(graph, name, rv, replacements, placeholders, event)
         self.outputs = [outputs[name][1] for name in self.likelihood.placeholders]
         self.function = extension.function(self.outputs)
 

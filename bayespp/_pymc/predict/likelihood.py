@@ -60,7 +60,7 @@ class Arguments:
         return Arguments(some_draws(self.by_row, which), some_draws(self.shared, which), self.rows)
 
 
-class Likelihood:
+class RowLikelihood:
     """`rv` as a function of placeholders. Each quantity is laid out once, for any number of rows.
 
     `replacements` put the `placeholders` into its graph. `event` is the shape of one row.

@@ -15,7 +15,7 @@ from bayespp._numerics.angles import unwrapped
 from bayespp._numerics.quantiles import invert_cdf, invert_counting_cdf
 from bayespp._pymc.backend import Stream
 from bayespp._pymc.model.distributions import family_name
-from bayespp._pymc.predict.likelihood import Arguments, Likelihood, evenly
+from bayespp._pymc.predict.likelihood import Arguments, RowLikelihood, evenly
 from bayespp._pymc.predict.tails import unstable_moments
 
 _BLOCK_ELEMENTS = 131_072
@@ -33,7 +33,7 @@ def _simulations(rows: int) -> int:
 
 
 def means_of(
-    likelihood: Likelihood, under: Callable[[Array], Arguments], count: int, rows: int
+    likelihood: RowLikelihood, under: Callable[[Array], Arguments], count: int, rows: int
 ) -> Array:
     """The mean of each row under each of `count` draws, which come first."""
     if not likelihood.has("mean"):
@@ -50,7 +50,9 @@ class _QueryBlock:
     The hypotheses are on the last axis of every array.
     """
 
-    def __init__(self, likelihood: Likelihood, arguments: Arguments, picks: Array | None) -> None:
+    def __init__(
+        self, likelihood: RowLikelihood, arguments: Arguments, picks: Array | None
+    ) -> None:
         self.likelihood, self.arguments, self.picks = likelihood, arguments, picks
         self.count, self.simulations = arguments.count, _simulations(arguments.rows)
         if picks is not None:
@@ -155,7 +157,7 @@ class DrawsPredictive:
 
     def __init__(
         self,
-        likelihood: Likelihood,
+        likelihood: RowLikelihood,
         arguments: Arguments,
         rng: np.random.Generator | None,
         *,
@@ -280,7 +282,7 @@ def _checked_entries(y: Array, rng: np.random.Generator) -> tuple[Array, ...]:
 
 
 def replicate(
-    likelihood: Likelihood, training: Arguments, y: Array, count: int, rng: np.random.Generator
+    likelihood: RowLikelihood, training: Arguments, y: Array, count: int, rng: np.random.Generator
 ) -> Replicas:
     """A copy of the data under each of `count` draws. Without a CDF, ranks stand in for it."""
     if likelihood.classes(training):

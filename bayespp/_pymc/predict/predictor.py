@@ -26,7 +26,7 @@ from bayespp._pymc.predict.likelihood import evenly, some_draws
 from bayespp._pymc.predict.observed import Observed, as_observed, observed_variables
 from bayespp._pymc.predict.predictive import DrawsPredictive, replicate
 from bayespp._pymc.predict.queries import NewRows, QueryReader, known_keys
-from bayespp._pymc.predict.regression import FreeDraws, Regression
+from bayespp._pymc.predict.regression import FittedRows, FreeDraws
 
 type Forecast = Callable[[FreeDraws, np.random.Generator, bool], Predictive]
 
@@ -65,8 +65,8 @@ class Predictor:
         return {name: each.array for name, each in self.model.by_row.items()}
 
     @cached_property
-    def regression(self) -> Regression:
-        return Regression(self.model)
+    def regression(self) -> FittedRows:
+        return FittedRows(self.model)
 
     @cached_property
     def _labels(self) -> dict[str, Any]:

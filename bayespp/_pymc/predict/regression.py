@@ -14,12 +14,18 @@ from bayespp._pymc.model.expressions import is_integer, values_from
 from bayespp._pymc.model.reshaping import Rebuilder
 from bayespp._pymc.model.series import one_step_normal, series_of
 from bayespp._pymc.predict.inputs import Input, ModelInputs
-from bayespp._pymc.predict.likelihood import Arguments, Likelihood, draw_count, evenly, some_draws
+from bayespp._pymc.predict.likelihood import (
+    Arguments,
+    RowLikelihood,
+    draw_count,
+    evenly,
+    some_draws,
+)
 
 type FreeDraws = Mapping[str, Array]  # each free variable, with the draws on a last axis
 
 
-class Regression:
+class FittedRows:
     """The latent variables keep their fitted values. If the rows depend on each other, each is
     given those before it, and the first rows of a series are left out of `observed`."""
 
@@ -47,7 +53,7 @@ class Regression:
             rebuild.made[each.variable] = rebuild(each.value)
         return rebuild
 
-    def _likelihood(self) -> Likelihood:
+    def _likelihood(self) -> RowLikelihood:
         placeholders = {name: each.placeholder() for name, each in self.inputs.items()}
         rebuild = self._fitted()
         replacements = self.slots | {o.variable: rebuild(o.variable) for o in self.model.others}
@@ -57,7 +63,9 @@ class Regression:
             rv.name: slot for rv, slot in self.slots.items() if rv.name not in self.inputs
         }
         event = self.observed.shape[1:]
-        return Likelihood(self.graph, self.model.name, self._rv, replacements, placeholders, event)
+        return RowLikelihood(
+            self.graph, self.model.name, self._rv, replacements, placeholders, event
+        )
 
     def _stored(self, each: Input, draws: FreeDraws) -> Array:
         """The training values of an input, with the imputed ones as they are in each draw."""

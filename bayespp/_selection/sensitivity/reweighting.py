@@ -6,6 +6,7 @@ import numpy as np
 
 from bayespp._inference.draws import Draws
 from bayespp._inference.methods import ROUTES
+from bayespp._pymc.model.fingerprint import differing_terms
 from bayespp._pymc.model.graph import ModelGraph
 from bayespp._selection.marginal_likelihood.jobs import EstimatorJob
 from bayespp._selection.marginal_likelihood.result import Evidence
@@ -17,10 +18,10 @@ def _signature(graph: ModelGraph) -> list[tuple[object, ...]]:
     return [(p.name, p.start.shape, p.discrete, type(p.transform)) for p in graph.layout.parameters]
 
 
-def _log_joint(graph: ModelGraph, draws: Draws) -> np.ndarray:
+def _log_terms(graph: ModelGraph, names: Sequence[str], draws: Draws) -> np.ndarray:
     """Without Jacobians, since a setting may move the bounds of a transform."""
     points = graph.unconstrained([draws.free[p.name] for p in graph.layout.parameters])
-    return graph.density(jacobian=False).value(points)
+    return graph.density(names, jacobian=False).value(points) + np.zeros(draws.count)
 
 
 def _from_anchor(graph: ModelGraph, anchor: Evidence) -> tuple[float, float] | None:
@@ -30,7 +31,8 @@ def _from_anchor(graph: ModelGraph, anchor: Evidence) -> tuple[float, float] | N
     if _signature(draws.graph) != _signature(graph):
         return None
     with np.errstate(all="ignore"):
-        log_weights = _log_joint(graph, draws) - _log_joint(draws.graph, draws)
+        new, old = differing_terms(graph, draws.graph)
+        log_weights = _log_terms(graph, new, draws) - _log_terms(draws.graph, old, draws)
         weights = np.exp(log_weights - log_weights.max())
         mean = weights.mean()
         if not mean**2 / np.mean(weights**2) >= _LEAST_SHARE:

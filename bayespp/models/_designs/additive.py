@@ -12,7 +12,7 @@ from bayespp._core.arrays import Array
 from bayespp._core.inputs import checks
 from bayespp._core.inputs.columns import read_columns
 from bayespp._core.interfaces.linear_predictor import CONSTANT, Functions, Part
-from bayespp.models._designs.base import Block, Design, intercept_block
+from bayespp.models._designs.base import ColumnBlock, Design, intercept_block
 from bayespp.models._designs.naming import part_name, variable_name
 from bayespp.models._designs.penalised import BEND, PenalisedSpline
 from bayespp.models._likelihoods.record import Response, Scales
@@ -52,19 +52,19 @@ class Additive(Design):
     def _curve(self, column: int) -> str:
         return variable_name(f"s({self.names[column]})")
 
-    def blocks(self, scales: Scales) -> list[Block]:
+    def blocks(self, scales: Scales) -> list[ColumnBlock]:
         """The scale is that of all the columns together."""
         start, scale = 1 + len(self.names), scales.continuous / len(self.names) ** 0.5
         dof = 1 if self.response.likelihood.noise else _DOF_OF_CLASSES
         label, found = "slopes of standardised columns", intercept_block(self.response)
         found = [x._replace(scale=_WIDER_INTERCEPT * x.scale) for x in found]
-        found.append(Block("slopes", label, np.arange(1, start), scale, True, dof))
+        found.append(ColumnBlock("slopes", label, np.arange(1, start), scale, True, dof))
         bend = BEND * scales.continuous
         widths = {self._curve(j): x.at_knots.shape[1] for j, x in self.splines.items()}
         for name, width in widths.items() if self.apart else [("curves", self.width - start)]:
             places = np.arange(start, start := start + width)
             label, variable = f"{name}, as penalised splines", part_name("weights", name)
-            found += [Block(variable, label, places, bend, True, dof)] * bool(width)
+            found += [ColumnBlock(variable, label, places, bend, True, dof)] * bool(width)
         return found
 
     def _columns(self, inputs: Any) -> Array:

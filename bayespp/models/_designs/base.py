@@ -19,7 +19,7 @@ from bayespp.models._likelihoods.record import Response, Scales
 _DEPENDENT = 1e-10
 
 
-class Block(NamedTuple):
+class ColumnBlock(NamedTuple):
     """Columns whose weights have one prior, and the `variable` of the twin that holds them.
 
     The prior is normal with the sd `scale`, or flat if that is infinite. If the block `has_g`, its
@@ -35,9 +35,13 @@ class Block(NamedTuple):
     dof: float = 1.0
 
 
-def intercept_block(response: Response, variable: str = "intercept") -> list[Block]:
+def intercept_block(response: Response, variable: str = "intercept") -> list[ColumnBlock]:
     sd = response.likelihood.intercept_sd
-    return [Block(variable, "intercept, at the mean of the terms", np.array([0]), sd)] if sd else []
+    return (
+        [ColumnBlock(variable, "intercept, at the mean of the terms", np.array([0]), sd)]
+        if sd
+        else []
+    )
 
 
 class Design(ABC):
@@ -68,7 +72,7 @@ class Design(ABC):
         return self.response.likelihood.scales
 
     @abstractmethod
-    def blocks(self, scales: Scales) -> list[Block]: ...
+    def blocks(self, scales: Scales) -> list[ColumnBlock]: ...
 
     @abstractmethod
     def at(self, inputs: Any) -> Array:
@@ -161,15 +165,15 @@ class ArrayDesign(Design):
         likelihood = self.response.likelihood
         return likelihood.scales.changed(1.0 if likelihood.noise else None)
 
-    def blocks(self, scales: Scales) -> list[Block]:
+    def blocks(self, scales: Scales) -> list[ColumnBlock]:
         likelihood, places = self.response.likelihood, np.arange(self.width)
         name = (
             "contrasts" if likelihood.contrasts else "coefficients" if self.prior_sd else "weights"
         )
         if self.prior_sd:
-            return [Block(name, "coefficients", places, self.prior_sd)]
+            return [ColumnBlock(name, "coefficients", places, self.prior_sd)]
         first, rest = ("intercept", "terms") if likelihood.intercept_sd == np.inf else (name, name)
-        terms = Block(
+        terms = ColumnBlock(
             rest,
             "other terms, made orthogonal",
             places[1:],

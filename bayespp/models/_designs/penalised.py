@@ -9,7 +9,7 @@ from bayespp._core.arrays import Array
 KNOTS = 12
 # The scale of a curve's prior, over that of a slope. A g has no mass far below its scale, so this
 # is small enough to let a line stay straight. Its Cauchy tail allows any larger bend.
-BEND = 0.1
+BEND, BEND_WITH_NOISE = 0.1, 0.25
 
 
 class PenalisedSpline:

@@ -17,7 +17,7 @@ from bayespp._core.inputs.columns import as_table, column_names, complete_table,
 from bayespp._core.interfaces.linear_predictor import CONSTANT, Functions, Part
 from bayespp._core.results.diagnostics import Diagnostic, note
 from bayespp._core.results.text import counted
-from bayespp.models._designs.base import Block, Design, Whitening, intercept_block
+from bayespp.models._designs.base import ColumnBlock, Design, Whitening, intercept_block
 from bayespp.models._designs.naming import part_name, variable_name
 from bayespp.models._formula.groups import Grouping
 from bayespp.models._formula.parsing import column_of, parse_formula
@@ -257,15 +257,17 @@ class FormulaDesign(Design):
         ordered = sorted(dict.fromkeys(names.tolist()), key=lambda name: name != NUMERIC)
         return {name: np.flatnonzero(names == name) for name in ordered}
 
-    def blocks(self, scales: Scales) -> list[Block]:
+    def blocks(self, scales: Scales) -> list[ColumnBlock]:
         _ = self.whitening  # which refuses collinear terms
         terms, found = {term.block: term for term in self.terms}, intercept_block(self.response)
+        has_noise = bool(self.response.likelihood.noise)
         for name, at in self._block_places.items():
             term, variable = terms[name], part_name("weights", name)
-            has_g = term.learns_scale or bool(self.response.likelihood.noise)
-            found.append(
-                Block(variable, f"{name}, {term.basis}", 1 + at, term.prior_scale(scales), has_g)
+            scale, has_g = (
+                term.prior_scale(scales, has_noise=has_noise),
+                term.learns_scale or has_noise,
             )
+            found.append(ColumnBlock(variable, f"{name}, {term.basis}", 1 + at, scale, has_g))
         return found
 
     @property

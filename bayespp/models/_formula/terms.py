@@ -11,7 +11,7 @@ from scipy import sparse
 
 from bayespp._core.arrays import Array
 from bayespp._core.errors import ModelError
-from bayespp.models._designs.penalised import BEND
+from bayespp.models._designs.penalised import BEND, BEND_WITH_NOISE
 from bayespp.models._formula.parsing import Product
 from bayespp.models._formula.smooths import Smooth
 from bayespp.models._formula.variables import Variable
@@ -91,7 +91,7 @@ class Term:
         """The terms without which it is never tried."""
         return list(margins(self.product))
 
-    def prior_scale(self, scales: Scales) -> float:
+    def prior_scale(self, scales: Scales, *, has_noise: bool) -> float:
         return getattr(scales, self.scale_name)
 
     def _shifted(self, part: Product) -> list[Product]:
@@ -162,8 +162,8 @@ class SmoothTerm(Term):
     def needs(self) -> list[Product]:
         return [(variable.line,) for variable in self.variables if isinstance(variable, Smooth)]
 
-    def prior_scale(self, scales: Scales) -> float:
-        return BEND * scales.continuous
+    def prior_scale(self, scales: Scales, *, has_noise: bool) -> float:
+        return (BEND_WITH_NOISE if has_noise else BEND) * scales.continuous
 
 
 def _refuse_unlike_r(

@@ -11,7 +11,7 @@ from bayespp._core.errors import ModelError
 from bayespp._core.interfaces.data_signature import DataSignature
 from bayespp._core.results.text import naming_event
 from bayespp.models._base import CatalogueFamily
-from bayespp.models._designs.base import Block, Design
+from bayespp.models._designs.base import ColumnBlock, Design
 from bayespp.models._designs.naming import part_name, variable_name
 from bayespp.models._formula.design import FormulaDesign
 from bayespp.models._likelihoods.record import Scales
@@ -82,7 +82,7 @@ class Specification(CatalogueFamily):
             self.default_scale = scales.continuous
 
     @property
-    def variables(self) -> dict[str, list[Block]]:
+    def variables(self) -> dict[str, list[ColumnBlock]]:
         """The blocks that each variable of the twin holds."""
         return {name: list(own) for name, own in groupby(self.blocks, lambda x: x.variable)}
 

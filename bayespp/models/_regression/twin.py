@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayespp._numerics.correlations import uniform_shapes
-from bayespp.models._designs.base import Block
+from bayespp.models._designs.base import ColumnBlock
 from bayespp.models._designs.naming import part_name, partials_name, variable_name
 from bayespp.models._formula.groups import Grouping, Slope
 from bayespp.models._likelihoods.table import CUTPOINTS
@@ -34,7 +34,7 @@ class Twin:
             if name not in model.variables:
                 pm.Deterministic(name, value)
 
-    def _variable(self, pm: Any, name: str, blocks: list[Block]) -> Any:
+    def _variable(self, pm: Any, name: str, blocks: list[ColumnBlock]) -> Any:
         """With a row for each column, and a column for each class if those have their own."""
         model, scales = self.model, np.concatenate([x.scale + 0 * x.places for x in blocks])
         by_class = model.likelihood.contrasts
