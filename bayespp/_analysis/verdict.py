@@ -105,7 +105,8 @@ class MapVsPosterior(Result):
     def _worst(self, count: int) -> list[ParameterRow]:
         """The single numbers, and then the entries of vectors with the largest gaps."""
         gaps = np.nan_to_num([abs(row.gap) for row in self._parameters])
-        order = np.lexsort((-gaps, [row.parameter.endswith("]") for row in self._parameters]))
+        is_entry = np.array([row.parameter.endswith("]") for row in self._parameters])
+        order = np.lexsort((-gaps, is_entry))
         return [self._parameters[i] for i in np.sort(order[:count])]
 
     def _fits(self) -> dict[str, Fit]:

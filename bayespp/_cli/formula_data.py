@@ -58,7 +58,7 @@ def read_formula_data(arguments: Namespace) -> FormulaData:
     uses = [
         "number" if x == arguments.error else _use(x, parsed, arguments.likelihood) for x in index
     ]
-    read = data.read(list(used), uses)  # type: ignore[arg-type]
+    read = data.read(list(used), uses)
     table = pd.concat(read, axis="columns").set_axis(index, axis="columns")
     if arguments.order:
         table[parsed.response] = _in_order(table.get(parsed.response), arguments.order)

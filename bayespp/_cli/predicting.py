@@ -17,7 +17,7 @@ from bayespp._storage.files import load
 
 def _trained_on(result: Any) -> tuple[pd.DataFrame, Any]:
     """The columns that a prediction needs, as the model saw them, and any error bars."""
-    family = (result if isinstance(result, Fit) else result._best_fit()).model._family
+    family: Any = (result if isinstance(result, Fit) else result._best_fit()).model._family
     design = getattr(family, "design", None)
     if isinstance(result, TermSelection):
         design = result._listing.submodels.design

@@ -84,9 +84,8 @@ def risks_under(
     The `outcomes` have a column for each row or one for all, and the `weights` broadcast to them.
     """
     means, sds, shape = [], [], np.broadcast_shapes(outcomes.shape, weights.shape)
-    for some in np.array_split(
-        actions, min(1 + len(actions) * np.prod(shape) // _CELLS, len(actions))
-    ):
+    batches = min(1 + len(actions) * int(np.prod(shape)) // _CELLS, len(actions))
+    for some in np.array_split(actions, batches):
         given = loss(outcomes[..., None], some)
         try:
             values = np.broadcast_to(np.asarray(given, float), (*shape, len(some)))

@@ -181,7 +181,9 @@ class Fit(Result):
                 "A point estimate has no interval. See its table, or use bp.fit(model)."
             )
         names = [variables] if isinstance(variables, str) else variables
-        for name in () if names is None else names or [None]:
+        if names is not None and not len(names):
+            raise ModelError("variables is empty. Leave it out for all of them.")
+        for name in names or ():
             checks.one_of("Each of variables", name, self.mean)
         return self._summary.table(checks.probability("prob", prob), ratios=True, names=names)
 

@@ -142,9 +142,10 @@ class Folding:
         given = {name: getattr(self, name) for name in ("folds", "groups", "stratify")}
         flat = {k: x for k, x in given.items() if hasattr(x, "__len__") and not _are_pairs(x)}
         each = {k: x for k, x in flat.items() if len(x) == lines < cells and np.ndim(x) == 1}
-        return replace(
-            self, **{k: np.repeat(np.asarray(x), cells // lines) for k, x in each.items()}
-        )
+        repeated: dict[str, Any] = {
+            k: np.repeat(np.asarray(x), cells // lines) for k, x in each.items()
+        }
+        return replace(self, **repeated)
 
     def units(self, rows: int) -> Array:
         """The rows that count as one independent observation."""

@@ -142,7 +142,8 @@ class ResultDecoder(Decoder):
         return self._given[label]
 
     def _fit(self, kept: Mapping[str, Any], state: Mapping[str, Any], probes: Any) -> Fit:
-        model, posterior = kept["model"], None
+        model = kept["model"]
+        posterior: Any
         if "stream" not in state:
             from bayespp._inference.draws import restored
 
@@ -156,8 +157,8 @@ class ResultDecoder(Decoder):
                 form = form.seeded(stream["seed"], stream["mcse"])
             posterior = form.posterior(np.random.default_rng(0))
             if stream:
-                posterior.draws_seed = stream["draws_seed"]  # type: ignore[attr-defined]
-        fit = Fit(_posterior=posterior, **kept)  # type: ignore[arg-type]
+                posterior.draws_seed = stream["draws_seed"]
+        fit = Fit(_posterior=posterior, **kept)
         if probes is not None:
             from bayespp._inference.imported import check_same_model
 

@@ -66,7 +66,7 @@ def marginal_means(result: MarginalMeans) -> "Figure":
             ax.fill_between(x, cells["lower"], cells["upper"], color=colour, alpha=0.2, linewidth=0)
             ax.plot(x, cells["mean"], **style)
         else:
-            x = values if grid.is_numeric else np.add(levels, shift)
+            x = np.asarray(values) if grid.is_numeric else np.add(levels, shift)
             ax.vlines(x, cells["lower"], cells["upper"], color=colour, linewidth=2, zorder=3)
             ax.plot(x, cells["mean"], _MARKERS[line % len(_MARKERS)] + "-" * bool(by), **style)
     if not grid.is_numeric:

@@ -148,11 +148,10 @@ def prediction(result: Prediction, x: Any = None) -> "Figure":
         result._history is not None and not result.classes
     )
     inputs, trained, y, target = _inputs(result)
-    if (
-        name := x
-        if isinstance(x, str)
-        else x is None and not is_by_row and _varying(result, inputs)
-    ):
+    name = x if isinstance(x, str) else ""
+    if x is None and not is_by_row:
+        name = _varying(result, inputs) or ""
+    if name:
         checks.one_of("x", name, inputs)
     x = pd.Series(inputs[name], name=name) if name else matched("x", x, result._indexes)
     if is_by_row:
@@ -181,7 +180,7 @@ def prediction(result: Prediction, x: Any = None) -> "Figure":
         _draw_queries(ax, result, along, np.s_[:])
     else:
         draw_bands(ax, along, result, "mean")
-        if name in trained and y is not None and np.shape(trained[name]) == y.shape:
+        if name in trained and y is not None and trained[name].shape == y.shape:
             _draw_data(ax, trained[name], y, along)
     if x is None:
         ax.locator_params("x", integer=True, min_n_ticks=1)

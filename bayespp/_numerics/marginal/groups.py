@@ -151,7 +151,7 @@ class CountSum(Enumeration):
         is_cut = np.nansum(shares[:, -1], axis=0) > _CUT_OFF
         return np.where(is_cut & (not smooth), np.nan, log_integral), points, shares
 
-    def calibrated(self, theta: Array, rng: np.random.Generator) -> "CountSum | None":  # type: ignore[override]
+    def calibrated(self, theta: Array, rng: np.random.Generator) -> "CountSum | None":
         """A posterior may reach much further than these points, so the sum goes twice as far."""
         count = self.node_count
         while count <= MOST_COUNT:

@@ -43,6 +43,7 @@ def _rebuilt(term: Any, replacements: dict[Any, Any]) -> Any:
 def _row_keys(data: Iterable[Array], count: int, rng: np.random.Generator) -> Any:
     """A random projection of each row, so that equal rows get equal numbers."""
     columns = [_by_row(a, count) for a in data if count in a.shape and not _numbers_rows(a, count)]
+    columns = [np.nan_to_num(part, posinf=np.pi, neginf=-np.pi) for part in columns]
     return sum((part * rng.normal(size=part.shape[1])).sum(axis=1) for part in columns)
 
 

@@ -101,14 +101,15 @@ def graph_job(
     def run(report: Progress) -> CrossValidation:
         mender = Mender(problem, pointwise, rng, executor, report)
         if isinstance(scheme, OneOut):
-            fit = sampled or (
+            whole = sampled or (
                 engines.by_quickest(problem, rng, report, _PSIS_DRAWS)
                 if method == "auto"
                 else engines.ENGINES[method](problem, rng, options, report)
             )
-            engine = "PSIS" if sampled else f"PSIS on {_ENGINES.get(fit.method, fit.method)} draws"
-            scored = leave_one_out(engines.draws_of(fit), scheme, mender)
-            return split.result(scored, fit, "psis", engine)
+            source = _ENGINES.get(whole.method, whole.method)
+            engine = "PSIS" if sampled else f"PSIS on {source} draws"
+            scored = leave_one_out(engines.draws_of(whole), scheme, mender)
+            return split.result(scored, whole, "psis", engine)
         refits, fit = Refits(problem, pointwise, method, options), sampled
         if method == "auto":  # what suits all the rows suits the folds
             fit = fit or engines.by_the_engine(problem, rng, report)

@@ -73,7 +73,7 @@ class FormulaDesign(Design):
         self.parsed = parsed = parse_formula(formula, others)
         if np.ndim(noise_sd):
             data = _with_error_bars(data, parsed.columns(), noise_sd)
-        wanted = list(dict.fromkeys([*parsed.columns(), *[bars] * bool(bars)]))
+        wanted = list(dict.fromkeys([*parsed.columns(), *([bars] if bars else [])]))
         table = as_table("data", data, wanted)
         if len(table) > MOST_ROWS:
             raise ModelError(f"{len(table):,} rows are over the limit of {MOST_ROWS:,}.")

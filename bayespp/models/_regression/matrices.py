@@ -85,8 +85,8 @@ class RegressionMatrices:
             widths, shapes, np.array([x.dof for x in self.family.blocks if x.has_g])
         )
         of_fixed = np.where(self.g_of < 0, -1, len(normals) + self.g_of).repeat(self.copies)
-        places = np.concatenate([np.zeros(0, int), *normals])
-        return Varying(whole, places, kinds, self._loadings, prior, of_fixed)
+        sources = np.concatenate([np.zeros(0, int), *normals])
+        return Varying(whole, sources, kinds, self._loadings, prior, of_fixed)
 
     def _of_the_fixed_terms(self, theta: Array, normals: Array) -> tuple[Variables, Variables]:
         family = self.family
@@ -96,8 +96,8 @@ class RegressionMatrices:
         )
         if self.contrasts is not None:
             weights = sds[:, None] * normals.reshape(len(sds), self.copies, -1)
-            effects = np.tensordot(family.design.to_effects(), self.contrasts.T @ weights, 1)
-            return family.free(weights), family.by_name(effects.reshape(-1, normals.shape[1]))
+            by_class = np.tensordot(family.design.to_effects(), self.contrasts.T @ weights, 1)
+            return family.free(weights), family.by_name(by_class.reshape(-1, normals.shape[1]))
         weights = sds * normals
         if self.cuts:
             cuts, weights = weights[: self.cuts], np.r_[0 * weights[:1], weights[self.cuts :]]
