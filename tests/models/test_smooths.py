@@ -84,3 +84,21 @@ def test_too_few_knots_get_a_note():
 def test_what_is_refused_says_what_to_write(term, message):
     with pytest.raises(bp.ModelError, match=message):
         bp.models.regression(f"y ~ {term}", DATA)
+
+
+@pytest.mark.parametrize("effect", [0.1, 0.9], ids=["from the draws", "from two evidences"])
+def test_a_contrast_beside_a_smooth_has_the_bayes_factor_of_its_term(effect):
+    rng = np.random.default_rng(0)
+    x, arm = rng.uniform(-2, 2, 120), np.arange(120) % 2
+    data = {
+        "x": x,
+        "arm": arm.astype(str),
+        "y": rng.poisson(np.exp(1 + np.sin(2 * x) + effect * arm)),
+    }
+    full, without = (
+        bp.evidence(bp.models.regression(formula, data, likelihood="poisson"), random_seed=1)
+        for formula in ("y ~ arm + s(x)", "y ~ s(x)")
+    )
+    contrast = bp.marginal_means(full.fit, "arm", random_seed=1).contrasts().iloc[0]
+    expected = full.log_evidence - without.log_evidence
+    assert contrast.log_bayes_factor == pytest.approx(expected, abs=0.2)

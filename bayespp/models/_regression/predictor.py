@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from bayespp._core.arrays import Array
 from bayespp._core.interfaces.linear_predictor import Functions, LinearPredictor, Variables
+from bayespp._core.interfaces.matrices import Matrices
 from bayespp._core.interfaces.posterior import Posterior
 from bayespp._core.interfaces.predictive import Predictive
 from bayespp._core.runtime.progress import SILENT
@@ -50,6 +51,15 @@ def predictor_draws(
     return total, given
 
 
+def _held_at_zero(matrices: Matrices[Any], direction: Array, is_plain: Array) -> Matrices[Any]:
+    """The same model without one direction of the fixed normals that have no g."""
+    others = matrices.fixed[:, is_plain] @ linalg.null_space(direction[None, is_plain])
+    if (varying := matrices.varying) and varying.of_fixed is not None:
+        of_fixed = np.r_[np.full(others.shape[1], -1), varying.of_fixed[~is_plain]]
+        varying = varying._replace(of_fixed=of_fixed)
+    return replace(matrices, fixed=np.c_[others, matrices.fixed[:, ~is_plain]], varying=varying)
+
+
 class RegressionPredictor(LinearPredictor):
     """With a larger `design` than its family's, it serves only to lay out a grid."""
 
@@ -89,9 +99,10 @@ class RegressionPredictor(LinearPredictor):
         rows, blocks = self.design.of_functions(functions), self.family.blocks
         blocks = [block for block in blocks if block.scale < np.inf]
         scales = np.array([x.scale * np.hypot.reduce(rows[:, x.places], 1) for x in blocks])
-        if blocks[-1].has_g:  # a sum of independent Cauchy variables
-            return -np.log(np.pi * scales.sum(axis=0))
-        return -np.log(np.sqrt(2 * np.pi) * np.hypot.reduce(scales, axis=0))
+        # A g makes its block's part a Cauchy, and a normal plus a Cauchy has Voigt's density.
+        has_g = np.array([block.has_g for block in blocks])
+        sd, width = np.linalg.norm(scales[~has_g], axis=0), scales[has_g].sum(axis=0)
+        return np.log(special.voigt_profile(0, sd, width))
 
     def against_zero(
         self, posterior: Posterior, functions: Functions, rng: np.random.Generator
@@ -110,14 +121,15 @@ class RegressionPredictor(LinearPredictor):
 
         if not (matrices := self.family.matrices):
             return None
-        directions = RegressionMatrices(self.family).of_normals(self.design.of_functions(functions))
+        normals = RegressionMatrices(self.family)
+        directions = normals.of_normals(self.design.of_functions(functions))
+        is_plain = normals.g_of < 0
+        if not np.allclose(directions[:, ~is_plain], 0):  # the direction would depend on a g
+            return None
         evidence = partial(weigh, rng=rng, tolerance=_TOLERANCE, draws=_DRAWS, report=SILENT)
         try:
             whole = evidence(matrices)
-            each = [
-                evidence(replace(matrices, fixed=matrices.fixed @ linalg.null_space(row[None])))
-                for row in directions
-            ]
+            each = [evidence(_held_at_zero(matrices, row, is_plain)) for row in directions]
         except DeclinedError:  # the caller keeps its approximation, and says so
             return None
         values, errors = np.array([(x.log_z, x.mcse) for x in each]).T
