@@ -31,6 +31,8 @@ def every_kind_of_result(label):
         bp.map_vs_posterior(sampled, random_seed=0),
         bp.select_terms("y ~ .", table.assign(y=Y, z=X**2), random_seed=0),
         bp.t_test(Y),
+        bp.marginal_means(bp.fit(line), label, random_seed=0),
+        bp.learning_curve(line, [8, 16], random_seed=0),
         bp.hypothesis(sampled, "mu > 0.5", random_seed=0),
         bp.prior_sensitivity(
             lambda sd: bp.models.normal_known_variance(Y, 1, 0, sd),

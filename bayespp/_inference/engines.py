@@ -141,13 +141,18 @@ def by_the_engine(
     model, matrices = problem.graph.model, problem.graph.model._family.matrices
     if problem.graph.cost.counts_evaluations:
         return of_weighed(problem, solve(problem, request))
+    if matrices and (problem.kept is None or len(problem.kept) == len(matrices.fixed)):
+        matrices = matrices if problem.kept is None else matrices.keeping(problem.kept)
+        with suppress(DeclinedError):  # then the graph has other routes
+            found = _by_matrices(matrices, request)
+            weighed = MatrixDraws(model, found.points, RUNS, problem.graph)
+            return of_draws(found.method, weighed, (), _problem=problem)
+    return _by_the_graph(problem, request)
+
+
+def _by_the_graph(problem: Problem, request: Request) -> Fit | None:
+    report = request.report
     try:
-        if matrices and (problem.kept is None or len(problem.kept) == len(matrices.fixed)):
-            matrices = matrices if problem.kept is None else matrices.keeping(problem.kept)
-            with suppress(DeclinedError):  # then the graph has other routes
-                found = _by_matrices(matrices, request)
-                weighed = MatrixDraws(model, found.points, RUNS, problem.graph)
-                return of_draws(found.method, weighed, (), _problem=problem)
         found = solve(problem, replace(request, most_tempered=_MOST_TEMPERED))
         if found.modes or not found.doubts or not problem.graph.is_differentiable:
             return of_weighed(problem, found)
@@ -169,6 +174,7 @@ def quick_draws(
     model: Model, rng: np.random.Generator, count: int, problem: Problem | None = None
 ) -> Draws:
     """By importance sampling alone. Raises `DeclinedError` if that fails."""
+    count += -count % RUNS  # so that the chains are of one length
     request = Request(rng, POSTERIOR_TOLERANCE, SILENT, most_tempered=0, draws=count)
     if matrices := model._family.matrices:
         return MatrixDraws(model, _by_matrices(matrices, request).points, RUNS)
@@ -190,8 +196,9 @@ def by_default(model: Model, rng: np.random.Generator, report: Progress) -> Fit:
         try:
             return by_importance(model, rng, POSTERIOR_TOLERANCE, draws, report)[0]
         except DeclinedError as reason:
-            report(f"turning to NUTS, since {reason}")
-            return by_nuts(problem_of(model, rng), rng, {}, report)
+            report(f"turning to the graph, since {reason}")
+        problem, request = problem_of(model, rng), Request(rng, POSTERIOR_TOLERANCE, report)
+        return _by_the_graph(problem, request) or by_nuts(problem, rng, {}, report)
     problem = problem_of(model, rng)
     if (
         isinstance(model._family, PlainFamily)

@@ -100,7 +100,7 @@ def test_the_equation_reproduces_the_curve(degree, origin, unit, method):
     x = origin + unit * WAVE
     fit = bp.fit(bp.models.polynomial(x, PEAK, degree), method)
     assert eval(fit.equation, {"x": x}) + 0 * x == pytest.approx(fit.predict(x).mean, abs=1e-4)
-    rounded = [float(line.split()[1]) for line in str(fit).splitlines()[2 : degree + 3]]
+    rounded = [float(line.split()[1]) for line in str(fit).splitlines()[3 : degree + 4]]
     if np.abs(np.polyval(rounded[::-1], x) - fit.predict(x).mean).max() > 0.01:
         assert "Do not copy" in str(fit)
 

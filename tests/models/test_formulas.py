@@ -77,7 +77,8 @@ def test_a_unit_scale_gives_the_polynomial():
     theirs = bp.models.polynomial(DATA.x, DATA.y, 3)
     assert bp.compare([ours, theirs]).log_bayes_factor(0, 1) == pytest.approx(0, abs=1e-8)
     ours_, theirs_ = bp.fit(ours), bp.fit(theirs)
-    assert ours_.table.to_numpy() == pytest.approx(theirs_.table.to_numpy(), rel=1e-6)
+    sigma_first = ours_.table.sort_index(key=lambda names: names != "sigma", kind="stable")
+    assert sigma_first.to_numpy() == pytest.approx(theirs_.table.to_numpy(), rel=1e-6)
     assert ours_.predict({"x": [0, 9]}).table.to_numpy() == pytest.approx(
         theirs_.predict([0, 9]).table.to_numpy(), rel=1e-6
     )

@@ -111,9 +111,9 @@ def test_the_scale_that_is_named_lets_the_data_speak():
         given = {"likelihood": "negative-binomial", "prior_scale": scale}
         return bp.fit(bp.models.regression("y ~ g", rows, **given), random_seed=0)
 
-    (doubt,) = (item for item in fitted().diagnostics if item.code == "prior-conflict")
+    (doubt,) = (item for item in fitted().diagnostics if item.level == "doubt")
     wider = fitted(float(doubt.message.split("prior_scale=")[1].rstrip(".")))
-    assert (doubt.level, wider.reliable) == ("doubt", True)
+    assert (doubt.code, wider.reliable) == ("prior-conflict", True)
     assert bp.marginal_means(wider, "g").table["mean"]["a"] < 4
 
 

@@ -134,7 +134,7 @@ def test_matched_bayes_factors_leave_out_the_models_with_an_interaction():
         (lambda: bp.marginal_means(fitted("y ~ a"), "b"), "b"),
         (lambda: bp.marginal_means(fitted("y ~ a + b"), "a", at={"b": "w"}), "w"),
         (lambda: bp.marginal_means(bp.fit(fitted("y ~ a").model, "map"), "a"), "whole posterior"),
-        (lambda: bp.marginal_means(bp.fit(bp.models.beta_binomial(1, 4)), "a"), "formula"),
+        (lambda: bp.marginal_means(bp.fit(bp.models.beta_binomial(1, 4)), "a"), "regression"),
     ],
 )
 def test_what_is_refused(call, message):

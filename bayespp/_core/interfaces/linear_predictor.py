@@ -55,6 +55,7 @@ class Part(NamedTuple):
     inputs: Sequence[str]
     at: Callable[[Any], Array]
     is_offset: bool = False
+    is_smooth: bool = False
 
 
 class LinearPredictor(Protocol):

@@ -125,7 +125,8 @@ def concluded(
         estimates["wider"], fault = wider_estimate(sample, wider)
         if fault:
             raise DeclinedError(fault)
-    chosen = systematic_resample(rng, normalised(sample.log_weights), draws)
+    order = rng.permutation(sample.size)  # the draws came part by part of the proposal
+    chosen = order[systematic_resample(rng, normalised(sample.log_weights)[order], draws)]
     effective = sample.share * sample.size
     source = f"importance sampling, {effective:,.0f} effective draws of {sample.size:,}"
     return Weighed("importance", estimates, sample.mcse, sample.points.take(chosen, axis=1), source)

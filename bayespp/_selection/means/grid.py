@@ -16,6 +16,7 @@ from bayespp._core.interfaces.linear_predictor import CONSTANT, Functions, Linea
 from bayespp._core.results.diagnostics import Diagnostic, note
 
 _ALONG, _ACROSS = 9, 3  # values of a number that is the variable, and of one in `by`
+_ALONG_A_SMOOTH = 33
 _MOST_CELLS, _MOST_AVERAGED = 5000, 1_000_000
 
 
@@ -80,6 +81,9 @@ class ReferenceGrid:
         if given is not None:
             return list(dict.fromkeys(given.tolist()))
         count, distinct = _ALONG if name == self.names[0] else _ACROSS, sorted(set(column))
+        parts = self.predictor.parts.values()
+        if count == _ALONG and any(part.is_smooth and name in part.inputs for part in parts):
+            count = _ALONG_A_SMOOTH
         if name not in self.names:
             return distinct if len(distinct) == 2 else [column.mean()]
         steps = np.linspace(0, 1, count)

@@ -23,7 +23,7 @@ from bayespp.models._formula.groups import Grouping
 from bayespp.models._formula.parsing import column_of, parse_formula
 from bayespp.models._formula.response import LeftSide
 from bayespp.models._formula.smooths import Smooth
-from bayespp.models._formula.terms import MOST_COLUMNS, NUMERIC, Term, at_zero, terms_of
+from bayespp.models._formula.terms import MOST_COLUMNS, NUMERIC, SmoothTerm, Term, at_zero, terms_of
 from bayespp.models._formula.variables import Variable, evaluate
 from bayespp.models._likelihoods.error_bars import KEY
 from bayespp.models._likelihoods.readers import MOST_ROWS
@@ -232,7 +232,12 @@ class FormulaDesign(Design):
 
     @property
     def parts(self) -> dict[str, Part]:
-        found = {t.name: Part(self.parsed.columns(*t.product), t.columns) for t in self.terms}
+        found = {
+            t.name: Part(
+                self.parsed.columns(*t.product), t.columns, is_smooth=isinstance(t, SmoothTerm)
+            )
+            for t in self.terms
+        }
         if offsets := self.parsed.offsets:
             found[_OFFSET] = Part(self.parsed.columns(*offsets), self.offset, True)
         return found

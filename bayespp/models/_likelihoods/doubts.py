@@ -92,6 +92,11 @@ def _error_bars(response: Response, errors: Array) -> Iterator[Diagnostic]:
         yield graded("error-bars", message, squares / dof, _MOST_DISPERSION, bad=True)
 
 
+def _last_digit(values: Array) -> float:
+    """The power of ten, up to 1, to which the values are rounded, or else zero."""
+    return next((10.0**-n for n in range(9) if np.array_equal(values.round(n), values)), 0.0)
+
+
 def outlier(
     errors: Array, leverages: Array | float, labels: Array, remedy: str, tests: int = 1
 ) -> Iterator[Diagnostic]:
@@ -100,7 +105,10 @@ def outlier(
     shares = errors**2 / (1 - np.minimum(leverages, _MOST_LEVERAGE)) / (errors @ errors)
     if dof < 2 or not (share := min(shares[row := shares.argmax()], 1 - 1e-12)) > _MOST_SHARE:
         return
-    t = np.sqrt(dof * share / (1 - share))
+    # Rounded values may lie exactly on a line, so the noise is at least that of their rounding.
+    squares = errors @ errors
+    variance = max(squares * (1 - share) / dof, _last_digit(labels) ** 2 / 12)
+    t = np.sqrt(squares * share / variance)
     if 2 * special.stdtr(dof, -t) * len(errors) * tests < _RARE:
         message = (
             f"The value {labels[row]:g} lies {t:.2g} sds from where the other rows put it, and "

@@ -12,6 +12,7 @@ import bayespp as bp
 from bayespp._core.runtime.metering import OutOfEvaluationsError
 from bayespp._inference.engines import graph_of
 from bayespp._numerics.weighed import DeclinedError, Weighed, first_to_pass
+from bayespp._pymc.backend.function import keeping_rows
 from bayespp._pymc.engine import problem as problems
 from bayespp._pymc.model.dependent_rows import rows_of
 
@@ -41,8 +42,9 @@ def test_a_fold_lacks_its_rows_with_a_jacobian_and_without():
     fold = problem.keeping(rows_of(graph, in_order=False), kept).graph
     alone, x = graph_of(mean_model(y=np.array([0.0, 1]))), np.array([[0.3]])
     for jacobian in (True, False):
-        ours, theirs = (each.density(jacobian=jacobian).value(x) for each in (fold, alone))
-        assert ours == pytest.approx(theirs)
+        with keeping_rows(kept):
+            ours = fold.density(jacobian=jacobian).value(x)
+        assert ours == pytest.approx(alone.density(jacobian=jacobian).value(x))
 
 
 def test_a_failed_factorisation_declines():

@@ -205,7 +205,6 @@ def test_bad_inputs(grouped, change, message):
         (lambda b: b * X, "No pm.Data"),
         (lambda b: b * pm.Data("x", X).get_value(), "never reaches"),
         (lambda b: b * ((x := pm.Data("x", X)) - x.mean()), "across rows"),
-        (lambda b: b * pm.Data("x", X).cumsum(), "across rows"),
         (lambda b: b * (x := pm.Data("x", np.resize([-2, 2], 8))) / abs(x).max(), "across rows"),
         (lambda b: b * pm.Data("x", X) + pm.ZeroSumNormal("e", shape=8), "old entries alone"),
         (lambda b: b * pm.Data("x", X) + GROUPS, "one fixed entry"),

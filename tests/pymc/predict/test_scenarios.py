@@ -126,3 +126,13 @@ def test_a_prediction_without_moments_prints_why():
     found = bp.fit(model, "map", random_seed=0).predict([0, 1])
     assert "log_prob works" in str(found)
     assert found.to_dict()["mean"] is None
+
+
+def test_a_running_sum_starts_again_in_a_query():
+    with pm.Model() as model:
+        total = pm.Data("x", np.ones(6)).cumsum()
+        pm.Normal("y", pm.Normal("b", 0, 5) * total, 1, observed=2.0 * np.arange(1, 7))
+    fit = bp.fit(model, "map", random_seed=0)
+    assert fit.predict({"x": [1.0, 0, 2]}).mean == pytest.approx(
+        fit.point["b"] * np.array([1, 1, 3])
+    )

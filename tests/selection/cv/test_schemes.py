@@ -57,7 +57,9 @@ def test_each_group_is_scored_jointly(count, is_refitted):
 
 
 def test_groups_are_scored_jointly_in_folds():
-    result = scores_of(grouped, groups=GROUP, folds=GROUP % 2, joint=True)
+    result = scores_of(
+        grouped, groups=GROUP, folds=GROUP % 2, joint=True, options={"particles": 2000}
+    )
     expected = [
         given(group_cov(), SCORES, ROWS[g == GROUP], ROWS[g % 2 != GROUP % 2]) for g in GROUP[:4]
     ]

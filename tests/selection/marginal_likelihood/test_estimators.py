@@ -81,8 +81,11 @@ def test_smc_draws_are_arviz_data_that_can_be_stored(tmp_path):
 def test_discrete_posteriors_are_exact():
     k = np.arange(60)[:, None]
     joint = stats.poisson.pmf(k, 4) * stats.norm.pdf([4.2, 0.3, 11.6], k, 0.8)
-    fit = bp.fit(PROBLEMS["counts alone"]()[0], "smc", random_seed=1, options={"particles": 2000})
-    assert bp.check(fit, reference={"k": (k * joint).sum(0) / joint.sum(0)}).passed
+    model, means = PROBLEMS["counts alone"]()[0], (k * joint).sum(0) / joint.sum(0)
+    sds = np.sqrt(((k - means) ** 2 * joint).sum(0) / joint.sum(0))
+    fits = [bp.fit(model, "smc", random_seed=seed) for seed in range(8)]
+    draws = np.vstack([fit.idata.posterior["k"].values.reshape(-1, 3) for fit in fits])
+    assert np.abs((draws.mean(axis=0) - means) / sds).max() < 3.5 / len(draws) ** 0.5
 
 
 def test_laplace_is_exact_for_a_posterior_that_is_gaussian_when_unconstrained():
