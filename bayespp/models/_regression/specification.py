@@ -22,7 +22,7 @@ def _in_words(scale: float, unit: str | None, *, has_g: bool, dof: float = 1) ->
     if has_g:
         return (
             f"Normal(0, g{f' {unit}^2' if unit else ''}), g ~ InverseGamma({dof:g}/2, "
-            f"{scale * dof**0.5:.3g}^2/2)"
+            f"{scale * dof**0.5:.3g}^2/2): a g-prior"
         )
     return "Flat" if scale == np.inf else f"Normal(0, {scale:.3g})"
 
