@@ -12,6 +12,19 @@ from bayespp._core.arrays import Array
 from bayespp._core.interfaces.predictive import Of
 from bayespp._numerics.quantiles import invert_cdf, solve_cdf
 
+_MANY_DOF = 100
+
+
+def student_cdf(dof: float, t: Array) -> Array:
+    """With many dof, the normal score of Hill (1970, Algorithm 395) is as exact, and quicker."""
+    if dof < _MANY_DOF:
+        return special.stdtr(dof, t)
+    if dof == np.inf:
+        return special.ndtr(t)
+    y, b = np.minimum((dof - 0.5) * np.log1p(t * t / dof), 2000), 48 * (dof - 0.5) ** 2
+    tail = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b)
+    return special.ndtr(np.copysign(((tail + y + 3) / b + 1) * np.sqrt(y), t))
+
 
 class StudentMixture(ABC):
     """For each query, a mixture of Student-t distributions that share `weights` and `dof`."""
@@ -42,15 +55,12 @@ class StudentMixture(ABC):
         parts = ((c - mean[b]) ** 2 + tails * s**2 for b, c, s in self._components(of))
         return np.concatenate([part @ self.weights for part in parts])
 
-    def _standard_cdf(self, scores: Array) -> Array:
-        return special.stdtr(self.dof, scores) if self.dof < np.inf else special.ndtr(scores)
-
     def _standard_quantile(self, levels: Array | float) -> Array:
         return special.stdtrit(self.dof, levels) if self.dof < np.inf else special.ndtri(levels)
 
     def cdf(self, values: Array, of: Of) -> Array:
         scores = ((values[b, None] - c) / s for b, c, s in self._components(of))
-        return np.concatenate([self._standard_cdf(block) @ self.weights for block in scores])
+        return np.concatenate([student_cdf(self.dof, block) @ self.weights for block in scores])
 
     def bracket(self, level: float, of: Of) -> tuple[Array, Array]:
         score = self._standard_quantile(level)
