@@ -193,3 +193,12 @@ def test_a_meta_analysis_has_no_sigma_and_scores_each_row_by_its_error_bar():
         noise_sd="se",
     )
     assert bp.fit(tenfold).mean["x"] == pytest.approx(10 * fit.mean["x"])
+
+
+def test_censored_times_do_not_compare_with_events():
+    models = {
+        "weibull": bp.models.regression("Surv(time, died) ~ x", DATA, likelihood="weibull"),
+        "gamma": bp.models.regression("time ~ x", DATA, likelihood="gamma"),
+    }
+    with pytest.raises(bp.ModelError, match="'gamma' censors 0"):
+        bp.compare(models)

@@ -53,6 +53,7 @@ class Family(Protocol):
     closed_form: ClosedForm | None = None
     signature: DataSignature | None = None  # if it is known without the graph
     default_scale: float | None = None  # that of its effects, where other spellings have another
+    censored: int | None = None  # how many rows give only a bound, if that is known
     curve: Curve | None = None
     is_as_written: bool = False  # whether the user wrote the PyMC model, whose graph then says most
     priors_in_words: str = ""  # a sentence for a report, with citations as (Author 2000)

@@ -4,7 +4,10 @@ from collections.abc import Hashable, Mapping
 
 from bayespp._core.errors import ModelError
 from bayespp._core.interfaces.data_signature import DataSignature, Observations
+from bayespp._core.model import Model
 from bayespp._core.results.diagnostics import Diagnostic, note
+from bayespp._inference.fitted import Fit
+from bayespp._selection.score import Score
 
 
 def _has_all_of(fewer: Observations, more: Observations) -> bool:
@@ -46,6 +49,22 @@ def _check_data(first: Observations, second: Observations, pair: str) -> Diagnos
         message = "A probability is being compared with a density, which depends on the units."
         return note("mixed-measures", message)
     return None
+
+
+def check_censoring(sources: Mapping[Hashable, object]) -> None:
+    """A censored time is another observation than an event at that time."""
+    counts = {}
+    for label, source in sources.items():
+        source = source._fit if isinstance(source, Score) else source
+        model = source.model if isinstance(source, Fit) else source
+        if isinstance(model, Model) and model._family.censored is not None:
+            counts[model._family.censored] = label
+    if len(counts) > 1:
+        each = " and ".join(f"{label!r} censors {count:,}" for count, label in counts.items())
+        raise ModelError(
+            f"Only models of the same data compare, but of the rows, {each}. Give every model the "
+            "same Surv() response."
+        )
 
 
 def check_comparable(signatures: Mapping[Hashable, DataSignature]) -> list[Diagnostic]:

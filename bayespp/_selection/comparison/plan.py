@@ -17,7 +17,7 @@ from bayespp._core.results.result import FrozenDict, verb
 from bayespp._core.runtime import parallel
 from bayespp._core.runtime.progress import Progress, progress
 from bayespp._inference.fitting import TOLERANCE
-from bayespp._selection.comparison.comparable import check_comparable
+from bayespp._selection.comparison.comparable import check_censoring, check_comparable
 from bayespp._selection.comparison.criteria import CRITERIA, prepare
 from bayespp._selection.comparison.result import Comparison
 from bayespp._selection.comparison.winner import with_checks
@@ -138,6 +138,7 @@ class ComparisonPlan:
             label: prepare(self.by, label, source, settings, stream)
             for (label, source), stream in zip(models.items(), rng.spawn(len(models)), strict=True)
         }
+        check_censoring(models)
         diagnostics, beside = _check_jobs(self.by, jobs), dict[str, Any]()
         with progress(self.progressbar) as report:
             ended = self._finish(jobs, report)

@@ -47,6 +47,7 @@ class Specification(CatalogueFamily):
         super().__init__(title + naming_event(self.event), len(design.y), target, improper)
         y = design.y if likelihood.holds == "numbers" else design.y.astype(int)
         self.signature = DataSignature.of([y], improper)
+        self.censored = int(np.count_nonzero(response.columns.get(CENSORED_AT, 0)))
         if CENSORED_AT in response.columns:
             self.training_query = design.table
 
