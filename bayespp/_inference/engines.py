@@ -175,7 +175,9 @@ def quick_draws(
 ) -> Draws:
     """By importance sampling alone. Raises `DeclinedError` if that fails."""
     count += -count % RUNS  # so that the chains are of one length
-    request = Request(rng, POSTERIOR_TOLERANCE, SILENT, most_tempered=0, draws=count)
+    request = Request(
+        rng, POSTERIOR_TOLERANCE, SILENT, most_tempered=0, draws=count, every_labelling=True
+    )
     if matrices := model._family.matrices:
         return MatrixDraws(model, _by_matrices(matrices, request).points, RUNS)
     problem = problem or problem_of(model, rng)

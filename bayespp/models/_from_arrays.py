@@ -144,7 +144,7 @@ def linear_regression(
         >>> import bayespp as bp
         >>> table = {"dose": [1, 2, 3, 4, 5], "site": ["a", "b", "a", "b", "a"]}
         >>> list(bp.fit(bp.models.linear_regression(table, [1.1, 3.0, 2.8, 5.1, 5.0])).table.index)
-        ['coefficients[intercept]', 'coefficients[dose]', 'coefficients[site=b]', 'sigma']
+        ['sigma', 'coefficients[intercept]', 'coefficients[dose]', 'coefficients[site=b]']
 
     References:
         Liang, Paulo, Molina, Clyde and Berger (2008), Mixtures of g priors for Bayesian

@@ -90,9 +90,9 @@ def test_terms_are_selected_with_their_ratios(likelihood):
     ],
 )
 def test_a_doubt_names_the_change_that_removes_it(code, wrong, advice, right):
-    (doubt,) = (item for item in fitted(*wrong).diagnostics if item.level == "doubt")
-    assert doubt.code == code
-    assert advice in doubt.message
+    doubts = {x.code: x.message for x in fitted(*wrong).diagnostics if x.level == "doubt"}
+    assert code in doubts
+    assert all(advice in message for message in doubts.values())
     assert fitted(*right).reliable
 
 

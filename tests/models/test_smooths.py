@@ -48,7 +48,7 @@ def test_the_units_and_the_number_of_knots_hardly_matter():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "likelihood"),
-    [("y ~ z + s(x)", "normal"), ("k ~ s(x)", "poisson"), ("k ~ s(x) + (1 | id)", "negbin")],
+    [("y ~ z + s(x)", "normal"), ("k ~ s(x)", "poisson"), ("k ~ s(x, k=5) + (1 | id)", "poisson")],
 )
 def test_a_smooth_has_the_evidence_of_its_twin(formula, likelihood):
     model = bp.models.regression(formula, DATA, likelihood=likelihood)

@@ -94,6 +94,7 @@ CALLS = {
         for x in (NEW_GROUP, FIELD[:1])
     ],
     "Fit.interval": lambda: [bp.fit(COIN).interval],
+    "TermSelection.summary": lambda: [bp.select_terms("y ~ x", {"x": X, "y": Y}).summary],
     "Comparison.predict": lambda: [
         partial(bp.compare([GROUPED] * 2).predict, inputs=x) for x in (NEW_GROUP, FIELD[:2])
     ],
@@ -207,7 +208,7 @@ def keywords():
         own = {name: value} if inspect.isfunction(value) or value is bp.Model else {}
         if inspect.isclass(value):
             methods = inspect.getmembers(value, inspect.isfunction)
-            own |= {f"{name}.{key}": method for key, method in methods if key[0] != "_"}
+            own |= {f"{name}.{k}": x for k, x in methods if k[0] != "_" and k in vars(value)}
         for key, function in own.items():
             for p in inspect.signature(function).parameters.values():
                 if p.default is not p.empty and p.name not in HOW_TO_WORK:

@@ -295,7 +295,7 @@ NOTES = {
     "automatic-priors": lambda: bp.evidence(bambi.Model("y ~ 1", pd.DataFrame({"y": Y}))),
     "extrapolation": lambda: bp.fit(bp.models.polynomial(X, Y, 2)).predict([9]),
     "few-knots": lambda: bp.fit(
-        bp.models.regression("y ~ s(x, k=4)", {"x": X, "y": np.sin(9 * X) + Y / 99})
+        bp.models.regression("y ~ s(x, k=8)", {"x": X, "y": np.sin(10 * X) + Y / 99})
     ),
     "no-prediction": lambda: bp.map_vs_posterior(bp.fit(PROBLEMS["potential only"]()[0], "smc")),
 }

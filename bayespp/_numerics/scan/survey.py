@@ -225,7 +225,8 @@ class _Surveyor:
     def _exchanges(self, peak: Gaussians, pair: Sequence[Grid]) -> Iterator[Array]:
         """Parts with unlike priors are no twins, but each may still take the other's signal.
 
-        Both leave the peak. One finds its best places elsewhere, and the other scans from those.
+        They trade places. Then both leave the peak: one finds its best places elsewhere, and the
+        other scans from those.
         """
         rows = [grid.row for grid in pair]
         are_twins = rows[1] in self.landscape.labellings[:, rows[0]]
@@ -235,6 +236,9 @@ class _Surveyor:
         def have_left(points: Array) -> Array:
             return ~self._are_near(points, peak)[:, rows].any(axis=1)
 
+        traded = peak.points.copy()
+        traded[:, rows] = peak.points[:, rows[::-1]]
+        yield traded
         lines = self._lines_from(peak, rows)
         for one, other in permutations(pair):
             starts = self.scan(one, lines[np.argsort(~have_left(lines))], _EXCHANGE_CLIMBS)
@@ -332,5 +336,7 @@ def survey(
         if len(surveyor.landscape.labellings) >= len(found.landscape.labellings):
             reason = "its parts are interchangeable on some peaks and not on others"
             return replace(found, unsearched=dict.fromkeys(rough, reason))
+        twins = counterexamples.T[:, found.landscape.labellings].reshape(-1, target.dimension)
+        surveyor.climb(surveyor.circles.to_angles(twins.T).T)
         found = surveyor.run(report)
     return found

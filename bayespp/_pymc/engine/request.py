@@ -29,6 +29,12 @@ class Request:
     draws: int = DRAWS  # of importance sampling, of which most are effective
     collapses: bool = True  # whether a block may be integrated out
     most_tempered: float = np.inf  # dimensions, above which SMC declines
+    every_labelling: bool = False  # for draws that are counted, and not summarised
+
+    @property
+    def one_labelling(self) -> bool:
+        """Whether the draws of interchangeable parts are put in one order."""
+        return self.method == "auto" and not self.every_labelling
 
     def with_options(self, options: Mapping[str, Any]) -> "Request":
         """Those of the user."""

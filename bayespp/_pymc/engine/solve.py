@@ -73,7 +73,7 @@ def _by_scan(scan: Scan, problem: Problem, request: Request) -> Weighed:
     """SMC gives a second opinion if it was asked for, or if the scan alone is not enough."""
     is_open, doubts = request.method == "auto", partial(scan.doubts, rng=request.rng)
     try:
-        found, fault = scan.weighed(request, one_labelling=is_open)
+        found, fault = scan.weighed(request, one_labelling=request.one_labelling)
     except DeclinedError as reason:
         found, fault = None, str(reason)
     if found:
@@ -110,7 +110,7 @@ def _checked(problem: Problem, request: Request) -> Weighed:
         with explaining_failures(integral, rng):
             found = first_to_pass(_routes(problem, request))
             if found.may_have_twins and meter.left > _FOR_TWINS:
-                found = with_twins(integral, found, rng, one_labelling=request.method == "auto")
+                found = with_twins(integral, found, rng, one_labelling=request.one_labelling)
         points, is_spent = found.points, meter.left < _FOR_CHECKS
         if is_spent or is_a_fold or integral.density.holds_at(points[:, :: points.shape[1] // 6]):
             break

@@ -77,7 +77,8 @@ class StatementIntegrator:
     routes: list[str] = field(default_factory=list)  # those that were taken
 
     def integrate(self, problem: Problem) -> tuple[LogValue, MarginDraws]:
-        run = solve(problem, Request(self.rng, self.tolerance / 2**0.5, self.report))
+        request = Request(self.rng, self.tolerance / 2**0.5, self.report, every_labelling=True)
+        run = solve(problem, request)
         self.routes.append(run.method)
         margins = self.statement.at(problem.graph.constrained(run.points))
         return LogValue(run.log_z, run.mcse, run.doubts), MarginDraws(margins, RUNS)

@@ -70,21 +70,22 @@ def test_twins_are_counted_and_shown_in_one_labelling():
     t = np.random.default_rng(0).uniform(0, 50, 30)
     y = np.sin(2 * t) + np.sin(5 * t)
 
-    def waves(low_and_high, bonus=0):
+    def waves(low_and_high, bonus=0, seed=1):
         with pm.Model() as model:
             mean = sum(pm.math.sin(pm.Uniform(k, *ends) * t) for k, ends in low_and_high.items())
             pm.Normal("y", mean, 0.2, observed=y)
             if bonus:
                 pm.Potential("bonus", bonus * (abs(model["a"] - 2) < 0.02))
         roles = {"bonus": "likelihood"} if bonus else None
-        return bp.evidence(bp.Model(model, potentials=roles), random_seed=1)
+        return bp.evidence(bp.Model(model, potentials=roles), random_seed=seed)
 
     twins, near = waves({"a": (0, 20), "b": (0, 20)}), waves({"a": (1.98, 2.02), "b": (4.98, 5.02)})
     assert_right(twins, near.log_evidence + np.log(2 * (0.04 / 20) ** 2))
     assert [twins.fit.mean["a"], twins.fit.mean["b"]] == pytest.approx([2, 5], abs=0.01)
     assert [item.value for item in twins.diagnostics if item.code == "labellings"] == [2]
-    unlike = waves({"a": (0, 20), "b": (0, 20)}, bonus=2)  # only on the peak do they differ
-    assert_right(unlike, near.log_evidence + np.log((1 + np.e**2) * (0.04 / 20) ** 2))
+    for seed in range(4):
+        unlike = waves({"a": (0, 20), "b": (0, 20)}, 2, seed)  # only on the peak do they differ
+        assert_right(unlike, near.log_evidence + np.log((1 + np.e**2) * (0.04 / 20) ** 2))
 
 
 def clusters():
