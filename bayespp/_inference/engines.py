@@ -41,6 +41,7 @@ from bayespp._pymc.model.priors import drawable_parameters
 _LAPLACE_DRAWS = _MATRIX_DRAWS = 4000
 _LEAST_LAPLACE_SHARE, _CHECKED_CALLS = 0.05, 500
 _MOST_PRIOR_CELLS, _COSTLY_CELLS = 20_000_000, 10_000_000
+_FAR_OUT = 4.1  # sds, as for a normal prior in the check of a graph
 _MOST_TEMPERED = 20  # dimensions; NUTS is quicker than SMC in more
 
 
@@ -121,7 +122,15 @@ def by_importance(
     matrices = model._family.matrices
     assert matrices
     found = _by_matrices(matrices, Request(rng, tolerance, report, draws=draws))
-    return of_draws(found.method, MatrixDraws(model, found.points, RUNS), ()), found
+    normals = matrices.split(found.points)[1][: matrices.fixed.shape[1]]
+    if (distance := float(np.abs(normals.mean(axis=1)).max())) > _FAR_OUT:
+        message = (
+            f"An effect lies {distance:.2g} sds out in its prior, so that prior drives any Bayes "
+            "factor. Widen it, or check the units of the data."
+        )
+        found = found.with_diagnostics([note("prior-conflict", message, distance)])
+    draws_found = MatrixDraws(model, found.points, RUNS)
+    return of_draws(found.method, draws_found, found.diagnostics), found
 
 
 def by_nuts(

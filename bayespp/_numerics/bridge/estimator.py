@@ -48,7 +48,9 @@ def solve_bridge(
     both = np.r_[from_proposal.ravel(), from_density.ravel()]
     low = np.min(from_density[np.isfinite(from_density)]) - 50
     high = np.max(both[both < np.inf]) + 50
-    log_z = low if imbalance(low) <= 0 else optimize.brentq(imbalance, low, high, xtol=1e-9)
+    log_z = low
+    if imbalance(low) > 0:  # a wild draw can widen the bracket to 1e300, or 1,000 halvings
+        log_z = optimize.brentq(imbalance, low, high, xtol=1e-9, maxiter=3000)
     reached = special.expit(from_proposal - log_z)
     returned = special.expit(log_z - from_density)
     level = max(float(returned.mean()), 1e-150)

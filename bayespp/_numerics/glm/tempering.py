@@ -31,7 +31,9 @@ def _target(latent: Latent, near: Array) -> Target:
 
     def value(x: Array) -> Array:
         theta, u = x[:size], x[size:]
-        normal = latent.value(latent.loadings(theta), u) - len(u) / 2 * np.log(2 * np.pi)
+        # At a huge scale, rounding could make a probability of the data above one.
+        normal = np.minimum(latent.value(latent.loadings(theta), u), -(u**2).sum(axis=0) / 2)
+        normal -= len(u) / 2 * np.log(2 * np.pi)
         return np.nan_to_num(normal + prior.log_density(theta), nan=-np.inf, neginf=-np.inf)
 
     def slopes(x: Array) -> Array:

@@ -120,7 +120,7 @@ def test_k_fold_compiles_once_and_leaves_the_model_alone(monkeypatch):
     calls, compile_model = [], nutpie.compile_pymc_model
     monkeypatch.setattr(nutpie, "compile_pymc_model", lambda m: calls.append(m) or compile_model(m))
     model = mean_model(y=Y)
-    result = bp.cross_validate(model, folds=4, random_seed=0)
+    result = bp.cross_validate(model, folds=4, method="nuts", random_seed=0)
     assert abs(result.elpd - exact_mean_scores(Y, result.folds).sum()) < 4 * result.mcse < 0.3
     assert (len(calls), list(model.named_vars)) == (1, ["mu", "y"])
     assert result.fit.mean["mu"] == pytest.approx(Y.sum() / 25, abs=0.02)

@@ -143,12 +143,17 @@ def test_its_fit_serves_the_other_verbs(tmp_path):
 
 
 @pytest.mark.slow
-def test_smc_takes_over_where_the_prior_is_in_conflict():
-    rows = {"x": [-1, -1, 1, 1], "count": [0, 1, 90_000, 91_000]}
-    model = regression("count ~ x", rows, likelihood="poisson", prior_scale=0.5)
+@pytest.mark.parametrize(
+    ("likelihood", "method"), [("poisson", "importance"), ("negative-binomial", "smc")]
+)
+def test_a_conflict_with_the_prior_is_noted_and_needs_smc_if_a_scale_could_swell(
+    likelihood, method
+):
+    rows = {"x": [-1, 1] * 60, "count": [0, 90_000, 1, 91_000] * 30}
+    model = regression("count ~ x", rows, likelihood=likelihood, prior_scale=0.5)
     found = bp.evidence(model, random_seed=0)
-    assert (found.method, "prior-conflict" in codes(found)) == ("smc", True)
-    assert "far out in the prior" in str(found)
+    assert (found.method, "prior-conflict" in codes(found)) == (method, True)
+    assert ("far out in the prior" in str(found)) == (method == "smc")
 
 
 @pytest.mark.parametrize(
