@@ -143,14 +143,10 @@ def test_its_fit_serves_the_other_verbs(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("likelihood", "method"), [("poisson", "importance"), ("negative-binomial", "smc")]
-)
-def test_a_conflict_with_the_prior_is_noted_and_needs_smc_if_a_scale_could_swell(
-    likelihood, method
-):
-    rows = {"x": [-1, 1] * 60, "count": [0, 90_000, 1, 91_000] * 30}
-    model = regression("count ~ x", rows, likelihood=likelihood, prior_scale=0.5)
+@pytest.mark.parametrize(("terms", "method"), [("x", "importance"), ("x + (1 | g)", "smc")])
+def test_a_conflict_with_the_prior_is_noted_and_needs_smc_if_a_scale_could_swell(terms, method):
+    rows = {"x": [-1, 1, -1, 1], "g": list("aabb"), "count": [0, 9000, 1, 9100]}
+    model = regression(f"count ~ {terms}", rows, likelihood="poisson", prior_scale=0.5)
     found = bp.evidence(model, random_seed=0)
     assert (found.method, "prior-conflict" in codes(found)) == (method, True)
     assert ("far out in the prior" in str(found)) == (method == "smc")
