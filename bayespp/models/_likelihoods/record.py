@@ -1,5 +1,6 @@
 """What a likelihood must say of itself, and a response that it has read."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
@@ -60,7 +61,7 @@ LOG = Link(
     lambda x: np.exp(x.clip(max=35)),
     lambda pm, x: pm.math.exp(x),
     "exp({})",
-    f"{np.e}**({{}})",
+    f"{math.e}**({{}})",
     np.log,
 )
 LOGIT = Link(
@@ -68,7 +69,7 @@ LOGIT = Link(
     special.expit,
     lambda pm, x: pm.math.invlogit(x),
     "logistic({})",
-    f"1/(1 + {np.e}**-({{}}))",
+    f"1/(1 + {math.e}**-({{}}))",
 )
 
 
