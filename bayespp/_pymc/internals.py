@@ -47,6 +47,7 @@ from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors, graph_inputs, toposort
 from pytensor.graph.utils import MethodNotDefined
+from pytensor.link.basic import JITLinker
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scalar import Cast, ScalarType
 from pytensor.scalar.loop import ScalarLoop

@@ -6,6 +6,7 @@ NumPy calls and so has no machine code to compile.
 
 from bayespp._pymc.backend.calling import CALL, Call, has_call
 from bayespp._pymc.backend.function import BatchedFunction, generators, keeping_rows, row_mask
+from bayespp._pymc.backend.linker import numpy_mode
 from bayespp._pymc.backend.program import Stream
 from bayespp._pymc.backend.reference import interpreted
 
@@ -18,5 +19,6 @@ __all__ = [
     "has_call",
     "interpreted",
     "keeping_rows",
+    "numpy_mode",
     "row_mask",
 ]

@@ -24,7 +24,7 @@ from bayespp._numerics.optimize.climber import Climber
 from bayespp._numerics.optimize.newton import MAX_NEWTON_DECREMENT, Mode
 from bayespp._numerics.search.peaks import SPENT, Peak, Search, find_peaks
 from bayespp._numerics.search.starts import by_least_squares, from_the_data_side, from_the_prior
-from bayespp._pymc.backend import interpreted, keeping_rows
+from bayespp._pymc.backend import interpreted, keeping_rows, numpy_mode
 from bayespp._pymc.engine.few_evaluations import highest_peaks, suits_few_evaluations, unsearched
 from bayespp._pymc.engine.integral import Integral
 from bayespp._pymc.engine.mode_diagnostics import diagnose_peak, near_a_bound
@@ -103,9 +103,10 @@ def _by_find_map(
 ) -> Array | None:
     """Where `pm.find_MAP` ends, if it can take the model."""
     most = np.clip(_FIND_MAP_WORK / (density.function.work + 1000), 30, 5000)
-    settings = {"progressbar": False, "jitter": False, "maxeval": int(most)}
+    settings: dict[str, Any] = {"progressbar": False, "jitter": False, "maxeval": int(most)}
+    if "backend" not in options:  # this is only the first climb, and not worth compiling for
+        settings["compile_kwargs"] = {"mode": numpy_mode()}
     settings |= {"random_seed": int(rng.integers(2**31)), **options}
-    # This is only the first climb, so it is not worth compiling for.
     with interpreted(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         warnings.filterwarnings("error", "Unknown solver options")
         try:
