@@ -20,7 +20,7 @@ from bayespp._inference.fitted import Fit
 from bayespp._inference.prediction import Prediction
 from bayespp._inference.summaries import element_name, singles_first
 from bayespp._numerics.angles import near
-from bayespp._pymc.engine.optima import Goal, find_optimum
+from bayespp._pymc.engine.optima import Goal, find_optimum, undetermined_scales
 from bayespp._pymc.predict.likelihood import evenly, some_draws
 from bayespp._selection.ppc import check_of_fit
 
@@ -123,6 +123,9 @@ def _point_fits(
     fits: dict[str, Fit] = {}
     findings: list[Diagnostic] = []
     goals: dict[Goal, str] = {"ml": "ML", "map": "MAP", "laplace": "The unconstrained mode"}
+    if scales := undetermined_scales(problem, draws_of(posterior).points[:, :2]):
+        message = f"The likelihood does not determine {scales}, the scale of effects that are free."
+        findings.append(note("undetermined", f"{goals.pop('ml')}: {message}"))
     for goal, label in goals.items():
         fit = known
         if fit is None or fit.method != goal or not isinstance(fit._posterior, Draws):

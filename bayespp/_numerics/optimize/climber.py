@@ -177,19 +177,25 @@ class Climber:
     ) -> Mode:
         """A climb ends early if it reaches one of the `known` modes, or crawls far below them."""
 
-        def give_up(z: Array, heights: list[float]) -> bool:
+        def arrival(z: Array, height: float) -> Mode | None:
             x = start.copy()
             x[self.smooth] = z
+            level = (mode for mode in known if abs(mode.value - height) < _ARRIVED**2)
+            return next((m for m in level if self.distance(m, x, self.integers) < _ARRIVED), None)
+
+        def known_at(z: Array) -> Mode | None:
+            mode = arrival(z, self.slice_through(start).value(z[:, None])[0])
+            return mode and replace(mode, point=mode.point[self.smooth])
+
+        def give_up(z: Array, heights: list[float]) -> bool:
             gain = heights[-1] - heights[-_PATIENCE:][0] if len(heights) > 2 * _PATIENCE else np.inf
             lag = max(mode.value for mode in known) - heights[-1]
-            return lag > _FAR_BELOW + _FURTHER * gain or any(
-                self.distance(mode, x, self.integers[:0]) < _ARRIVED
-                and abs(mode.value - heights[-1]) < _ARRIVED**2
-                for mode in known
-            )
+            return lag > _FAR_BELOW + _FURTHER * gain or bool(arrival(z, heights[-1]))
 
-        rule = give_up if known and not len(self.integers) else None
-        mode = self._smooth_peak(start, iterations=iterations, caution=caution, give_up=rule)
+        ends = (
+            {"give_up": give_up, "known_at": known_at} if known and not len(self.integers) else {}
+        )
+        mode = self._smooth_peak(start, iterations=iterations, caution=caution, **ends)
         for _ in range(_MOST_JUMPS if len(self.integers) else 0):
             with np.errstate(all="ignore"):
                 rivals = (

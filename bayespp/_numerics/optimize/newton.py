@@ -20,6 +20,7 @@ MAX_NEWTON_DECREMENT = 1e-8  # nats that a Newton step may still promise at a mo
 _QUASI_NEWTON_FROM = 60
 # From so many dimensions on, a step that gains so few nats keeps its curvature for the last test.
 _COSTLY_FROM, _SETTLED = 500, 1e-4
+_WEAKEST = 100  # axes of each kind, which are tested first
 
 type GiveUp = Callable[
     [Array, list[float]], bool
@@ -186,17 +187,23 @@ def _quasi_newton(objective: Objective, x: Array, units: Array) -> Array:
     )
 
 
-def _loose_directions(objective: Objective, x: Array, value: float, curvature: Curvature) -> Array:
-    """The principal and coordinate axes along which the density does not fall as at a mode."""
+def _loose_directions(
+    objective: Objective, x: Array, value: float, curvature: Curvature, most: int | None = None
+) -> Array:
+    """The principal and coordinate axes along which the density does not fall as at a mode.
+
+    Only a weak axis can lie along a ridge or run away, so `most` of each kind may stand for all.
+    """
 
     def drop(steps: Array) -> Array:
         return value - objective.value(x[:, None] + steps) if steps.size else np.zeros(0)
 
     singular = np.abs(curvature.values) <= curvature.floor
     principal = np.where(singular, curvature.directions, curvature.axes)
-    # The principal axes go from the weakest up, and only a weak one can lie along a ridge.
-    principal = principal[:, : max(_COSTLY_FROM, np.sum(singular | (curvature.values < _RIDGE)))]
-    axes = np.hstack([principal, np.diag(1 / curvature.scales)])
+    weak_count = np.sum(singular | (curvature.values < _RIDGE))
+    principal = principal[:, : max(most or _COSTLY_FROM, weak_count)]
+    rows = np.sort(np.argsort(curvature.scales)[:most])
+    axes = np.hstack([principal, np.diag(1 / curvature.scales)[:, rows]])
     # One standard deviation may land in overflow, so look closer in as well.
     reach = np.minimum(1, (1 + np.abs(x)) @ np.abs(axes) / (axes**2).sum(axis=0))
     noise = min(8 * _EPSILON * max(abs(value), 1), 0.01)
@@ -210,6 +217,8 @@ def _loose_directions(objective: Objective, x: Array, value: float, curvature: C
     weak = np.flatnonzero(np.abs(curvature.values) < _RIDGE)
     loose[weak] |= drop(1e-3 * principal[:, weak]) > 1e-4
     loose[np.flatnonzero(singular)] = True
+    if most and loose.any():
+        return _loose_directions(objective, x, value, curvature)
     return axes[:, loose]
 
 
@@ -225,13 +234,15 @@ def find_mode(
     iterations: int | None = None,
     caution: float = 0,
     give_up: GiveUp | None = None,
+    known_at: Callable[[Array], Mode | None] = lambda _: None,
 ) -> Mode:
     """Climb from `start` by damped Newton steps, then test the end point.
 
     A small gradient proves nothing on an ill-conditioned problem, so the test is the gain that
     one more Newton step promises, and that the density falls on both sides along every axis.
     With `caution`, no step changes a coordinate by more than 1 / caution of its size, which keeps
-    the search in the basin that a careful starting value points to.
+    the search in the basin that a careful starting value points to. A mode that is `known_at` a
+    point of the climb is not tested again.
     """
     if not len(start):
         nothing = np.zeros((0, 0))
@@ -244,11 +255,16 @@ def find_mode(
         if len(x) >= _COSTLY_FROM:  # in apt units, it leaves Newton's method hardly anything to do
             units = _scales(objective.hessian(x))
             x = _quasi_newton(objective, x, units.clip(1e-3 * np.median(units)))
+        if mode := known_at(x):
+            return mode
         x, known = _climb(objective, x, iterations or _usual_iterations(len(x)), caution, give_up)
+        if mode := known_at(x):
+            return mode
         curvature = known or Curvature(objective.hessian(x))
         x, newton_decrement = _polish(objective, x, curvature)
         value = float(objective.value(x[:, None])[0])
-        loose = _loose_directions(objective, x, value, curvature)
+        most = _WEAKEST if len(x) >= _COSTLY_FROM else None
+        loose = _loose_directions(objective, x, value, curvature, most)
 
     status: Literal["verified", "flat", "stalled"] = "stalled"
     if loose.size and np.isfinite(value):

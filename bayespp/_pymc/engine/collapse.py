@@ -156,6 +156,15 @@ class Reduced:
             raise DeclinedError("its checks failed at the posterior draws")
         return collapsed.target, theta, log_target
 
+    def log_densities(self, x: Array, *, are_its_draws: bool) -> Array:
+        """Those of theta at points of the whole model, if the integrator's checks hold there."""
+        theta, u = self.theta(x), x[self.split.inner_rows]
+        collapsed = self.calibrated(*moments(theta, np.ones(theta.shape[1]))).collapsed
+        values = collapsed.densities(theta, *[u] * are_its_draws)[1]
+        if not (collapsed.holds(theta, u, self.rng) and np.isfinite(values).all()):
+            raise DeclinedError("its checks failed at the posterior draws")
+        return values
+
     def completed(self, found: Weighed) -> Weighed:
         """The result with draws of the block too, if the integrator's checks hold at them."""
         u = self.collapsed.complete(found.points, self.rng)

@@ -173,7 +173,8 @@ def _other_peaks(
 
     terms = density.as_terms(partial(misfits, graph, graph.layout, list(graph.terms)))
     target = replace(whole.target, draw=draw, terms=lambda: terms)
-    peaks = [_as_a_peak(mode, smooth) for mode in [home, *(x for x in known if x.is_verified)]]
+    others = (x for x in known if x.is_verified and not np.array_equal(x.point, home.point))
+    peaks = [_as_a_peak(mode, smooth) for mode in [home, *others]]
     is_small, rng = len(smooth) <= _MANY_DIMENSIONS, climber.rng
     search = Search(
         target, rng, peaks, axes=peaks[0].axes if peaks[0].is_smooth else None, smooth=smooth,
@@ -181,7 +182,7 @@ def _other_peaks(
     )  # fmt: skip
     count = int(np.clip(3e6 / (density.function.work + 300), 20, 2000))
     starts = [from_the_prior(count if terms.gradient else count // 10 + 10), from_the_data_side]
-    if whole.residuals:
+    if whole.residuals and (is_small or not whole.hierarchy.priors):
         draws = _scattered(whole, graph.layout.start, count, rng)[:, ::2]
         starts.insert(
             0, by_least_squares(whole.residuals, draws[:, np.isfinite(draws).all(axis=0)])
@@ -202,19 +203,23 @@ def _highest(modes: Sequence[Mode]) -> Mode:
     return next((mode for mode in equals if mode.is_verified), equals[0])
 
 
-def _from_the_start(climber: Climber, density: Density, near: Array | None) -> list[Mode]:
+def _from_the_start(
+    climber: Climber, density: Density, near: Array | None, found: Sequence[Mode]
+) -> list[Mode]:
     """Short steps come first, since they keep to the basin that careful starting values are in."""
+    known = [mode for mode in found if mode.is_verified]
     if near is not None:
         near = np.where(np.isfinite(near), near, density.layout.start[:, None])
         if (heights := density.value(near)).max() > -np.inf:
-            return [climber.climb(near[:, heights.argmax()])]
+            return [climber.climb(near[:, heights.argmax()], known=known)]
     if (start := feasible_start(density, climber.rng)) is None:
         raise ModelError(
             "The model's density is zero or undefined at its initial point and all around it. "
             "Check the data against the likelihood's support, or set initval=."
         )
     is_careful = bool(start.any()) and len(start) <= _MANY_DIMENSIONS
-    return [climber.climb(start, caution=caution) for caution in (*_CAUTIONS * is_careful, 0)]
+    cautious = [climber.climb(start, caution=caution) for caution in _CAUTIONS * is_careful]
+    return [*cautious, climber.climb(start, known=known)]
 
 
 def _finished(goal: Goal, climber: Climber, density: Density, mode: Mode) -> Mode:
@@ -297,6 +302,27 @@ def _by_many_starts(
     return scan
 
 
+def undetermined_scales(problem: Problem, x: Array) -> list[str]:
+    """The s of each effect s * z that the likelihood sees only as that product, at points x."""
+    layout, effects = problem.graph.layout, problem.whole.hierarchy
+    scales = np.setdiff1d(effects.parents, problem.whole.centred.parents)[:_MOST_NECKS]
+    if not len(scales):
+        return []
+    density = problem.whole.density
+    terms = np.isin(density.names, problem.graph.likelihood_names)
+    rows = ~np.isin(effects.rows, problem.whole.centred.rows)
+
+    def is_level(scale: int) -> bool:
+        moved = x.copy()
+        moved[scale] += 1
+        before, after = (effects.location_and_log_scale(at)[1][rows] for at in (x, moved))
+        moved[effects.rows[rows]] *= np.exp(after - before)
+        return np.allclose(*(density.each(at)[terms].sum(axis=0) for at in (x, moved)), 1e-10, 0)
+
+    with keeping_rows(problem.kept), np.errstate(all="ignore"):
+        return layout.names(np.array([scale for scale in scales if is_level(scale)], dtype=int))
+
+
 def find_optimum(
     problem: Problem,
     goal: Goal,
@@ -338,7 +364,7 @@ def _optimum(
         modes, fault = _by_few_evaluations(problem.whole, climber, density)
     try:
         with np.errstate(all="ignore"):
-            modes += [] if is_sparing else _from_the_start(climber, density, near)
+            modes += [] if is_sparing else _from_the_start(climber, density, near, modes)
             if len(free) and not is_local and (fault or not is_sparing):
                 necks = _necks(problem.whole.centred, (home := _highest(modes)).point)
                 if necks.size and (depths := density.value(necks)).max() > home.value:

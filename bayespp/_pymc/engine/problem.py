@@ -138,6 +138,11 @@ class Problem:
         return known[key]
 
     @property
+    def work(self) -> float:
+        """The array elements that a draw takes by the routes that have been tried."""
+        return max((each.work for each in self._remainders.values()), default=0)
+
+    @property
     def has_one_peak(self) -> bool:
         """Whether a search for the evidence has shown that there is no other."""
         return any(each.only_peak for each in self._remainders.values() if "modality" in vars(each))

@@ -1,5 +1,6 @@
 """What is left to weigh once a block is integrated out, or if none is, with its peaks."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ from bayespp._pymc.engine.request import Request, plan
 
 _NEGLIGIBLE_PEAK = 100.0  # nats
 _COSTLY = 3e4  # array elements in one evaluation, times the dimension
+_FOLD_ATTEMPTS = 5
 _MOST_WEIGHTED = 64  # dimensions, for importance sampling
 
 
@@ -110,7 +112,9 @@ class Remainder:
 
     @cached_property
     def _budget(self) -> Budget:
-        return plan(self._target, self.work, short=True)
+        budget = plan(self._target, self.work, short=True)
+        # A fold's few draws may fail a check by chance, and more of them cost far less than SMC.
+        return replace(budget, attempts=_FOLD_ATTEMPTS) if self._known else budget
 
     def _residuals(self) -> Residuals | None:
         return None if self.reduced else self.whole.residuals
@@ -121,7 +125,9 @@ class Remainder:
             return self._climbed(self._target, *self._start(self._target))
         peak, spreads = self._before_calibration
         # An uncalibrated rule's errors add up over many groups.
-        return peak if peak.is_smooth else climb_to_a_peak(terms, peak.point, peak.axes, spreads)
+        if peak.is_smooth:
+            return replace(peak, height=float(terms.height(peak.point[:, None])[0]))
+        return climb_to_a_peak(terms, peak.point, peak.axes, spreads)
 
     def _obstacle(self) -> str | None:
         target = self._target

@@ -1,6 +1,6 @@
 """Leaving one row or group out by Pareto-smoothed importance sampling."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -11,8 +11,10 @@ from bayespp._core.errors import ModelError
 from bayespp._core.results.diagnostics import graded
 from bayespp._inference.convergence import mcmc_ess, mcse_of_mean
 from bayespp._inference.draws import Draws
+from bayespp._numerics.weights import kish_ess
 from bayespp._pymc.model.pointwise import Pointwise
 from bayespp._pymc.structure.own_effects import OwnEffects, own_effects
+from bayespp._selection.cv.integrated import integrated_likelihoods
 from bayespp._selection.cv.mending import Mender, Suspect, can_afford
 from bayespp._selection.cv.result import MAX_PARETO_K
 from bayespp._selection.cv.split import Scored
@@ -82,6 +84,25 @@ def _by_weights(
     return attempt(effects) if effects or not plain else plain
 
 
+def _with_effects_integrated(
+    scored: Scored, suspects: Mapping[int, Suspect], draws: Draws, mender: Mender
+) -> tuple[Scored, dict[int, Suspect]]:
+    """Also the suspects that are left."""
+    scores, shapes, left = scored.pointwise.copy(), np.array(scored.pareto_k), dict(suspects)
+    influences = []
+    # An infinite k may stand for a state that the draws lack, which no weights can supply.
+    finite = {entry: each for entry, each in suspects.items() if shapes[entry] < np.inf}
+    for entry, values in integrated_likelihoods(draws, finite, mender).items():
+        log_weights, shape = smoothed(values, 1.0)
+        weights = np.exp(log_weights)
+        if shape <= _FINITE_VARIANCE_K and kish_ess(weights) >= _FEWEST_DRAWS:
+            scores[entry], shapes[entry] = np.logaddexp.reduce(log_weights + values), shape
+            influences.append(len(weights) * weights)
+            del left[entry]
+    error = mcse_of_mean(np.sum(influences, axis=0), 1) if influences else 0
+    return Scored(scores, float(np.hypot(scored.mcse, error)), scored.diagnostics, shapes), left
+
+
 def leave_one_out(draws: Draws, scheme: OneOut, mender: Mender) -> Scored:
     """Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry 2017), and then mending."""
     if draws.count < _FEWEST_DRAWS:
@@ -95,8 +116,10 @@ def leave_one_out(draws: Draws, scheme: OneOut, mender: Mender) -> Scored:
         suspects = {
             k: Suspect(np.flatnonzero(scheme.entries == k), scheme.entries != k) for k in bad
         }
+        scored, suspects = _with_effects_integrated(scored, suspects, draws, mender)
         scored, failures = mender.mend(scored, suspects)
-        shapes[[entry for entry in bad if entry not in failures]] = 0
+        shapes = np.asarray(scored.pareto_k)
+        shapes[[entry for entry in suspects if entry not in failures]] = 0
     if not failures:
         return scored
     noun, worst = "group" if scheme.is_joint else "row", int(shapes.argmax())

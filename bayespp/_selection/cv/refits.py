@@ -18,6 +18,7 @@ from bayespp._inference import engines
 from bayespp._inference.convergence import diagnose_chains, mcse_of_mean
 from bayespp._inference.draws import Draws
 from bayespp._inference.fitted import Fit
+from bayespp._numerics.smc.population import RUNS
 from bayespp._pymc.engine.posterior_check import check_posterior
 from bayespp._pymc.engine.problem import Problem
 from bayespp._pymc.mcmc.refitting import OPTIONS, Refitter
@@ -29,10 +30,9 @@ from bayespp._selection.cv.support_probe import helped_by_a_rare_state
 from bayespp._selection.schemes import Fold, Folds
 
 _FEWEST_FOR_A_ROW, _FEWEST_FOR_A_GROUP = 10, 100  # effective draws behind one density
-_FOLD_DRAWS = 800
-_PLENTY = (
-    0.1  # of the draws. With fewer effective, latent variables are integrated out if they can be.
-)
+_FEWEST_FOLD_DRAWS, _FOLD_DRAWS, _FOLD_WORK = 280, 800, 2e8  # the last in array elements
+# With a smaller share of effective draws, latent variables are integrated out if they can be.
+_PLENTY = 0.1
 
 _compiled: dict[str, Refitter] = {}  # the latest only, so that a worker compiles once too
 
@@ -48,7 +48,9 @@ def _averaged(blocks: Iterable[Array], count: int, least: float) -> tuple[Array,
             scores.append(special.logsumexp(block, axis=1) - np.log(count))
             ratios = np.nan_to_num(np.exp(block - scores[-1][:, None]))
             sizes.append(np.nan_to_num(ratios.sum(axis=1) ** 2 / np.sum(ratios**2, axis=1)))
-            influence += ratios[sizes[-1] >= least].sum(axis=0)
+            influence += ratios[is_good := sizes[-1] >= least].sum(axis=0)
+            # The log of a mean is too low by half its variance, which adds up over many rows.
+            scores[-1] += np.where(is_good, (1 / sizes[-1] - 1 / count) / 2, 0)
     return np.concatenate(scores), np.concatenate(sizes), influence
 
 
@@ -66,7 +68,7 @@ class Refits:
         self, problem: Problem, pointwise: Pointwise, method: str, options: Mapping[str, Any]
     ) -> None:
         self.pointwise, self.method, self.options = pointwise, method, options
-        self.problem, self._token = problem, uuid4().hex
+        self.problem, self._token, self._draws = problem, uuid4().hex, _FOLD_DRAWS
         if method == "nuts" and (unknown := [name for name in options if name not in OPTIONS]):
             raise ModelError(f"With folds, options takes {list(OPTIONS)}, not {unknown[0]!r}.")
         if "tune" in options:  # without any, nutpie panics
@@ -81,7 +83,7 @@ class Refits:
         self.pointwise.refuse_unconfined(kept)
         if self.method == "auto":
             problem = self.problem.keeping(self.pointwise, kept)
-            if fit := engines.by_the_engine(problem, rng, report, _FOLD_DRAWS):
+            if fit := engines.by_the_engine(problem, rng, report, self._draws):
                 return fit
         report("NUTS")
         if self._token not in _compiled:
@@ -114,6 +116,9 @@ class Refits:
 
     def score(self, scheme: Folds, mender: Mender) -> Scored:
         least = _FEWEST_FOR_A_GROUP if scheme.is_joint else _FEWEST_FOR_A_ROW
+        if not scheme.is_joint:  # a costly model has many rows, and a standard error to match
+            affordable = _FOLD_WORK / (self.problem.work + 1)
+            self._draws = RUNS * int(np.clip(affordable, _FEWEST_FOLD_DRAWS, _FOLD_DRAWS) / RUNS)
         tasks = {
             number: partial(self._score_fold, fold, least, stream)
             for number, (fold, stream) in enumerate(
