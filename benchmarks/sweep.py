@@ -30,6 +30,6 @@ for name, engine in ENGINES.items():
 
 conclude(
     ("RMS error", errors["bayespp"], 0, 0.04),
-    ("times faster than pm.sample_smc", seconds["pm.sample_smc"] / seconds["bayespp"], 25, np.inf),
+    ("times faster than pm.sample_smc", seconds["pm.sample_smc"] / seconds["bayespp"], 30, np.inf),
     ("times faster than BlackJAX", seconds["BlackJAX"] / seconds["bayespp"], 5, np.inf),
 )

@@ -55,7 +55,8 @@ def test_a_smooth_has_the_evidence_of_its_twin(formula, likelihood):
     quick, twin = (bp.evidence(model, method, random_seed=0) for method in ("auto", "smc"))
     assert quick.method != "smc"
     assert abs(quick.log_evidence - twin.log_evidence) < 4 * np.hypot(quick.mcse, twin.mcse) < 0.15
-    assert quick.fit.mean["s(x)"] == pytest.approx(twin.fit.mean["s(x)"], abs=0.04)
+    (curve,) = (name for name in quick.fit.mean if name.startswith("s("))
+    assert quick.fit.mean[curve] == pytest.approx(twin.fit.mean[curve], abs=0.04)
 
 
 @pytest.mark.filterwarnings("ignore::bayespp.InferenceWarning")

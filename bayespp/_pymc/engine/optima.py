@@ -317,7 +317,8 @@ def undetermined_scales(problem: Problem, x: Array) -> list[str]:
         moved[scale] += 1
         before, after = (effects.location_and_log_scale(at)[1][rows] for at in (x, moved))
         moved[effects.rows[rows]] *= np.exp(after - before)
-        return np.allclose(*(density.each(at)[terms].sum(axis=0) for at in (x, moved)), 1e-10, 0)
+        here, there = (density.each(at)[terms].sum(axis=0) for at in (x, moved))
+        return np.allclose(here, there, rtol=1e-10, atol=0)
 
     with keeping_rows(problem.kept), np.errstate(all="ignore"):
         return layout.names(np.array([scale for scale in scales if is_level(scale)], dtype=int))

@@ -89,8 +89,9 @@ def _by_scan(scan: Scan, problem: Problem, request: Request) -> Weighed:
         return replace(found, declined={"smc": f"it found {gap:.2f} nats less than a scan"})
     if gap < -limit:
         fault = f"SMC found {-gap:.2f} nats more than a scan"
-    elif not fault and (is_open or run.doubts):
-        declined = {} if is_open else {"smc": "its checks failed"}
+    elif not fault and (is_open or run.doubts or run.mcse > 2 * max(found.mcse, request.tolerance)):
+        why = "its checks failed" if run.doubts else "it fell short of the tolerance"
+        declined = {} if is_open else {"smc": why}
         return replace(found, estimates={**found.estimates, "smc": run.log_z}, declined=declined)
     declined = {"importance": fault} if is_open and fault else {}
     run = replace(run, declined=declined | dict(run.declined))

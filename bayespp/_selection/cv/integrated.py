@@ -1,8 +1,7 @@
 """Leaving out a row on which its group's effects depend, by weights with those integrated out.
 
 The weights are p(kept rows | theta) / p(all rows | theta), at draws of the remaining parameters
-theta, which one row seldom moves far (Vehtari et al. 2016, Bayesian leave-one-out cross-validation
-approximations for Gaussian latent variable models).
+theta, which one row seldom moves far (Merkle et al. 2019).
 """
 
 from collections.abc import Mapping

@@ -97,7 +97,7 @@ def cross_validate(
         future: Train on this many rows, and score each later one given all before it.
         horizon: With `future`, score each run of this many rows jointly. The runs overlap.
         method: "exact", "nuts" or "smc". "auto" is the closed form where there is one. Otherwise
-            it is NUTS, but SMC for `future`, for discrete variables, or without a gradient.
+            it is the route of the evidence, with NUTS as the fallback, and SMC for `future`.
         executor: A `concurrent.futures` executor, over which to spread the folds.
         random_seed: The same seed gives the same result.
         progressbar: Show the progress of a long run, on a terminal only.

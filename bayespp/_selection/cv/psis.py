@@ -46,9 +46,9 @@ def most_pareto_k(draws: int) -> float:
     return min(1 - 1 / np.log10(draws), MAX_PARETO_K)
 
 
-def _reweighted(blocks: Iterable[Array], draws: Draws) -> tuple[Array, Array, Array]:
-    """Each entry's score and Pareto k, and the influence of each draw on the sum of good scores."""
-    scores, shapes, influence = [], [], np.zeros(draws.count)
+def _reweighted(blocks: Iterable[Array], draws: Draws) -> tuple[Array, Array, float]:
+    """Each entry's score and Pareto k, and the Monte Carlo error of the sum of good scores."""
+    scores, shapes, influence, unseen = [], [], np.zeros(draws.count), 0.0
     with np.errstate(all="ignore"):
         for block in blocks:
             size = mcmc_ess(block.sum(axis=0).reshape(draws.chains, -1))
@@ -60,7 +60,11 @@ def _reweighted(blocks: Iterable[Array], draws: Draws) -> tuple[Array, Array, Ar
                 if shape <= most_pareto_k(draws.count):
                     change = np.exp(log_weights + values - top) - np.exp(log_weights)
                     influence += np.nan_to_num(change)
-    return np.array(scores), np.array(shapes), influence
+                if _FINITE_VARIANCE_K < shape <= most_pareto_k(draws.count):
+                    # The mass of a Pareto tail past its largest draw. It raises every such score.
+                    unseen += np.exp(log_weights.max()) * shape / (1 - shape)
+    error = np.hypot(mcse_of_mean(influence * draws.count, draws.chains), unseen)
+    return np.array(scores), np.array(shapes), float(error)
 
 
 def _by_weights(
@@ -73,9 +77,9 @@ def _by_weights(
         blocks = (
             effects.held_out(points) if effects else pointwise.held_out(points, rows, entries, None)
         )
-        scores, shapes, influence = _reweighted(blocks, draws)
+        scores, shapes, error = _reweighted(blocks, draws)
         shapes[ruling_entries(pointwise, draws, entries, effects, rng)] = np.inf
-        return Scored(scores, mcse_of_mean(influence * draws.count, draws.chains), (), shapes)
+        return Scored(scores, error, (), shapes)
 
     plain = None if scheme.is_joint else attempt(None)
     if plain and np.max(np.asarray(plain.pareto_k)) <= _FINITE_VARIANCE_K:

@@ -5,6 +5,7 @@ from unittest import mock
 import cloudpickle
 import numpy as np
 import pymc as pm
+import pytensor
 import pytest
 from helpers import codes, mean_model
 
@@ -12,8 +13,9 @@ import bayespp as bp
 from bayespp._core.runtime.metering import OutOfEvaluationsError
 from bayespp._inference.engines import graph_of
 from bayespp._numerics.weighed import DeclinedError, Weighed, first_to_pass
-from bayespp._pymc.backend.function import keeping_rows
+from bayespp._pymc.backend import keeping_rows, numpy_mode
 from bayespp._pymc.engine import problem as problems
+from bayespp._pymc.engine.optima import undetermined_scales
 from bayespp._pymc.model.dependent_rows import rows_of
 
 FOUND = Weighed("smc", {"bridge": 0.0}, 0.01, np.zeros((1, 4)), "")
@@ -75,3 +77,39 @@ def test_the_map_says_how_far_below_it_find_map_stopped():
     assert (fit.point["a"], found.value) == pytest.approx((6, np.log(4)), abs=1e-3)
     assert "lower peak" in found.message
     assert "find-map-stopped" not in codes(bp.fit(mean_model(), "map", random_seed=0))
+
+
+def test_find_map_does_not_run_on_pytensors_own_slow_operations():
+    y = np.random.default_rng(0).gamma(3, size=500)
+    with pm.Model() as model:
+        pm.Gamma("y", pm.HalfNormal("shape", 5), 1, observed=y)
+    start = model.initial_point()
+    with pytensor.config.change_flags(cxx=""):
+        ours = model.compile_dlogp(mode=numpy_mode())
+        theirs = model.compile_dlogp(mode="FAST_COMPILE")(start)
+    with mock.patch("pytensor.tensor.elemwise.Elemwise.perform", side_effect=AssertionError):
+        assert ours(start) == pytest.approx(theirs)
+
+
+def test_a_scale_is_undetermined_only_where_the_likelihood_sees_no_more_of_it():
+    y = np.random.default_rng(0).normal(size=(3, 4))
+    with pm.Model() as model:
+        between, noise = pm.HalfNormal("between"), pm.HalfNormal("noise")
+        rows, columns = pm.Normal("rows", shape=(3, 1)), pm.Normal("columns", shape=4)
+        pm.Normal("y", between * rows + noise * columns, noise, observed=y)
+    problem = problems.Problem(graph_of(model), rng := np.random.default_rng(0))
+    assert undetermined_scales(problem, rng.normal(size=(9, 2))) == ["between"]
+
+
+def test_the_peak_of_a_fold_has_the_height_of_its_calibrated_density():
+    y = np.random.default_rng(0).poisson(0.2, 80)
+    with pm.Model() as model:
+        field = pm.Normal("steps", 0, 1.5, shape=81)
+        pm.Poisson("y", pm.math.exp(field[1:] + field[:-1] - 3), observed=y)
+    whole = problems.Problem(graph := graph_of(model), np.random.default_rng(0))
+    fold = whole.keeping(rows_of(graph, in_order=False), np.arange(80) % 10 > 0)
+    with keeping_rows(fold.kept):
+        remainder = fold.remainder(next(fold.reductions()))
+        (peak,) = remainder.modality.peaks
+        height = remainder.reduced.collapsed.terms.height(peak.point[:, None])
+    assert peak.height == pytest.approx(height[0])

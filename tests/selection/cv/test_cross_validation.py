@@ -8,9 +8,10 @@ from helpers import Y as FIVE
 from helpers import codes, mean_draws, mean_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 import bayespp as bp
+from bayespp._selection.cv.refits import _averaged
 from bayespp._selection.folding import Folding
 
 polynomial = bp.models.polynomial
@@ -237,3 +238,31 @@ def test_a_pareto_k_that_could_not_be_estimated_calls_for_a_new_fit(monkeypatch)
 def test_folds_need_some_tuning():
     with pytest.raises(bp.ModelError, match="tune"):
         bp.cross_validate(mean_model(), folds=2, options={"tune": 0})
+
+
+def test_a_row_that_sways_its_group_is_left_out_with_the_effects_integrated_out():
+    groups = np.arange(80) // 2
+    y = np.random.default_rng(0).normal(size=120)
+    y = 3 * y[80 + groups] + y[:80]
+    y[0] += 5
+    with pm.Model() as model:
+        levels = pm.Normal("levels", 0, pm.HalfNormal("between", 5), shape=40)
+        pm.Normal("y", levels[groups], 1, observed=y)
+    found = bp.cross_validate(model, random_seed=0)
+
+    # Given the sd between them, the pairs are independent and bivariate normal.
+    between = np.linspace(0.5, 8, 400)[:, None]
+    share, other = between**2 / (1 + between**2), y[np.arange(80) ^ 1]
+    given_other = stats.norm.logpdf(y, share * other, np.sqrt(1 + share))
+    alone = stats.norm.logpdf(y[::2], 0, np.sqrt(1 + between**2))
+    posterior = (alone + given_other[:, 1::2]).sum(axis=1, keepdims=True) - between**2 / 50
+    exact = special.logsumexp(posterior) - special.logsumexp(posterior - given_other, axis=0)
+    assert found.reliable
+    assert "refitted" not in codes(found)
+    assert found.pointwise[:2] == pytest.approx(exact[:2], abs=0.02)
+    assert found.elpd == pytest.approx(exact.sum(), abs=4 * found.mcse)
+
+
+def test_the_log_of_a_mean_density_is_not_biased_by_few_draws():
+    log_densities = np.random.default_rng(0).normal(-0.125, 0.5, (40_000, 30))  # of mean density 1
+    assert abs(_averaged([log_densities], 30, 10)[0].mean()) < 0.002  # and else it is -0.005
