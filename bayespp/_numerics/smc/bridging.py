@@ -16,6 +16,7 @@ from bayespp._numerics.smc.tempering import Tempering
 # Rounds that test for a drift must be nearly independent. The error allows for what others share.
 _SETTLING_AUTOCORRELATION, _ROUND_AUTOCORRELATION = 0.1, 0.4
 _SETTLING_Z, _MOST_ROUNDS = 2.5, 32  # errors between the earlier rounds and the later
+_FRAGMENTS = 6  # components beyond the modes; more may be clumps of copies that have yet to spread
 _CLOSE_FIT = 0.8  # the overlap of a proposal that has the shape of the posterior
 
 
@@ -62,8 +63,10 @@ def settle(population: Population, tempering: Tempering | None = None) -> tuple[
         )
         if many_dimensions and (lagged or bridge.overlap < _CLOSE_FIT):
             least, population.kernel.insist_on_gradients = 8, True
+        elif max(p.mixture.size for p in population.proposals) > population.modes + _FRAGMENTS:
+            least = max(least, 6)
         elif lagged:
-            least = 4
+            least = max(least, 4)
         if len(history) >= least:
             half = len(history) // 2
             width = max(1, half // 2)

@@ -44,7 +44,7 @@ def check_densities(
         points = [integral.layout.unpack(x[:, [index]]) for index in undefined[:_EXAMINED]]
         genuine = [point for point in points if not function.overflows(*point)]
         share = len(undefined) / count * len(genuine) / len(points)
-        if share > 0.002:
+        if share > 0.002 and len(genuine) > 1:  # a lone draw says nothing of the share
             values = np.concatenate(function(*genuine[0]))
             culprit = int(np.argmin(values < np.inf))
             name = integral.names[culprit]

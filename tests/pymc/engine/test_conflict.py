@@ -77,3 +77,9 @@ def test_generated_problems(seed):
     result = bp.evidence(problem.model, random_seed=seed)
     assert_right(result, problem.log_evidence)
     assert problem.regime != "model" or "prior-conflict" not in codes(result)
+
+
+@pytest.mark.slow
+def test_a_mode_that_few_ancestors_reached_has_time_to_spread():
+    problem = generate(3_000_012)  # on this seed, its particles lie in clumps after tempering
+    assert_right(bp.evidence(problem.model, random_seed=3_000_012), problem.log_evidence)

@@ -1,5 +1,7 @@
 """Models that have no evidence are refused, by the name of the variable."""
 
+from unittest import mock
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -7,6 +9,8 @@ import pytest
 from helpers import Y, assert_right, codes, mean_evidence, mean_model
 
 import bayespp as bp
+from bayespp._inference.engines import problem_of
+from bayespp._pymc.engine.guards import check_densities
 
 
 def observe(mean):
@@ -147,3 +151,16 @@ def test_the_evaluations_of_a_block_are_counted_and_limited():
     assert found.evaluations > found.fit.idata["posterior"]["sd"].size
     with pytest.raises(bp.ModelError, match="max_evaluations"):
         bp.evidence(model, options={"max_evaluations": found.evaluations // 10})
+
+
+def test_one_undefined_draw_of_the_prior_is_no_cause_for_refusal():
+    with pm.Model() as model:
+        observe(pt.sqrt(pm.Normal("a", 10)))
+    integral, rng = problem_of(model, np.random.default_rng(0)).whole, np.random.default_rng(0)
+    x = np.full((1, 250), 10.0)
+    with mock.patch.object(integral, "draw", return_value=x):
+        x[0, 0] = -1
+        assert check_densities(integral, rng, 250) == ([], True)
+        x[0, 1] = -1
+        with pytest.raises(bp.ModelError, match="NaN"):
+            check_densities(integral, rng, 250)
