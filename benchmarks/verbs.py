@@ -100,7 +100,7 @@ def catalogue():
         "MDL": bp.mdl,
         "contrast": bp.map_vs_posterior,
         "check of fit": bp.predictive_check,
-        "hypothesis": lambda model, **seed: bp.hypothesis(model, "x0 > 0.5", **seed),
+        "hypothesis": lambda model, **seed: bp.hypothesis(model, "x0 > 0", **seed),
         "sensitivity": bp.prior_sensitivity,
     }
     print(f"| model | rows | {' | '.join(verbs)} |")
