@@ -46,8 +46,8 @@ def map_vs_posterior(
         prob: The probability of the intervals.
         random_seed: The same seed gives the same result.
         progressbar: Show the progress of a long run, on a terminal only.
-        options: Arguments of `pm.sample`. Without them, a model gets its draws by the quickest
-            route of `evidence`, or by NUTS if that is quicker still.
+        options: Arguments of `pm.sample`. Without them, a model gets its draws from its
+            closed form, by the quickest route of `evidence`, or by NUTS if that is quicker still.
 
     Returns:
         A `MapVsPosterior`.
@@ -62,8 +62,8 @@ def map_vs_posterior(
         >>> verdict.map_is_adequate
         False
     """
-    from bayespp._analysis.contrast import contrast
-    from bayespp._inference.engines import by_nuts, by_quickest, problem_of
+    from bayespp._analysis.contrast import contrast, drawn_posterior
+    from bayespp._inference.engines import by_nuts, problem_of
 
     prob, rng = checks.probability("prob", prob), checks.generator(random_seed)
     options = pymc_options("nuts", options)
@@ -83,5 +83,5 @@ def map_vs_posterior(
         if options:
             posterior = by_nuts(problem_of(model, rng), rng, options, report)
         else:
-            posterior = sampled_fit(model) or by_quickest(problem_of(model, rng), rng, report)
+            posterior = sampled_fit(model) or drawn_posterior(model, rng, report)
         return contrast(posterior, known, test, prob, rng, report)

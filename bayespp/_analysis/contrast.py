@@ -17,6 +17,7 @@ from bayespp._inference import engines
 from bayespp._inference.draws import Draws
 from bayespp._inference.engines import draws_of
 from bayespp._inference.fitted import Fit
+from bayespp._inference.fitting import exact_fit, solved
 from bayespp._inference.prediction import Prediction
 from bayespp._inference.summaries import element_name, singles_first
 from bayespp._numerics.angles import near
@@ -27,6 +28,16 @@ from bayespp._selection.ppc import check_of_fit
 _RIVAL_MODE = 3.0  # nats below the highest
 _STARTS, _FOR_THE_SHARE = 50, 500  # draws
 _CELLS, _FEWEST_DRAWS = 100_000, 100  # rows times draws, for means over the training rows
+
+
+def drawn_posterior(source: Any, rng: np.random.Generator, report: Progress) -> Fit:
+    """With draws of every parameter of the PyMC model, which a closed form gives at once."""
+    problem = engines.problem_of(source, rng)
+    if not (model := problem.graph.model)._family.closed_form:
+        return engines.by_quickest(problem, rng, report)
+    exact = exact_fit(model, solved(model, rng), rng)
+    draws = Draws.read(problem.graph, exact.idata)
+    return engines.of_draws(exact.method, draws, exact.diagnostics, _problem=problem)
 
 
 def _parameter_rows(fits: Mapping[str, Fit], prob: float) -> tuple[ParameterRow, ...]:

@@ -1,6 +1,6 @@
 """A model's density, structure and peaks, found once and shared by every verb."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, tee
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from bayespp._core.interfaces.matrices import Matrices
 from bayespp._core.results.diagnostics import Diagnostic
 from bayespp._core.runtime.metering import current_meter
 from bayespp._core.runtime.progress import Progress
+from bayespp._numerics.weighed import DeclinedError
 from bayespp._pymc.backend import keeping_rows, row_mask
 from bayespp._pymc.engine.collapse import Reduced, reductions
 from bayespp._pymc.engine.guards import check_densities, with_a_reference
@@ -136,6 +137,17 @@ class Problem:
         if key not in known:
             known[key] = Remainder(self.integral, reduced, self._rng(_PEAKS))
         return known[key]
+
+    def marginal_densities(
+        self, x: Array, rng: np.random.Generator
+    ) -> tuple[Mapping[str, str], Array]:
+        """The first block, and the log density without it at draws of the posterior of all rows."""
+        with keeping_rows(self.kept), np.errstate(all="ignore"):
+            reduced = next(self.reductions(), None)
+            if not (reduced and reduced.split.outer.dimension):
+                raise DeclinedError("no block leaves other parameters to weigh")
+            values = reduced.drawing_from(rng).log_densities(x, are_its_draws=self.kept is None)
+        return reduced.integrated, values
 
     @property
     def work(self) -> float:

@@ -6,27 +6,13 @@ theta, which one row seldom moves far (Merkle et al. 2019).
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from bayespp._core.arrays import Array
 from bayespp._inference.draws import Draws
 from bayespp._numerics.weighed import DeclinedError
-from bayespp._pymc.backend import keeping_rows
-from bayespp._pymc.engine.problem import Problem
 from bayespp._pymc.predict.likelihood import evenly
 from bayespp._selection.cv.mending import Mender, Suspect
 
 _DRAWS = 600
-
-
-def _log_densities(problem: Problem, x: Array, mender: Mender) -> tuple[Mapping[str, str], Array]:
-    """What is integrated out, and the density of the rest."""
-    with keeping_rows(problem.kept), np.errstate(all="ignore"):
-        reduced = next(problem.reductions(), None)
-        if not (reduced and reduced.split.outer.dimension):
-            raise DeclinedError("no block leaves other parameters to weigh")
-        reduced = reduced.drawing_from(mender.rng)
-        return reduced.integrated, reduced.log_densities(x, are_its_draws=problem.kept is None)
 
 
 def integrated_likelihoods(
@@ -39,14 +25,14 @@ def integrated_likelihoods(
         return {}
     x = draws.points[:, evenly(draws.count, _DRAWS)]
     try:
-        block, whole = _log_densities(problem, x, mender)
+        block, whole = problem.marginal_densities(x, mender.rng)
     except DeclinedError as reason:
         mender.report(f"fitting again, since {reason}")
         return {}
     for entry, suspect in suspects.items():
         mender.report(f"integrating without entry {entry}")
         try:
-            own, kept = _log_densities(problem.keeping(pointwise, suspect.kept), x, mender)
+            own, kept = problem.keeping(pointwise, suspect.kept).marginal_densities(x, mender.rng)
         except DeclinedError as reason:
             mender.report(f"fitting again, since {reason}")
             continue
