@@ -181,7 +181,8 @@ class Climber:
             x = start.copy()
             x[self.smooth] = z
             level = (mode for mode in known if abs(mode.value - height) < _ARRIVED**2)
-            return next((m for m in level if self.distance(m, x, self.integers) < _ARRIVED), None)
+            no_angles = self.integers[:0]
+            return next((m for m in level if self.distance(m, x, no_angles) < _ARRIVED), None)
 
         def known_at(z: Array) -> Mode | None:
             mode = arrival(z, self.slice_through(start).value(z[:, None])[0])

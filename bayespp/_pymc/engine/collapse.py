@@ -138,6 +138,17 @@ class Reduced:
         is_top[np.arange(len(rows)), heights.argmax(axis=1)] = True
         return x[:, is_top]
 
+    def _calibrated_at(self, theta: Array) -> Collapsed:
+        return self.calibrated(*moments(theta, np.ones(theta.shape[1]))).collapsed
+
+    def _checked_densities(
+        self, collapsed: Collapsed, theta: Array, u: Array, *, are_its_draws: bool
+    ) -> Array:
+        densities = collapsed.densities(theta, u) if are_its_draws else collapsed.densities(theta)
+        if not (collapsed.holds(theta, u, self.rng) and np.isfinite(densities[1]).all()):
+            raise DeclinedError("its checks failed at the posterior draws")
+        return densities[1]
+
     def marginal_chains(self, chains: Array) -> tuple[Target, Array, Array]:
         """The target of theta, chains of it and their log densities, from the whole model's chains.
 
@@ -145,25 +156,20 @@ class Reduced:
         """
         x = chains.reshape(len(chains), -1)
         theta = self.theta(x)
-        collapsed = self.calibrated(*moments(theta, np.ones(theta.shape[1]))).collapsed
+        collapsed = self._calibrated_at(theta)
         affordable = np.clip(_CHAIN_WORK / collapsed.integrator.work, 400, 4000) + 8 * len(theta)
         every = max(1, int(x.shape[1] / affordable))
         theta = theta.reshape(-1, *chains.shape[1:])[..., ::every]
         u = chains[self.split.inner_rows, :, ::every].reshape(len(self.split.inner_rows), -1)
         flat = theta.reshape(len(theta), -1)
-        log_target = collapsed.densities(flat, u)[1].reshape(theta.shape[1:])
-        if not (collapsed.holds(flat, u, self.rng) and np.isfinite(log_target).all()):
-            raise DeclinedError("its checks failed at the posterior draws")
-        return collapsed.target, theta, log_target
+        log_target = self._checked_densities(collapsed, flat, u, are_its_draws=True)
+        return collapsed.target, theta, log_target.reshape(theta.shape[1:])
 
     def log_densities(self, x: Array, *, are_its_draws: bool) -> Array:
         """Those of theta at points of the whole model, if the integrator's checks hold there."""
         theta, u = self.theta(x), x[self.split.inner_rows]
-        collapsed = self.calibrated(*moments(theta, np.ones(theta.shape[1]))).collapsed
-        values = collapsed.densities(theta, *[u] * are_its_draws)[1]
-        if not (collapsed.holds(theta, u, self.rng) and np.isfinite(values).all()):
-            raise DeclinedError("its checks failed at the posterior draws")
-        return values
+        collapsed = self._calibrated_at(theta)
+        return self._checked_densities(collapsed, theta, u, are_its_draws=are_its_draws)
 
     def completed(self, found: Weighed) -> Weighed:
         """The result with draws of the block too, if the integrator's checks hold at them."""

@@ -21,7 +21,7 @@ def integrated_likelihoods(
     """The log density of each entry given the other rows and theta, where that can be had."""
     problem, pointwise, found = mender.problem, mender.pointwise, {}
     # Weights cannot show that some rows favour a peak which the draws lack.
-    if not (problem.has_one_peak and pointwise.is_additive):
+    if not (suspects and problem.has_one_peak and pointwise.is_additive):
         return {}
     x = draws.points[:, evenly(draws.count, _DRAWS)]
     try:
